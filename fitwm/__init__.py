@@ -1,0 +1,1 @@
+"""Fit resource models of working memory to each participant's trials."""

@@ -1,0 +1,47 @@
+"""The decorators that compile kernels, with a cache that cannot go stale."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NaN marks time-outs and unused slots, so the flags that assume it away are left out.
+_OPTIONS = {
+    "fastmath": {"nsz", "arcp", "contract", "reassoc"},
+    "error_model": "numpy",
+    "nogil": True,
+}
+
+
+@cache
+def _cache_folder(source_folder: Path) -> str:
+    """numba misses edits to a kernel's callees in other files, so their hash names the folder."""
+    here = Path(__file__)
+    sources = [here, here.with_name("kernel_math.py"), *sorted(source_folder.glob("*.py"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("fitwm")
+    return str(Path(root, "kernels", digest[:16]))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function, and keep the machine code for later runs where the disk allows."""
+    usual_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no writable folder
+        return numba.njit(**_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = usual_folder
+
+
+def step(function: Function) -> Function:
+    """Compile a small function that kernels call in their inner loops."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)

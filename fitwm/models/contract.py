@@ -1,0 +1,116 @@
+"""What a model gives the fitter: its parameters, each trial's log-likelihood and a simulator.
+
+A model sees one person's checked table (see `fitwm.data.trials`), or some whole problems or
+some colour trials of it. Subclass `ExactModel` if the likelihood has a formula, and
+`SimulatedModel` if it is an average over simulations.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fitwm.data.trials import Task
+
+Floats = NDArray[np.float64]
+Values = Mapping[str, Any]
+Bounds = tuple[float, float]
+LikelihoodKind = Literal["exact", "sequential", "marginal", "simulated"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A number that can be fitted, or a setting that cannot.
+
+    bounds     The range searched when it is free. None makes it a setting.
+    free       Whether it is fitted by default. `default` is then the first guess.
+    limits     The values that make sense at all; without it, `bounds`.
+    log        Search on log(value + offset). Give an offset where the lower bound is 0.
+    ladder     Marks the model's capacity: a whole number, profiled over these rungs.
+    choices    The allowed values of a setting that is not a number.
+    per_trial  The model also accepts an array with one value for each trial, and a trial's
+               value affects that trial's likelihood alone.
+    vary_by    A column whose levels each get their own value by default.
+    affects    Given a table, a flag or a mask of the trials that this parameter bears on.
+               Where it bears on none it keeps its default, is reported empty and is not counted.
+    """
+
+    name: str
+    description: str
+    default: Any
+    bounds: Bounds | None = None
+    free: bool = True
+    limits: Bounds | None = None
+    log: bool = False
+    offset: float = 0.0
+    ladder: tuple[int, ...] = ()
+    choices: tuple[Any, ...] = ()
+    per_trial: bool = False
+    vary_by: str | None = None
+    affects: Callable[[pd.DataFrame], Any] | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return self.free and self.bounds is not None
+
+
+class Model(ABC):
+    """Stateless: all that a result depends on arrives as arguments."""
+
+    name: ClassVar[str]
+    task: ClassVar[Task]
+    summary: ClassVar[str]
+    citation: ClassVar[str] = ""
+    parameters: ClassVar[tuple[Parameter, ...]]
+    # Raise it when the numbers change, so that stored fits are not reused.
+    version: ClassVar[int] = 1
+
+    def refusal(self, table: pd.DataFrame) -> str | None:
+        """Why the model cannot be fitted to these trials, if it cannot."""
+        return None
+
+    def prepare(self, table: pd.DataFrame) -> Any:
+        """Turn a table into the `data` that the other methods receive. Runs once a fit."""
+        return table
+
+    def likelihood_kind(self, values: Values) -> LikelihoodKind:
+        return "exact"
+
+    def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
+        """Boxes to search one by one, for a likelihood with known kinks or several peaks."""
+        return [{}]
+
+    @abstractmethod
+    def simulate(self, data: Any, values: Values, rng: np.random.Generator) -> Floats:
+        """One simulated person's outcome on every trial: a 0/1 response, or an error."""
+
+
+class ExactModel(Model):
+    @abstractmethod
+    def log_p(self, data: Any, values: Values) -> Floats:
+        """Each trial's log probability (log density per radian); 0 on a time-out."""
+
+
+class SimulatedModel(Model):
+    def likelihood_kind(self, values: Values) -> LikelihoodKind:
+        return "simulated"
+
+    def readout_parameters(self, values: Values) -> frozenset[str]:
+        """The parameters that can change without simulating again."""
+        return frozenset()
+
+    @abstractmethod
+    def run(
+        self, data: Any, values: Values, rng: np.random.Generator, effort: float
+    ) -> Callable[[Values], Floats]:
+        """Simulate, and return each trial's log-likelihood as a function of the values.
+
+        The function is smooth in the readout parameters and ignores the others. The number of
+        simulations is in proportion to `effort`; 1 is enough to search with. The fitter pools
+        independent runs, so exp(log p) must be an unbiased estimate: for each trial, or under
+        a sequential likelihood for each problem's product.
+        """

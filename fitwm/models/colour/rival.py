@@ -1,0 +1,92 @@
+"""What the closed-form colour models have in common: noise, swaps and the effect of a cue."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import i0e
+
+from fitwm.data.trials import Task, wrap
+from fitwm.models.colour.recalls import UNIFORM, Mask, Recalls, has_cue, has_non_targets
+from fitwm.models.contract import ExactModel, Floats, Parameter, Values
+
+KAPPA = Parameter(
+    "kappa",
+    "Concentration of the von Mises noise on a remembered colour",
+    10.0,
+    (0.05, 500.0),
+    limits=(0.0, 1e6),
+    log=True,
+)
+CUE_WEIGHT = Parameter(
+    "cue_weight",
+    "How many uncued items a cued one counts for; 1 is no effect",
+    1.5,
+    (0.2, 30.0),
+    limits=(1e-3, 1e3),
+    log=True,
+    affects=has_cue,
+)
+POWER = Parameter(
+    "power",
+    "Memory falls as set size to the minus this power",
+    1.0,
+    (0.0, 4.0),
+    limits=(-4.0, 8.0),
+    affects=lambda table: table["set_size"].nunique() > 1,
+)
+SWAP_PER_ITEM = Parameter(
+    "swap_rate",
+    "Chance that each non-target takes the target's place",
+    0.03,
+    (0.0, 1.0),
+    log=True,
+    offset=0.02,
+    affects=has_non_targets,
+)
+
+
+class ColourRival(ExactModel):
+    task: ClassVar[Task] = "colour"
+
+    def prepare(self, table: pd.DataFrame) -> Any:
+        return Recalls.from_table(table)
+
+
+def von_mises_peak(kappa: Any) -> Floats:
+    """The density at the mean; elsewhere it is this times exp(kappa (cos(x) - 1))."""
+    return UNIFORM / i0e(kappa)
+
+
+def target_load(data: Recalls, cue_weight: float) -> Floats:
+    """In each condition, 1 over the target's share of memory: the set size, if there is no cue."""
+    if not data.has_cues:
+        return data.set_size.astype(float)
+    total = data.set_size + (cue_weight - 1) * (data.cue != 0)
+    return total / np.where(data.cue > 0, cue_weight, 1)
+
+
+def power_law(data: Recalls, values: Values) -> Floats:
+    """Memory in each condition, relative to one item alone.
+
+    With a single set size the power is not fitted, and the amount at set size 1 is an
+    extrapolation at its default.
+    """
+    return target_load(data, values["cue_weight"]) ** -values["power"]
+
+
+def report_chances(data: Recalls, values: Values) -> Floats:
+    """For each item, the chance that it is the one reported. A cue multiplies its odds."""
+    n_others = data.set_size - 1
+    keep = (1 - values["swap_rate"]) ** n_others
+    swap = (1 - keep) / np.maximum(n_others, 1)
+    chances = np.where(data.is_target, keep[data.item_condition], swap[data.item_condition])
+    if not data.has_cues:
+        return chances
+    chances[data.is_cued] *= values["cue_weight"]
+    return chances / data.sum_items(chances)[data.trial]
+
+
+def draw_errors(centre: Any, kappa: Any, guessed: Mask, rng: np.random.Generator) -> Floats:
+    """Von Mises noise about each centre, or a uniform guess."""
+    return wrap(centre + rng.vonmises(0, np.where(guessed, 0.0, kappa)))

@@ -1,0 +1,72 @@
+"""Slot models: K slots are dealt out among N items, and an item without one is guessed.
+
+The target gets floor(K / N) slots, or one more with the chance that makes the mean K / N.
+K need not be whole. A cue changes the target's share (see `target_load`).
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from fitwm.models.colour.recalls import Recalls
+from fitwm.models.colour.rival import (
+    CUE_WEIGHT,
+    KAPPA,
+    ColourRival,
+    draw_errors,
+    target_load,
+    von_mises_peak,
+)
+from fitwm.models.contract import Bounds, Floats, Parameter, Values
+
+_SEARCHED = (0.1, 12.0)
+_LIMITS = (0.0, 1000.0)
+
+
+class _SlotModel(ColourRival):
+    citation = "Zhang & Luck (2008), Nature 453, 233-235"
+    parameters = (
+        Parameter("n_slots", "K, the mean number of slots", 3.0, _SEARCHED, limits=_LIMITS),
+        KAPPA,
+        CUE_WEIGHT,
+    )
+    most_slots_per_item: float
+
+    def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
+        """The likelihood has a kink wherever each item gets a whole number of slots."""
+        counts = range(1, int(min(self.most_slots_per_item, _SEARCHED[1])) + 1)
+        kinks = {float(size * count) for size in table["set_size"].unique() for count in counts}
+        edges = sorted({*_LIMITS, *(kink for kink in kinks if kink < _SEARCHED[1])})
+        return [{"n_slots": between} for between in pairwise(edges)]
+
+    def log_p(self, data: Recalls, values: Values) -> Floats:
+        fewer, extra = self._deal(data, values)
+        density = np.zeros(len(data.error))
+        for count, chance in (fewer, 1 - extra), (fewer + 1, extra):
+            kappa = count * values["kappa"]
+            height = (chance * von_mises_peak(kappa))[data.condition]
+            density += height * np.exp(kappa[data.condition] * data.target_closeness)
+        return data.log_density(density)
+
+    def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
+        fewer, extra = self._deal(data, values)
+        count = fewer[data.condition] + (rng.random(len(data.error)) < extra[data.condition])
+        return draw_errors(0.0, count * values["kappa"], count == 0, rng)
+
+    def _deal(self, data: Recalls, values: Values) -> tuple[Floats, Floats]:
+        """In each condition, the slots that the target is sure of and the chance of one more."""
+        share = values["n_slots"] / target_load(data, values["cue_weight"])
+        return np.divmod(np.minimum(share, self.most_slots_per_item), 1)
+
+
+class Slots(_SlotModel):
+    name = "slots"
+    summary = "K slots, at most one for each item, all equally precise"
+    most_slots_per_item = 1
+
+
+class SlotsAveraging(_SlotModel):
+    name = "slots_averaging"
+    summary = "K slots; an item held in m of them has concentration m x kappa"
+    most_slots_per_item = np.inf

@@ -1,0 +1,219 @@
+"""Compares models on the people and trials that they have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from fitwm.errors import InputError
+from fitwm.fitting.results import Results
+from fitwm.stats.common_trials import locate, match_trials
+from fitwm.stats.random_effects import select_models
+from fitwm.stats.variants import Variant, split_variants
+
+CRITERIA = ("aic", "bic")
+MONTE_CARLO_ERRORS = 2  # a difference of fewer standard errors may be simulation noise
+COLUMNS = [
+    *("model", "label", "likelihood", "n_people", "n_trials", "n_params", "n_shared"),
+    *("log_lik", "log_lik_se", "aic", "bic", "delta_log_lik", "delta_log_lik_se"),
+    *("delta_aic", "delta_aic_se", "delta_bic", "delta_bic_se", "aic_weight", "bic_weight"),
+    *("n_best_aic", "n_best_bic", "criterion", "best", "within_mc_error"),
+    *("frequency", "exceedance", "protected_exceedance"),
+]
+HELD_OUT_COLUMNS = ["cv_n_trials", "cv_log_lik", "delta_cv_log_lik", "delta_cv_log_lik_se"]
+PERSON_COLUMNS = [
+    *("participant", "model", "label", "likelihood", "n_trials", "n_params", "log_lik"),
+    *("log_lik_se", "aic", "bic", "delta_aic", "delta_bic", "aic_weight", "bic_weight"),
+    *("criterion", "best", "within_mc_error"),
+]
+
+
+@dataclass(frozen=True)
+class _Common:
+    """`scores` has a row per person and a column per (measure, label)."""
+
+    variants: list[Variant]
+    scores: pd.DataFrame
+    notes: dict[str, str]
+
+
+def compare_models(results: Sequence[Results], *, criterion: str = "aic") -> pd.DataFrame:
+    """One row per model, best first. `criterion` decides the order and the random effects."""
+    common = _score_in_common(results, criterion)
+    table = pd.DataFrame(index=pd.Index([v.label for v in common.variants]))
+    if not common.scores.empty:
+        table = table.join(_summarise(common.scores, criterion))
+    table = table.assign(
+        model=[variant.model for variant in common.variants],
+        label=table.index,
+        likelihood=[variant.likelihood for variant in common.variants],
+        criterion=criterion,
+        note=pd.Series(common.notes),
+    )
+    held_out = HELD_OUT_COLUMNS if "cv_log_lik" in table else []
+    table = table.reindex(columns=[*COLUMNS, *held_out, "note"])
+    table[["best", "within_mc_error"]] = table[["best", "within_mc_error"]].eq(True)
+    return table.sort_values(criterion, kind="stable", ignore_index=True)
+
+
+def compare_people(results: Sequence[Results], *, criterion: str = "aic") -> pd.DataFrame:
+    """One row per person and model. Each person bears an equal part of shared parameters."""
+    common = _score_in_common(results, criterion)
+    if common.scores.empty:
+        return pd.DataFrame(columns=[*PERSON_COLUMNS, "note"])
+    scores = common.scores
+    measures = {name: scores[name] for name in scores.columns.unique(0)}
+    for name in CRITERIA:
+        measures[f"delta_{name}"] = delta = scores[name].sub(scores[name].min(axis=1), axis=0)
+        measures[f"{name}_weight"] = delta * 0 + softmax(-delta.to_numpy() / 2, axis=1)
+    measures["best"] = _best(scores[criterion])
+    measures["within_mc_error"] = _within_error(scores[criterion], scores["log_lik_se"])
+    table = pd.DataFrame({name: values.stack() for name, values in measures.items()})
+    table = table.rename_axis(["participant", "label"]).reset_index()
+    table = table.assign(
+        model=table["label"].map({v.label: v.model for v in common.variants}),
+        likelihood=table["label"].map({v.label: v.likelihood for v in common.variants}),
+        criterion=criterion,
+        note=table["label"].map(common.notes),
+    )
+    held_out = [column for column in HELD_OUT_COLUMNS if column in table]
+    return table[[*PERSON_COLUMNS, *held_out, "note"]]
+
+
+def _summarise(scores: pd.DataFrame, criterion: str) -> pd.DataFrame:
+    totals = scores.sum(min_count=1)
+    table = pd.DataFrame({name: totals[name] for name in scores.columns.unique(0)})
+    table["n_people"] = len(scores)
+    table["n_shared"] = scores["n_shared"].max()
+    table["n_params"] += table["n_shared"]
+    table["log_lik_se"] = np.sqrt((scores["log_lik_se"] ** 2).sum())
+    for name in [name for name in ("log_lik", *CRITERIA, "cv_log_lik") if name in table]:
+        best = table[name].idxmin() if name in CRITERIA else table[name].idxmax()
+        differences = scores[name].sub(scores[name][best], axis=0)
+        table[f"delta_{name}"] = differences.sum(min_count=1)
+        table[f"delta_{name}_se"] = (differences.std() * np.sqrt(len(scores))).drop(best)
+    for name in CRITERIA:
+        table[f"{name}_weight"] = softmax(-table[f"delta_{name}"].to_numpy() / 2)
+        winners = _best(scores[name])
+        table[f"n_best_{name}"] = winners.div(winners.sum(axis=1), axis=0).sum()
+    group, error = table[[criterion]].T, table[["log_lik_se"]].T
+    table["best"] = _best(group).iloc[0]
+    table["within_mc_error"] = _within_error(group, error).iloc[0]
+    if len(table) > 1:
+        selection = select_models(-scores[criterion].to_numpy() / 2)
+        for name in ("frequency", "exceedance", "protected_exceedance"):
+            table[name] = getattr(selection, name)
+    return table
+
+
+def _best(criterion: pd.DataFrame) -> pd.DataFrame:
+    return criterion.le(criterion.min(axis=1) + 1e-9, axis=0)
+
+
+def _within_error(criterion: pd.DataFrame, log_lik_se: pd.DataFrame) -> pd.DataFrame:
+    """Marks, in each row, the models that simulation noise alone could put behind the best."""
+    values, errors = criterion.to_numpy(), log_lik_se.to_numpy()
+    best = values.argmin(axis=1, keepdims=True)
+    gap = (values - np.take_along_axis(values, best, axis=1)) / 2
+    noise = np.hypot(errors, np.take_along_axis(errors, best, axis=1))
+    close = (gap < MONTE_CARLO_ERRORS * noise) & (np.arange(values.shape[1]) != best)
+    return pd.DataFrame(close, criterion.index, criterion.columns)
+
+
+def _score_in_common(results: Sequence[Results], criterion: str) -> _Common:
+    if criterion not in CRITERIA:
+        raise InputError(f"The criterion must be aic or bic, not {criterion!r}.")
+    if len({run.data.task for run in results}) > 1:
+        raise InputError("Category and colour fits share no trials. Compare one task at a time.")
+    variants = split_variants(results)
+    fitted = [variant for variant in variants if len(variant.fits)]
+    notes = {variant.label: "every fit failed" for variant in variants}
+    if not fitted:
+        return _Common(variants, pd.DataFrame(), notes)
+
+    reference = fitted[0].results.data
+    matches = {v.run_number: v.results.data for v in fitted}
+    positions = {number: match_trials(data, reference) for number, data in matches.items()}
+    trials = {v: _place_trials(v, positions[v.run_number]) for v in fitted}
+    size = len(reference.table)
+    common = _in_all([placed["position"] for placed in trials.values()], size)
+    if not common.any() and len(results) > 1:
+        raise InputError(
+            "These fits have no trials in common: their participants, stimuli or responses "
+            "differ. Compare models that were fitted to the same data."
+        )
+    held = [t.loc[t["cv_log_p"].notna(), "position"] for t in trials.values()]
+    held_out = common & _in_all([rows for rows in held if len(rows)], size)
+
+    people = {v.label: _score_people(v, placed, common, held_out) for v, placed in trials.items()}
+    scores = pd.concat(people, axis=1).swaplevel(axis=1)
+    if scores["cv_log_lik"].isna().all(axis=None):
+        scores = scores.drop(columns=["cv_log_lik", "cv_n_trials"], level=0)
+    kinds = {variant.likelihood for variant in fitted}
+    for variant, placed in trials.items():
+        notes[variant.label] = _note(variant, len(placed), int(common.sum()), len(scores), kinds)
+    return _Common(variants, scores, notes)
+
+
+def _place_trials(variant: Variant, positions: np.ndarray) -> pd.DataFrame:
+    """The scored trials, each with its position in the reference data."""
+    trials = variant.trials
+    placed = trials.reindex(columns=["participant", *variant.by, "log_p", "cv_log_p"])
+    return placed.assign(position=positions[locate(trials, variant.results.data.table)])
+
+
+def _in_all(positions: list[pd.Series], size: int) -> np.ndarray:
+    """A mask over the reference trials, with one more False entry for position -1."""
+    seen = np.zeros(size + 1, dtype=int)
+    for found in positions:
+        seen[found[found >= 0]] += 1
+    return (seen == len(positions)) & (seen > 0)
+
+
+def _score_people(
+    variant: Variant, placed: pd.DataFrame, common: np.ndarray, held_out: np.ndarray
+) -> pd.DataFrame:
+    keys = ["participant", *variant.by]
+    kept = placed[common[placed["position"]]]
+    kept = kept.assign(cv_log_p=kept["cv_log_p"].where(held_out[kept["position"]]))
+    cells = kept.groupby(keys, sort=False, dropna=False).agg(
+        log_lik=("log_p", "sum"),
+        n_trials=("log_p", "size"),
+        cv_log_lik=("cv_log_p", "sum"),
+        cv_n_trials=("cv_log_p", "count"),
+    )
+    fits = variant.fits
+    cells = cells.reset_index().merge(fits[[*keys, "n_params", "log_lik_se"]], on=keys)
+    cells["variance"] = cells.pop("log_lik_se").fillna(0) ** 2
+    cells["penalty"] = cells["n_params"] * np.log(cells["n_trials"])
+    people = cells.drop(columns=variant.by).groupby("participant", sort=False).sum()
+
+    n_shared = fits["n_shared"].max()
+    part = n_shared / max(len(people), 1)
+    group_trials = max(people["n_trials"].sum(), 1)
+    scored_held_out = people["cv_n_trials"].sum() > 0
+    return people.assign(
+        n_shared=n_shared,
+        log_lik_se=np.sqrt(people["variance"]),
+        aic=-2 * people["log_lik"] + 2 * (people["n_params"] + part),
+        bic=-2 * people["log_lik"] + people["penalty"] + part * np.log(group_trials),
+        cv_log_lik=people["cv_log_lik"] if scored_held_out else np.nan,
+    ).drop(columns=["variance", "penalty"])
+
+
+def _note(variant: Variant, n_own: int, n_common: int, n_people: int, kinds: set[str]) -> str:
+    notes = []
+    if n_common < n_own:
+        notes.append(
+            f"compared only on the {n_people:,} people and {n_common:,} trials common to all "
+            f"models, of {variant.fits['participant'].nunique():,} and {n_own:,} fitted"
+        )
+    if variant.n_failed:
+        notes.append(f"failed fits, left out for every model: {variant.n_failed}")
+    if variant.likelihood == "marginal":
+        notes.append("a marginal pseudo-likelihood, which treats trials as independent")
+        if "sequential" in kinds:
+            notes.append("not on the same footing as the sequential likelihoods in this table")
+    return "; ".join(notes)

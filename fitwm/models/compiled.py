@@ -45,3 +45,8 @@ def kernel(function: Function) -> Function:
 def step(function: Function) -> Function:
     """Compile a small function that kernels call in their inner loops."""
     return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def bare_step(function: Function) -> Function:
+    """A `step` that allocates nothing, and so can skip numba's costly reference counting."""
+    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)

@@ -90,12 +90,18 @@ class Model(ABC):
 
 
 class ExactModel(Model):
+    # The search goes on past this many starts until two of them agree on the best value.
+    n_starts: ClassVar[int] = 2
+
     @abstractmethod
     def log_p(self, data: Any, values: Values) -> Floats:
         """Each trial's log probability (log density per radian); 0 on a time-out."""
 
 
 class SimulatedModel(Model):
+    # The most effort that one of the eight runs of a final score may be given.
+    max_effort: ClassVar[float] = 2.0
+
     def likelihood_kind(self, values: Values) -> LikelihoodKind:
         return "simulated"
 

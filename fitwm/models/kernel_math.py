@@ -1,6 +1,10 @@
 """Random numbers, exp and log in forms that the compiler can inline and vectorise."""
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from fitwm.models.compiled import step
 
@@ -57,3 +61,9 @@ def log32(x: np.float32) -> np.float32:
     q = s * s
     series = s * (f32(2) + q * (f32(2 / 3) + q * (f32(2 / 5) + q * f32(2 / 7))))
     return series + f32(power) * f32(0.6931471805599453)
+
+
+@intrinsic
+def count_bits(typing_context: Any, word: Any) -> Any:
+    """The number of bits set in a uint64."""
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])

@@ -1,0 +1,70 @@
+"""A user's value for one parameter: a number fixes it, and a pair of bounds frees it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from fitwm.errors import InputError
+from fitwm.models.contract import Parameter
+
+
+def override(parameter: Parameter, value: Any) -> Parameter:
+    name = parameter.name
+    if not isinstance(value, tuple | list):
+        return replace(parameter, default=_checked(parameter, value), free=False)
+    if parameter.bounds is None:
+        raise InputError(f"{name} is a setting and cannot be fitted. Give it one value.")
+    if len(value) != 2:
+        raise InputError(f"{name} takes one value or a (low, high) pair, not {value!r}.")
+    low, high = (_checked(parameter, bound) for bound in value)
+    if low > high:
+        raise InputError(f"The range of {name} runs backwards, from {low} to {high}. Swap them.")
+    if low == high:
+        return override(parameter, low)
+    if parameter.ladder:
+        doublings = (2**power for power in range(math.ceil(math.log2(high))))
+        rungs = [*parameter.ladder, *(n for n in doublings if n > 1.4 * parameter.ladder[-1])]
+        return with_ladder(parameter, [low, high, *(n for n in rungs if low < n < high)])
+    return replace(
+        parameter,
+        default=min(max(parameter.default, low), high),
+        bounds=(low, high),
+        limits=parameter.limits or parameter.bounds,
+        free=True,
+        log=parameter.log and low + parameter.offset > 0,
+    )
+
+
+def with_ladder(parameter: Parameter, ladder: Sequence[int]) -> Parameter:
+    rungs = tuple(sorted({_checked(parameter, rung) for rung in ladder}))
+    if len(rungs) < 2:
+        raise InputError(f"A ladder needs two rungs or more. To fix {parameter.name}, use --set.")
+    return replace(
+        parameter,
+        default=min(max(parameter.default, rungs[0]), rungs[-1]),
+        bounds=(rungs[0], rungs[-1]),
+        limits=parameter.limits or parameter.bounds,
+        free=True,
+        ladder=rungs,
+    )
+
+
+def _checked(parameter: Parameter, value: Any) -> Any:
+    name = parameter.name
+    if choices := parameter.choices or (isinstance(parameter.default, bool) and (False, True)):
+        for choice in choices:
+            if value == choice or str(value).lower() == str(choice).lower():
+                return choice
+        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number, not {value!r}.") from None
+    low, high = parameter.limits or parameter.bounds or (-math.inf, math.inf)
+    if not (low <= number <= high and math.isfinite(number)):
+        raise InputError(f"{name} must lie between {low:g} and {high:g}, not {value}.")
+    counts = parameter.ladder or (parameter.bounds is None and isinstance(parameter.default, int))
+    if counts and not number.is_integer():
+        raise InputError(f"{name} must be a whole number, not {value}.")
+    return int(number) if counts else number

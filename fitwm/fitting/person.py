@@ -1,0 +1,110 @@
+"""One model fitted to one person: search, profile, final score and flags."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fitwm.fitting.flags import NOISY_SE, capacity_flags, response_flags
+from fitwm.fitting.held_out import cross_validate
+from fitwm.fitting.ladder_search import CONTENDING, Rung, search_ladder
+from fitwm.fitting.likelihood import Likelihood
+from fitwm.fitting.profile import estimate_capacity
+from fitwm.fitting.scoring import FINAL, PILOT, PROFILE, Score, score
+from fitwm.fitting.space import Estimates
+from fitwm.fitting.specification import Specification
+from fitwm.models.contract import Floats
+
+PREDICTION = 5  # a random stream
+N_PREDICTION_RUNS = {"category": 24, "colour": 2}
+
+
+class PersonFit(NamedTuple):
+    summary: dict[str, Any]
+    profile: pd.DataFrame
+    trials: pd.DataFrame
+
+
+def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
+    likelihood = Likelihood(spec, table)
+    scored = likelihood.scored
+    if not scored.any():
+        raise ValueError("no trial has a response")
+    rungs = search_ladder(likelihood)
+    pilots = [score(likelihood, rung.estimates, PILOT) for rung in rungs]
+    scores = _profile_scores(likelihood, rungs, pilots)
+    best = int(np.argmax([rung.log_lik for rung in scores]))
+    estimates = rungs[best].estimates
+    # The winning rung won partly by luck, so it is scored once more.
+    final = score(likelihood, estimates, FINAL, pilots[best])
+    if not np.isfinite(final.log_lik):
+        raise ValueError("the model gives some responses no probability at all")
+
+    summary = _summary(likelihood, estimates, final, profiled=len(rungs) > 1)
+    bounded = [*likelihood.noisy.at_bound(estimates), *likelihood.smooth.at_bound(estimates)]
+    flags = [*response_flags(table, spec.model.task), *(f"at_bound:{name}" for name in bounded)]
+    profile = pd.DataFrame({"capacity": np.empty(0, int), "log_lik": [], "log_lik_se": []})
+    if spec.capacity and len(rungs) > 1:
+        log_lik, se = np.array([(rung.log_lik, rung.se) for rung in scores]).T
+        profile = pd.DataFrame({"capacity": spec.ladder, "log_lik": log_lik, "log_lik_se": se})
+        capacity = estimate_capacity(spec.ladder, log_lik, se)
+        summary |= {f"capacity_{key}": value for key, value in capacity._asdict().items()}
+        flags += capacity_flags(spec.capacity.name, spec.ladder[best], capacity, spec.ladder)
+    if final.se > NOISY_SE:
+        flags.append("noisy")
+
+    trials = {"row": table["row"].to_numpy(), "position": np.arange(len(table))}
+    trials["log_p"] = final.log_p
+    if spec.folds:
+        held_out = cross_validate(likelihood)
+        trials["cv_log_p"] = held_out.log_p
+        n_held_out = int(np.isfinite(held_out.log_p).sum())
+        summary["cv_log_lik"] = float(np.nansum(held_out.log_p)) if n_held_out else np.nan
+        summary |= {"cv_log_lik_se": held_out.se, "cv_n_trials": n_held_out}
+    trials |= _predictions(likelihood, estimates)
+    summary["flags"] = "; ".join(flags)
+    return PersonFit(summary, profile, pd.DataFrame({k: v[scored] for k, v in trials.items()}))
+
+
+def _profile_scores(likelihood: Likelihood, rungs: list[Rung], pilots: list[Score]) -> list[Score]:
+    """Only rungs that might carry weight, and against a rival, need a precise score."""
+    floor = max(pilot.log_lik for pilot in pilots) - CONTENDING / 2
+    contending = [pilot.log_lik + 2 * pilot.se >= floor for pilot in pilots]
+    return [
+        score(likelihood, rung.estimates, PROFILE, pilot)
+        if close and sum(contending) > 1
+        else pilot
+        for rung, pilot, close in zip(rungs, pilots, contending, strict=True)
+    ]
+
+
+def _summary(
+    likelihood: Likelihood, estimates: Estimates, final: Score, profiled: bool
+) -> dict[str, Any]:
+    pinned, n_trials = likelihood.spec.pinned, int(likelihood.scored.sum())
+    n_params = len(likelihood.smooth) + len(likelihood.noisy) + profiled
+    known = {**pinned, **estimates}
+    parameters = {
+        column: known.get(column, levels.parameter.default) if informed else np.nan
+        for levels in likelihood.levels
+        for column, informed in zip(levels.columns, levels.informed, strict=True)
+    }
+    return {
+        "likelihood": likelihood.kind,
+        "n_trials": n_trials,
+        "n_params": n_params,
+        "n_shared": len(pinned),
+        "log_lik": final.log_lik,
+        "log_lik_se": final.se,
+        "aic": 2 * n_params - 2 * final.log_lik,
+        "bic": float(n_params * np.log(n_trials) - 2 * final.log_lik),
+        **parameters,
+        **dict.fromkeys(("capacity_mean", "capacity_low", "capacity_high"), np.nan),
+    }
+
+
+def _predictions(likelihood: Likelihood, estimates: Estimates) -> dict[str, Floats]:
+    """Simulated people with these estimates, for plots of the data against the model."""
+    rng, task = likelihood.rng(PREDICTION), likelihood.model.task
+    runs = np.array([likelihood.simulate(estimates, rng) for _ in range(N_PREDICTION_RUNS[task])])
+    return {"expected": np.abs(runs).mean(axis=0), "simulated": runs[0]}

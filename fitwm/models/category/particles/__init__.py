@@ -1,0 +1,1 @@
+"""The particle filter over classification trees (Lloyd, Sanborn, Leslie & Lewandowsky, 2017)."""

@@ -1,0 +1,269 @@
+"""Drawing general trees from the prior, and the grow, prune and change moves.
+
+Each move replaces one subtree with a candidate. Grow picks among a tree's n leaves, and its
+reverse among the grown tree's n internal nodes, so those choices cancel; a new rule is drawn
+from the prior, so that cancels too. What is left of the Metropolis-Hastings ratio is
+`_log_score` of the candidate less that of the subtree it replaces.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitwm.models.category.particles.forest import LEAF, MAX_NODES, Forest, visit
+from fitwm.models.compiled import bare_step
+from fitwm.models.kernel_math import (
+    STRIDE,
+    count_bits,
+    f32,
+    high_uniform,
+    log32,
+    low_index,
+    random_bits,
+    u64,
+)
+
+GROW, PRUNE, CHANGE = range(3)
+
+
+@bare_step
+def _descend(forest: Forest, depth: int, node: Any, high: bool) -> None:
+    """Note that the path leaves `node`, at `depth`, on this side."""
+    here = forest.path[u64(depth)]
+    here.cut, here.mask, here.feature, here.high = node.cut, node.mask, node.feature, high
+    spent = np.int64(forest.binary[u64(node.feature)]) << node.feature
+    forest.path[u64(depth + 1)].spent = here.spent | spent
+
+
+@bare_step
+def _advance(forest: Forest, depth: int, top: int) -> int:
+    """From a leaf at `depth`, the depth of the next node in preorder; `top` when there is none."""
+    while depth > top and forest.path[u64(depth - 1)].high:
+        depth -= 1
+    if depth > top:
+        forest.path[u64(depth - 1)].high = True
+    return depth
+
+
+@bare_step
+def _n_available(forest: Forest, depth: int) -> int:
+    return len(forest.binary) - count_bits(u64(forest.path[u64(depth)].spent))
+
+
+@bare_step
+def _range(forest: Forest, depth: int, feature: int) -> tuple[np.float32, np.float32]:
+    low, high = f32(0), f32(1)
+    for above in range(depth):
+        step = forest.path[u64(above)]
+        same = step.feature == feature
+        low = step.cut if same & (step.high != 0) else low
+        high = step.cut if same & (step.high == 0) else high
+    return low, high
+
+
+@bare_step
+def _draw_rule(forest: Forest, node: Any, depth: int, instruction: int, bits: np.uint64) -> None:
+    """Eqs. 3-5: give `node` a feature and a cut."""
+    feature = 0
+    if depth == 0:
+        u = (bits & u64(0xFFFFFFFF)) * 2.0**-32
+        for other in range(len(forest.binary) - 1):
+            u -= forest.root[instruction, other]
+            feature += u >= 0
+    else:
+        skip = np.int64(low_index(bits, _n_available(forest, depth)))
+        for other in range(len(forest.binary) - 1):
+            skip -= ~forest.path[u64(depth)].spent >> other & 1
+            feature += skip >= 0
+    low, high = _range(forest, depth, feature)
+    cut = f32(low + (high - low) * high_uniform(bits))
+    # Bisect for the first level above the cut; the top level, 1, always is.
+    first = forest.first_level[u64(feature)]
+    count = forest.first_level[u64(feature + 1)] - first
+    while count > 1:
+        half = count >> 1
+        first += half * (forest.levels[u64(first + half - 1)] <= cut)
+        count -= half
+    node.feature, node.cut, node.mask = feature, cut, first
+
+
+@bare_step
+def _make_leaf(node: Any) -> None:
+    node.feature, node.span, node.ones, node.total = LEAF, 1, 0, 0
+
+
+@bare_step
+def _narrow(forest: Forest, depth: int) -> None:
+    """The trials of the node at `depth`: those of its parent that fall on the path's side."""
+    step = forest.path[u64(depth - 1)]
+    flip = u64(np.int64(step.high) - 1)
+    here, parent, mask = u64(depth), u64(depth - 1), step.mask
+    for word in range(u64(forest.clock[0].seen + 63) >> u64(6)):
+        side = forest.high_trials[mask, u64(word)] ^ flip
+        forest.region[here, u64(word)] = forest.region[parent, u64(word)] & side
+
+
+@bare_step
+def _count(forest: Forest, depth: int, leaf: Any) -> None:
+    ones = total = 0
+    for word in range(u64(forest.clock[0].seen + 63) >> u64(6)):
+        trials = forest.region[u64(depth), u64(word)]
+        total += count_bits(trials)
+        ones += count_bits(trials & forest.one_trials[u64(word)])
+    leaf.ones, leaf.total = ones, total
+
+
+@bare_step
+def _log_score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> float:
+    """Log prior x likelihood (Eq. 7) of a subtree at depth `top`, without its first rule."""
+    log_lik, prior, depth = 0.0, 1.0, top
+    for at in range(nodes[0].span):
+        node = nodes[u64(at)]
+        if recount and at > 0:
+            _narrow(forest, depth)
+        available = _n_available(forest, depth)
+        if node.feature == LEAF:
+            if recount:
+                _count(forest, depth, node)
+            log_lik += forest.log_rising[0, node.ones] - forest.log_rising[1, node.total]
+            log_lik += forest.log_rising[0, u64(node.total - node.ones)]
+            prior *= 1 - forest.split[u64(depth)] * (available > 0)
+            depth = _advance(forest, depth, top)
+            continue
+        prior *= forest.split[u64(depth)]
+        if at > 0:
+            low, high = _range(forest, depth, node.feature)
+            if (forest.path[u64(depth)].spent >> node.feature & 1) | ~(low < node.cut < high):
+                return -np.inf
+            prior /= available * (high - low)
+        _descend(forest, depth, node, False)
+        depth += 1
+    return log_lik + np.log(prior)
+
+
+@bare_step
+def _find(forest: Forest, nodes: NDArray[Any], rank: int, leaf: bool) -> tuple[int, int]:
+    """Walk to the leaf, or internal node, of this rank; return its index and depth."""
+    at = depth = 0
+    inner = np.int64(not leaf)
+    while nodes[u64(at)].feature != LEAF and rank >= inner:
+        rank -= inner
+        low_span = np.int64(nodes[u64(at + 1)].span)
+        in_low = ((low_span + 1) >> 1) - inner
+        high = rank >= in_low
+        _descend(forest, depth, nodes[u64(at)], high)
+        rank -= high * in_low
+        at += 1 + high * low_span
+        depth += 1
+    return at, depth
+
+
+@bare_step
+def _copy(target: NDArray[Any], to: int, source: NDArray[Any], start: int, count: int) -> None:
+    for k in range(count):
+        target[u64(to + k)] = source[u64(start + k)]
+
+
+@bare_step
+def _propose(
+    forest: Forest, old: NDArray[Any], depth: int, move: int, instruction: int, bits: np.uint64
+) -> None:
+    """Write into `candidate` the subtree that is to replace `old`."""
+    new = forest.candidate
+    if move == PRUNE:
+        _make_leaf(new[0])
+        new[0].ones, new[0].total = old[1].ones + old[2].ones, old[1].total + old[2].total
+        return
+    _draw_rule(forest, new[0], depth, instruction, bits)
+    if move == GROW:
+        new[0].span = 3
+        _make_leaf(new[1])
+        _make_leaf(new[2])
+        return
+    new[0].span = old[0].span
+    low_span = np.int64(old[1].span)
+    high_span = old[0].span - 1 - low_span
+    # Which side is "low" is an accident of coding, unless a continuous cut merely shifts.
+    arbitrary = (new[0].feature != old[0].feature) | forest.binary[u64(new[0].feature)]
+    swap = arbitrary & (bits >> u64(32) & u64(1) == u64(1))
+    _copy(new, 1 + swap * high_span, old, 1, low_span)
+    _copy(new, 1 + (not swap) * low_span, old, 1 + low_span, high_span)
+
+
+@bare_step
+def _graft(forest: Forest, target: NDArray[Any], source: NDArray[Any], at: int) -> None:
+    """Write `source` into `target`, with the candidate in place of the subtree at `at`."""
+    old_span, new_span = np.int64(source[u64(at)].span), np.int64(forest.candidate[0].span)
+    for k in range(at):
+        target[u64(k)] = source[u64(k)]
+        target[u64(k)].span += (new_span - old_span) * (k + source[u64(k)].span > at)
+    _copy(target, at, forest.candidate, 0, new_span)
+    _copy(target, at + new_span, source, at + old_span, source[0].span - at - old_span)
+
+
+@bare_step
+def move(forest: Forest, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
+    """One Metropolis-Hastings move for each particle."""
+    visit(forest, trees)
+    vacant = 0
+    for i in range(len(trees)):
+        nodes = forest.nodes[trees[i]]
+        bits = random_bits(key + u64(2 * i) * STRIDE)
+        kind = np.int64(low_index(bits, 3))
+        n_sites = (np.int64(nodes[0].span) >> 1) + (kind == GROW)
+        if n_sites == 0:
+            continue
+        rank = np.int64(low_index(bits * u64(3), n_sites))
+        at, depth = _find(forest, nodes, rank, kind == GROW)
+        old = nodes[at:]
+        if kind == PRUNE and old[0].span > 3:  # a deep prune has no one-step reverse
+            continue
+        if kind == GROW and (_n_available(forest, depth) == 0 or nodes[0].span == MAX_NODES):
+            continue
+        _propose(forest, old, depth, kind, instruction, random_bits(key + u64(2 * i + 1) * STRIDE))
+        if kind != PRUNE:
+            for level in range(depth):
+                _narrow(forest, level + 1)
+        gain = _log_score(forest, forest.candidate, depth, kind != PRUNE)
+        if gain == -np.inf:
+            continue
+        if log32(high_uniform(bits)) < gain - _log_score(forest, old, depth, False):
+            while forest.stamp[u64(vacant)] == forest.clock[0].stamp:
+                vacant += 1
+            _graft(forest, forest.nodes[u64(vacant)], nodes, at)
+            trees[i] = vacant
+            vacant += 1
+
+
+@bare_step
+def _try_to_draw(forest: Forest, nodes: NDArray[Any], instruction: int, key: np.uint64) -> bool:
+    depth = 0
+    for at in range(MAX_NODES):
+        node = nodes[at]
+        _make_leaf(node)
+        u = high_uniform(random_bits(key + u64(2 * at) * STRIDE))
+        if u < forest.split[depth] and _n_available(forest, depth) > 0:
+            bits = random_bits(key + u64(2 * at + 1) * STRIDE)
+            _draw_rule(forest, node, depth, instruction, bits)
+            _descend(forest, depth, node, False)
+            depth += 1
+            continue
+        depth = _advance(forest, depth, 0)
+        if depth == 0:
+            for k in range(at, -1, -1):
+                if nodes[k].feature != LEAF:
+                    low_span = nodes[k + 1].span
+                    nodes[k].span = 1 + low_span + nodes[k + 1 + low_span].span
+            return True
+    return False
+
+
+@bare_step
+def draw(forest: Forest, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
+    """Give each particle its own tree from the prior."""
+    for i in range(len(trees)):
+        trees[i] = i
+        key += STRIDE
+        while not _try_to_draw(forest, forest.nodes[i], instruction, random_bits(key)):
+            key += STRIDE

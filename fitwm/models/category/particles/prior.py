@@ -1,0 +1,62 @@
+"""The prior over classification trees: Equations 2-5 of Lloyd et al. (2017)."""
+
+import numpy as np
+import pandas as pd
+
+from fitwm.models.category.sequence import ABSENT
+from fitwm.models.contract import Floats, Parameter, Values
+
+
+def _instructed(table: pd.DataFrame) -> bool:
+    return "instruction" in table and bool(table["instruction"].notna().any())
+
+
+TREE_PARAMETERS = (
+    Parameter(
+        "leaf_prior",
+        "a0 = b0 of each leaf's Beta prior; larger values learn more slowly",
+        1.0,
+        (0.01, 50.0),
+        limits=(1e-4, 1e4),
+        log=True,
+    ),
+    Parameter(
+        "split_alpha",
+        "prior probability of splitting the root",
+        0.95,
+        (0.05, 0.99),
+        free=False,
+        limits=(0.001, 0.999),
+    ),
+    Parameter(
+        "split_beta",
+        "how fast the probability of a split falls with depth",
+        1.0,
+        (0.5, 4.0),
+        free=False,
+        limits=(0.0, 10.0),
+    ),
+    Parameter(
+        "instruction_bias",
+        "prior probability that the root splits on the instructed feature",
+        0.9,
+        (0.34, 0.99),
+        free=False,
+        limits=(0.001, 0.999),
+        affects=_instructed,
+    ),
+)
+
+
+def split_probabilities(values: Values, n_depths: int) -> Floats:
+    """Eq. 2, for each depth. A node with no feature left is a leaf whatever its depth."""
+    return values["split_alpha"] / (1.0 + np.arange(n_depths)) ** values["split_beta"]
+
+
+def root_probabilities(values: Values, n_features: int) -> Floats:
+    """Eqs. 3 and 5: instruction x root feature. Row `ABSENT` is for no instruction."""
+    table = np.full((n_features + 1, n_features), 1 / max(n_features, 1))
+    if n_features > 1:
+        bias = values["instruction_bias"]
+        table[:ABSENT] = np.where(np.eye(n_features), bias, (1 - bias) / (n_features - 1))
+    return table

@@ -1,0 +1,211 @@
+"""Trees over a few binary features, as numbers, with every move looked up in a table.
+
+Three features give 244 trees. A tree here is None (a leaf) or (feature, low, high).
+"""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitwm.models.category.particles.prior import split_probabilities
+from fitwm.models.category.sequence import ABSENT, Problem
+from fitwm.models.compiled import bare_step
+from fitwm.models.contract import Floats, Values
+from fitwm.models.kernel_math import STRIDE, f32, high_uniform, log32, random_bits, u64
+
+MAX_FEATURES = 3  # four would give 238,145 trees
+GROW, PRUNE, CHANGE = range(3)
+NODES = 2**MAX_FEATURES
+OPTIONS = 12  # equally likely; divides evenly among 1-3 features, swapped or not
+
+Tree = Any
+Path = tuple[tuple[int, int], ...]  # (feature, side) from the root down
+
+
+class TreeTable(NamedTuple):
+    cumulative_prior: Floats
+    n_nodes: NDArray[np.uint8]  # tree x move: how many nodes the move chooses among
+    proposal: NDArray[np.uint8]  # tree x move x node x option
+    log_ratio: NDArray[np.float32]  # the same shape: the prior and proposal terms of the ratio
+    cell: NDArray[np.uint8]  # stimulus x tree: the cell of the leaf that holds the stimulus
+    holds: NDArray[np.bool_]  # stimulus x cell
+    counts: Floats  # cell x label, starting from the leaf prior
+    log_lik: NDArray[np.float32]  # each tree's, up to a constant
+    belief: NDArray[np.float32]  # each tree's, about the current stimulus
+
+
+def suits(problem: Problem) -> bool:
+    few_binary = 0 < len(problem.binary) <= MAX_FEATURES and problem.binary.all()
+    return bool(few_binary and (problem.instruction == ABSENT).all())
+
+
+def build(problem: Problem, values: Values) -> TreeTable:
+    n_features = len(problem.binary)
+    n_nodes, proposal = _proposals(n_features)
+    split = tuple(split_probabilities(values, n_features))
+    prior, log_ratio = _prior_and_ratios(split)
+    cell, holds = _cells(n_features)
+    corners = (problem.stimuli @ 2 ** np.arange(n_features)).astype(int)
+    return TreeTable(
+        np.cumsum(prior),
+        n_nodes.ravel(),
+        proposal.ravel(),
+        log_ratio.ravel(),
+        cell[corners],
+        holds[corners],
+        np.full((holds.shape[1], 2), float(values["leaf_prior"])),
+        np.zeros(len(prior), f32),
+        np.zeros(len(prior), f32),
+    )
+
+
+@cache
+def all_trees(features: tuple[int, ...]) -> list[Tree]:
+    trees: list[Tree] = [None]
+    for feature in features:
+        below = all_trees(tuple(other for other in features if other != feature))
+        trees += [(feature, low, high) for low, high in product(below, below)]
+    return trees
+
+
+def _nodes(tree: Tree, path: Path = ()) -> Iterator[tuple[Path, Tree]]:
+    yield path, tree
+    if tree is not None:
+        for side in (0, 1):
+            yield from _nodes(tree[1 + side], (*path, (tree[0], side)))
+
+
+def _graft(tree: Tree, path: Path, subtree: Tree) -> Tree:
+    if not path:
+        return subtree
+    (feature, side), children = path[0], list(tree[1:])
+    children[side] = _graft(children[side], path[1:], subtree)
+    return (feature, *children)
+
+
+def _replacements(move: int, node: Tree, unused: list[int]) -> list[Tree]:
+    if move == GROW:
+        return [(feature, None, None) for feature in unused] or [None]
+    if move == PRUNE:
+        return [None]
+    return [(feature, *pair) for feature in unused for pair in (node[1:], node[:0:-1])]
+
+
+@cache
+def _proposals(n_features: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    trees = all_trees(tuple(range(n_features)))
+    number = {tree: index for index, tree in enumerate(trees)}
+    n_nodes = np.ones((len(trees), 3), np.uint8)
+    proposal = np.empty((len(trees), 3, NODES, OPTIONS), np.uint8)
+    for index, tree in enumerate(trees):
+        proposal[index] = index
+        for move in (GROW, PRUNE, CHANGE):
+            sites = [site for site in _nodes(tree) if (site[1] is None) == (move == GROW)]
+            n_nodes[index, move] = max(len(sites), 1)
+            for slot, (path, node) in enumerate(sites):
+                unused = [feature for feature in range(n_features) if feature not in dict(path)]
+                # A tree that splits one feature twice has no number: the particle stays.
+                options = [
+                    number.get(_graft(tree, path, subtree), index)
+                    for subtree in _replacements(move, node, unused)
+                ]
+                proposal[index, move, slot] = np.resize(options, OPTIONS)
+    return n_nodes, proposal
+
+
+def _prior(tree: Tree, split: tuple[float, ...]) -> float:
+    if not split:
+        return 1.0
+    if tree is None:
+        return 1 - split[0]
+    return split[0] / len(split) * _prior(tree[1], split[1:]) * _prior(tree[2], split[1:])
+
+
+@lru_cache(maxsize=4)
+def _prior_and_ratios(split: tuple[float, ...]) -> tuple[Floats, NDArray[np.float32]]:
+    """The Metropolis-Hastings ratio, less the likelihood. A deep prune has no reverse: -inf."""
+    prior = np.array([_prior(tree, split) for tree in all_trees(tuple(range(len(split))))])
+    n_nodes, proposal = _proposals(len(split))
+    source = np.broadcast_to(np.arange(len(prior))[:, None, None, None], proposal.shape)
+    chance = (np.arange(NODES) < n_nodes[..., None]) / n_nodes[..., None]
+    flow = np.zeros((len(prior), len(prior)))
+    np.add.at(flow, (source, proposal), prior[source] * chance[..., None])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return prior, np.log(flow[proposal, source] / flow[source, proposal]).astype(f32)
+
+
+@cache
+def _cells(n_features: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """A cell's base-3 digits say, for each feature: either value, 0, or 1."""
+    trees = all_trees(tuple(range(n_features)))
+    cell = np.zeros((2**n_features, len(trees)), np.uint8)
+    holds = np.zeros((2**n_features, 3**n_features), bool)
+    for corner, (index, tree) in product(range(2**n_features), enumerate(trees)):
+        while tree is not None:
+            side = corner >> tree[0] & 1
+            cell[corner, index] += (1 + side) * 3 ** tree[0]
+            tree = tree[1 + side]
+        holds[corner, cell[corner, index]] = True
+    return cell, holds
+
+
+@bare_step
+def draw(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
+    for i in range(len(trees)):
+        u = high_uniform(random_bits(key + u64(i) * STRIDE))
+        trees[i] = np.searchsorted(table.cumulative_prior[:-1], u)
+
+
+@bare_step
+def predict(
+    table: TreeTable, trees: NDArray[np.uint32], stimulus: int, belief: NDArray[np.float32]
+) -> None:
+    """Eq. 11: each particle's probability that the label is 1."""
+    for tree in range(len(table.belief)):
+        cell = table.cell[stimulus, tree]
+        zeros, ones = f32(table.counts[cell, 0]), f32(table.counts[cell, 1])
+        table.belief[tree] = ones / (zeros + ones)
+    for i in range(len(trees)):
+        belief[i] = table.belief[trees[i]]
+
+
+@bare_step
+def observe(table: TreeTable, stimulus: int, label: int) -> None:
+    """Eq. 7, one trial at a time. Keeping the best tree near 0 preserves single precision."""
+    best = f32(-np.inf)
+    for tree in range(len(table.belief)):
+        best = max(best, table.log_lik[tree])
+    for tree in range(len(table.belief)):
+        p = table.belief[tree] if label == 1 else f32(1) - table.belief[tree]
+        table.log_lik[tree] += log32(max(p, f32(1e-8))) - best
+    for cell in range(len(table.counts)):
+        table.counts[cell, label] += table.holds[stimulus, cell]
+
+
+@bare_step
+def move(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
+    """One Metropolis-Hastings move for each particle."""
+    n_nodes, proposal = table.n_nodes, table.proposal
+    log_ratio, log_lik = table.log_ratio, table.log_lik
+    low = u64(0xFFFFFFFF)
+    for i in range(len(trees)):
+        bits = random_bits(key + u64(i) * STRIDE)
+        tree = trees[i]
+        # The fraction left over from choosing the move goes on to choose the node and option.
+        scaled = (bits & low) * u64(3)
+        row = u64(tree) * u64(3) + (scaled >> u64(32))
+        choice = ((scaled & low) * u64(n_nodes[row]) * u64(OPTIONS)) >> u64(32)
+        entry = row * u64(NODES * OPTIONS) + choice
+        candidate = np.uint32(proposal[entry])
+        gain = log_ratio[entry] + log_lik[candidate] - log_lik[tree]
+        trees[i] = candidate if log32(high_uniform(bits)) < gain else tree
+
+
+@bare_step
+def root_feature(table: TreeTable, tree: int) -> int:
+    """Never asked: problems with instructions use the general trees."""
+    return ABSENT

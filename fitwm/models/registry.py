@@ -1,0 +1,56 @@
+"""The built-in models, by name."""
+
+from difflib import get_close_matches
+
+from fitwm.data.trials import Trials
+from fitwm.errors import InputError
+from fitwm.models import colour
+from fitwm.models.category.alcove import Alcove
+from fitwm.models.category.gcm import Gcm
+from fitwm.models.category.guessing import Guessing
+from fitwm.models.category.particles.ideal import IdealBayes
+from fitwm.models.category.particles.model import (
+    NoRejuvenation,
+    NoResampling,
+    ParticleFilter,
+    SingleParticle,
+)
+from fitwm.models.category.sustain import Sustain
+from fitwm.models.contract import Model
+
+_CATEGORY = (
+    *(ParticleFilter(), SingleParticle(), NoResampling(), NoRejuvenation(), IdealBayes()),
+    *(Alcove(), Gcm(), Sustain(), Guessing()),
+)
+_BY_NAME: dict[str, Model] = {model.name: model for model in (*_CATEGORY, *colour.MODELS)}
+
+# Fitted only when asked for.
+_ABLATIONS = ("no_resampling", "no_rejuvenation", "svgp_equal_weights")
+
+
+def all_models() -> list[Model]:
+    return list(_BY_NAME.values())
+
+
+def get_model(model: str | Model | type[Model]) -> Model:
+    """A built-in model by its name, or the user's own model as it is."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, type) and issubclass(model, Model):
+        return model()
+    if model not in _BY_NAME:
+        close = get_close_matches(str(model), _BY_NAME, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(_BY_NAME)}."
+        raise InputError(f"There is no model {model!r}. {hint}")
+    return _BY_NAME[model]
+
+
+def default_models(trials: Trials) -> list[Model]:
+    """The task's main model, and those of its usual rivals that these trials allow."""
+    return [
+        model
+        for model in all_models()
+        if model.task == trials.task
+        and model.name not in _ABLATIONS
+        and model.refusal(trials.table) is None
+    ]

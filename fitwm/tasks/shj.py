@@ -1,0 +1,68 @@
+"""The six problems of Shepard, Hovland & Jenkins (1961).
+
+Eight stimuli on three binary features are split four and four. Type I needs one feature, Type II
+two, Types III-V a rule with exceptions, and Type VI is parity.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fitwm.errors import InputError
+from fitwm.limits import MAX_TRIALS_PER_PROBLEM
+from fitwm.tasks.options import require_count
+
+STIMULI = (np.arange(8)[:, None] >> np.array([2, 1, 0])) & 1
+# The category of the stimuli 000, 001, ..., 111 in each type.
+CATEGORIES = {
+    1: (0, 0, 0, 0, 1, 1, 1, 1),
+    2: (0, 0, 1, 1, 1, 1, 0, 0),
+    3: (0, 0, 0, 1, 1, 0, 1, 1),
+    4: (0, 0, 0, 1, 0, 1, 1, 1),
+    5: (0, 0, 0, 1, 1, 1, 1, 0),
+    6: (0, 1, 1, 0, 1, 0, 0, 1),
+}
+BLOCK_LENGTH = 16
+
+
+def design(
+    rng: np.random.Generator, *, types: int | Sequence[int] = (1, 2, 3, 4, 5, 6), blocks: int = 12
+) -> pd.DataFrame:
+    """One problem of each type. A block shows the eight stimuli in random order, twice over."""
+    chosen = np.atleast_1d(types).tolist()
+    if not chosen or len(set(chosen) & set(CATEGORIES)) != len(chosen):
+        raise InputError(f"types must be different numbers from 1 to 6, not {types!r}.")
+    require_count("blocks", blocks, MAX_TRIALS_PER_PROBLEM // BLOCK_LENGTH)
+    shown = rng.permuted(np.tile(np.arange(8), (2 * blocks * len(chosen), 1)), axis=1).ravel()
+    problem, position = np.divmod(np.arange(len(shown)), blocks * BLOCK_LENGTH)
+    kind = np.array(chosen, dtype=int)[problem]
+    return pd.DataFrame(
+        {
+            "problem": kind.astype(str),
+            "type": kind,
+            "block": position // BLOCK_LENGTH + 1,
+            "trial": position % BLOCK_LENGTH + 1,
+            **{f"feature_{k + 1}": STIMULI[shown, k].astype(float) for k in range(3)},
+            "category": np.array(list(CATEGORIES.values()), dtype=float)[kind - 1, shown],
+        }
+    )
+
+
+def stop_at_criterion(table: pd.DataFrame, perfect_blocks: int = 2) -> pd.DataFrame:
+    """End each problem once `perfect_blocks` blocks in a row were answered without an error."""
+    require_count("The criterion", perfect_blocks, MAX_TRIALS_PER_PROBLEM)
+    if "block" not in table:
+        raise InputError("A stopping criterion counts blocks, so it needs a `block` column.")
+    keys = [name for name in ("participant", "problem") if name in table]
+    correct = (table["response"] == table["category"]).to_numpy()
+    blocks = table["block"].to_numpy()
+    keep = np.ones(len(table), dtype=bool)
+    for rows in table.groupby(keys, sort=False).indices.values():
+        streak = 0
+        for block in np.split(rows, np.flatnonzero(blocks[rows][1:] != blocks[rows][:-1]) + 1):
+            if streak < perfect_blocks:
+                streak = streak + 1 if correct[block].all() else 0
+            else:
+                keep[block] = False
+    return table[keep].reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""The sparse variational Gaussian process model of Gong, Belledonne & Yildirim."""

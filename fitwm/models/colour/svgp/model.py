@@ -1,0 +1,177 @@
+"""Working memory as sparse Gaussian processes that share R inducing points.
+
+Each item is a function on the colour wheel, learned from noisy samples of it. All functions are
+held at the same R inducing points Z, which encoding moves to where they serve the items best.
+An item's weight (1/N, or its adaptive weight during maintenance) tempers its data against the
+prior. A trial's likelihood is the response's density under `recall`'s rule, averaged over
+simulations of that very display.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple, get_type_hints
+
+import numpy as np
+import pandas as pd
+
+from fitwm.data.trials import wrap
+from fitwm.errors import InputError
+from fitwm.models.colour.recalls import UNIFORM, Recalls, missing_non_targets
+from fitwm.models.colour.svgp import compiled_engine
+from fitwm.models.colour.svgp.displays import Group, group_displays
+from fitwm.models.colour.svgp.lanes import N_LANES
+from fitwm.models.colour.svgp.parameters import (
+    ADAPTATION,
+    CAPACITY,
+    ENCODING,
+    ENGINE,
+    MAINTENANCE,
+    READOUT,
+)
+from fitwm.models.colour.svgp.recall import Rule, draw_responses, item_densities
+from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
+from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values
+
+Engine = Callable[[Displays, Draws, Settings], Memory]
+
+_SETTING_TYPES = get_type_hints(Settings)
+
+
+class Data(NamedTuple):
+    recalls: Recalls
+    groups: list[Group]
+    has_cue_column: bool
+
+
+class Svgp(SimulatedModel):
+    name = "svgp"
+    task = "colour"
+    summary = "Sparse variational Gaussian processes that share R inducing points"
+    citation = (
+        "Gong, Belledonne & Yildirim, An algorithmic model of working memory based on sparse "
+        "variational Gaussian processes"
+    )
+    parameters: tuple[Parameter, ...] = (
+        *(CAPACITY, *READOUT, *ENCODING, *MAINTENANCE, *ADAPTATION, ENGINE),
+    )
+    follows_cues = True
+
+    def refusal(self, table: pd.DataFrame) -> str | None:
+        if reason := missing_non_targets(table):
+            return reason
+        recalls = Recalls.from_table(table)
+        unnamed = (recalls.cue[recalls.condition] < 0) & (recalls.sum_items(recalls.is_cued) == 0)
+        if unnamed.any():
+            return f"{unnamed.sum()} trials have an invalid cue but no non-target as cued_item"
+        return None
+
+    def prepare(self, table: pd.DataFrame) -> Data:
+        recalls = Recalls.from_table(table)
+        return Data(recalls, group_displays(recalls), "cue" in table)
+
+    def readout_parameters(self, values: Values) -> frozenset[str]:
+        return frozenset(parameter.name for parameter in READOUT)
+
+    def run(
+        self, data: Data, values: Values, rng: np.random.Generator, effort: float
+    ) -> Callable[[Values], Floats]:
+        recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
+        draws = draw(rng, settings, recalls.set_size.max(), stratified=True)
+        simulated = []
+        for group in data.groups:
+            # A display shown on many trials deserves more simulations, though not a block each.
+            n_blocks = np.rint(effort * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
+            colours = group.colours.repeat(n_blocks, axis=0)[..., None].repeat(N_LANES, axis=2)
+            memory = load_engine(values["engine"])(self._displays(group, colours), draws, settings)
+            responses = group.mirror * recalls.error[group.trials]
+            simulated.append((group, memory, np.r_[0, n_blocks.cumsum()], responses))
+
+        @lru_cache(maxsize=3)
+        def densities(rule: Rule) -> Floats:
+            of_item = np.empty(len(recalls.trial))
+            for group, memory, first_block, responses in simulated:
+                of_item[group.items] = item_densities(
+                    memory, rule, first_block, group.starts, responses
+                )
+            return of_item
+
+        def log_p(readout: Values) -> Floats:
+            odds = _report_odds(recalls, readout)
+            recalled = recalls.sum_items(odds * densities(rule_from(readout, settings)))
+            recalled *= (1 - readout["lapse"]) / recalls.sum_items(odds)
+            return recalls.log_density(recalled + readout["lapse"] * UNIFORM)
+
+        return log_p
+
+    def simulate(self, data: Data, values: Values, rng: np.random.Generator) -> Floats:
+        recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
+        reported = recalls.choose_items(_report_odds(recalls, values), rng)
+        errors = np.empty(len(reported))
+        for group in data.groups:
+            # Each trial is one simulation, so a block holds 16 different trials.
+            n_trials, set_size = group.items.shape
+            shown = group.colours.repeat(np.diff(group.starts), axis=0)
+            padded = np.resize(shown, (-(-n_trials // N_LANES), N_LANES, set_size))
+            memory = load_engine(values["engine"])(
+                self._displays(group, padded.transpose(0, 2, 1)),
+                draw(rng, settings, set_size, stratified=False),
+                settings,
+            )
+            block, lane = np.divmod(np.arange(n_trials), N_LANES)
+            item = (group.items == reported[group.trials, None]).argmax(axis=1)
+            errors[group.trials] = group.mirror * draw_responses(
+                memory.inducing[block, :, lane],
+                memory.coefficients[block, item, :, lane],
+                memory.strength[block, item, lane],
+                rule_from(values, settings),
+                rng,
+            )
+        lapsed = rng.random(len(errors)) < values["lapse"]
+        return wrap(np.where(lapsed, rng.uniform(-np.pi, np.pi, len(errors)), errors))
+
+    def _displays(self, group: Group, colours: Floats) -> Displays:
+        cued = group.cued if self.follows_cues else -1
+        return Displays(np.ascontiguousarray(colours, np.float32), cued)
+
+
+class SvgpEqualWeights(Svgp):
+    name = "svgp_equal_weights"
+    summary = "The SVGP with every item rehearsed equally, whatever the cue"
+    parameters = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE, ENGINE)
+    follows_cues = False
+
+
+def load_engine(name: str) -> Engine:
+    if name == "compiled":
+        return compiled_engine.remember
+    try:
+        from fitwm.models.colour.svgp import torch_engine
+    except ImportError as error:
+        raise InputError(
+            f"The torch engine needs torch and gpytorch ({error}). "
+            "Install them with pip install 'fitwm[torch]', or use the compiled engine."
+        ) from None
+    return torch_engine.remember
+
+
+def settings_from(values: Values, has_cue_column: bool) -> Settings:
+    values = {**{parameter.name: parameter.default for parameter in ADAPTATION}, **values}
+    if not {"on": True, "off": False, "auto": has_cue_column}[values["maintenance"]]:
+        values["maintenance_steps"] = 0
+    return Settings(**{name: kind(values[name]) for name, kind in _SETTING_TYPES.items()})
+
+
+def rule_from(values: Values, settings: Settings) -> Rule:
+    """The reference is the strength that one item would reach from samples without spread."""
+    shrinkage = settings.n_samples / (settings.n_samples + settings.noise_variance)
+    return Rule(
+        float(values["gain"]),
+        float(values["certainty_power"]),
+        settings.bump_height * shrinkage,
+        settings.kernel_kappa,
+    )
+
+
+def _report_odds(recalls: Recalls, values: Values) -> Floats:
+    confusion = values["confusion"] * np.exp(-values["distance_falloff"] * recalls.distance)
+    return np.where(recalls.is_target, 1.0, confusion)

@@ -7,6 +7,9 @@ import pandas as pd
 
 from fitwm.data.trials import Trials
 
+# Raise it when an older fitwm could no longer read a result folder correctly.
+FORMAT_VERSION = 1
+
 
 @dataclass(frozen=True)
 class Results:

@@ -1,0 +1,317 @@
+"""The `fitwm` program: parses arguments, calls the function of the same name, prints the result."""
+
+import sys
+from io import TextIOWrapper
+from types import ModuleType
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import fitwm
+from fitwm.commands.options import parse_options
+from fitwm.errors import InputError
+
+FAILED, REFUSED, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Fit resource models of working memory to each participant's trials.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _option(flag: str, value: str | None, text: str) -> Any:
+    return Option(flag, metavar=value, help=text)
+
+
+Text = str | None
+Texts = list[str] | None
+
+Data = Annotated[str, Argument(metavar="DATA", help="A file, folder, glob or data set name.")]
+Folders = Annotated[list[str], Argument(metavar="DIR...", help="Result folders.")]
+Out = Annotated[str, _option("--out", "DIR", "The result folder. A rerun resumes it.")]
+Wmc = Annotated[Text, _option("--wmc", "FILE", "Each participant's working-memory scores.")]
+Export = Annotated[Texts, _option("--export", "FILE", "Write .csv .md .tex .html .docx or .xlsx.")]
+PerPerson = Annotated[bool, _option("--per-person", None, "Give each person's rows.")]
+Quiet = Annotated[bool, _option("--quiet", None, "Print errors only.")]
+
+Columns = Annotated[Texts, _option("--column", "OURS=THEIRS", "What a column is called.")]
+Missing = Annotated[Texts, _option("--missing", "CODE", "A code that means no value.")]
+Unit = Annotated[Text, _option("--unit", "degrees|radians", "The unit of the angles.")]
+Period = Annotated[int | None, _option("--period", "180|360", "180 for orientations.")]
+NonTargets = Annotated[
+    Text, _option("--non-targets", "KIND", "absolute, relative or from-response.")
+]
+Encoding = Annotated[Text, _option("--encoding", "NAME", "The encoding, if it is not UTF-8.")]
+Responses = Annotated[Texts, _option("--response", "CODE=LABEL", "A response key's category.")]
+
+Likelihood = Annotated[Text, _option("--likelihood", "KIND", "sequential (default) or marginal.")]
+Engine = Annotated[Text, _option("--engine", "NAME", "The SVGP's: compiled (default) or torch.")]
+Ladder = Annotated[Texts, _option("--ladder", "1,2,4", "The capacities to try.")]
+Effort = Annotated[float | None, _option("--effort", "X", "X times as many simulations.")]
+Seed = Annotated[int | None, _option("--seed", "N", "The random seed; by default 1.")]
+Jobs = Annotated[int | None, _option("--jobs", "N", "Worker processes; by default all cores.")]
+Scheduler = Annotated[Text, _option("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
+
+Task = Annotated[Text, _option("--task", "shj|kr|colour", "A built-in task.")]
+Like = Annotated[Text, _option("--like", "DATA", "Keep these trials; replace the responses.")]
+People = Annotated[int | None, _option("--n", "N", "How many people to simulate.")]
+Drawn = Annotated[Texts, _option("--set", "NAME=X|LOW:HIGH", "A value, or a range to draw from.")]
+Design = Annotated[
+    Texts, _option("--design", "NAME=VALUE", "A task option: blocks=6, set_sizes=1,2,4.")
+]
+Condition = Annotated[Text, _option("--condition", "NAME", "For kr: CI-first or KP-first.")]
+Criterion = Annotated[
+    int | None, _option("--criterion", "N", "Stop a problem after N perfect blocks in a row.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fitwm {fitwm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(out: Out = "fitwm-demo", jobs: Jobs = None) -> None:
+    """Simulate a small cohort, fit it and relate it to its scores."""
+    _finish(_call("demo", locals()), out)
+
+
+@app.command()
+def models(names: Annotated[Texts, Argument(metavar="[MODEL]...")] = None) -> None:
+    """List the models, with their parameters, bounds and defaults."""
+    print(_console().models_text(_call("models", locals())))
+
+
+@app.command()
+def datasets() -> None:
+    """List the named public data sets, with citations."""
+    print(_console().datasets_text(_call("datasets", {})))
+
+
+@app.command()
+def check(
+    data: Data,
+    columns: Columns = None,
+    missing: Missing = None,
+    unit: Unit = None,
+    period: Period = None,
+    non_targets: NonTargets = None,
+    encoding: Encoding = None,
+    responses: Responses = None,
+) -> None:
+    """Show how DATA is read: people, trials, units, rows left out."""
+    print(_call("check", locals()))
+
+
+@app.command()
+def fit(
+    data: Data,
+    out: Out,
+    models: Annotated[Texts, _option("--model", "M", "By default, the task's usual ones.")] = None,
+    wmc: Wmc = None,
+    params: Annotated[
+        Texts, _option("--set", "NAME=X|LOW:HIGH", "Fix or free a parameter.")
+    ] = None,
+    by: Annotated[Texts, _option("--by", "COL", "A separate fit for each level.")] = None,
+    vary: Annotated[Texts, _option("--vary", "NAME=COL", "One value for each level.")] = None,
+    share: Annotated[Texts, _option("--share", "NAME", "One value for everyone.")] = None,
+    label: Annotated[Text, _option("--label", "TEXT", "Names this variant of a model.")] = None,
+    participants: Annotated[Texts, _option("--participants", "A,B", "Fit only these.")] = None,
+    likelihood: Likelihood = None,
+    engine: Engine = None,
+    cv: Annotated[bool, _option("--cv", None, "Also score held-out trials.")] = False,
+    folds: Annotated[int | None, _option("--folds", "N", "Folds for --cv; by default 5.")] = None,
+    ladder: Ladder = None,
+    effort: Effort = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    quiet: Quiet = False,
+    columns: Columns = None,
+    missing: Missing = None,
+    unit: Unit = None,
+    period: Period = None,
+    non_targets: NonTargets = None,
+    encoding: Encoding = None,
+    responses: Responses = None,
+) -> None:
+    """Fit models to each participant, and write a result folder."""
+    cv = cv or folds is not None
+    _finish(_call("fit", locals()), out, quiet)
+
+
+@app.command()
+def relate(
+    results: Folders,
+    wmc: Wmc = None,
+    score: Annotated[Texts, _option("--score", "COL", "By default, every score.")] = None,
+    covariates: Annotated[Texts, _option("--covariate", "COL", "Adjust for this column.")] = None,
+    group: Annotated[Text, _option("--group", "COL", "Compare this column's levels.")] = None,
+    composite: Annotated[bool, _option("--composite", None, "Average the z-scores.")] = False,
+    parameter: Annotated[Texts, _option("--parameter", "NAME", "Only this parameter.")] = None,
+    method: Annotated[
+        Texts, _option("--method", "NAME", "Only one_step, two_step, pearson or spearman.")
+    ] = None,
+    export: Export = None,
+    columns: Columns = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
+) -> None:
+    """Relate capacity and the other parameters to scores."""
+    print(_console().table_text(_call("relate", locals())))
+
+
+@app.command()
+def compare(
+    results: Folders,
+    criterion: Annotated[Text, _option("--criterion", "aic|bic", "By default, aic.")] = None,
+    per_person: PerPerson = False,
+    export: Export = None,
+) -> None:
+    """Compare the fitted models."""
+    print(_console().table_text(_call("compare", locals())))
+
+
+@app.command()
+def report(
+    results: Annotated[str, Argument(metavar="DIR", help="A result folder.")],
+    out: Annotated[Text, _option("--out", "FILE", "By default, DIR/report.html.")] = None,
+    figures: Annotated[Text, _option("--figures", "pdf|svg|png", "Also save each figure.")] = None,
+) -> None:
+    """Write one self-contained page of tables and figures."""
+    print(f"Wrote {_call('report', locals())}")
+
+
+@app.command()
+def context_sensitivity(
+    source: Annotated[str, Argument(metavar="DATA|DIR", help="Trials, or a result folder.")],
+    context: Annotated[Text, _option("--context", "NAME", "The context feature.")] = None,
+    per_person: PerPerson = False,
+    export: Export = None,
+    columns: Columns = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
+    responses: Responses = None,
+) -> None:
+    """Measure strategy switching in transfer tests."""
+    print(_console().table_text(_call("context_sensitivity", locals())))
+
+
+@app.command()
+def simulate(
+    model: Annotated[str, _option("--model", "M", "The model that responds.")],
+    out: Annotated[str, _option("--out", "FILE", "The .csv file to write.")],
+    task: Task = None,
+    like: Like = None,
+    n: People = None,
+    params: Drawn = None,
+    design: Design = None,
+    condition: Condition = None,
+    criterion: Criterion = None,
+    scores_out: Annotated[Text, _option("--scores-out", "FILE", "Also simulate scores.")] = None,
+    link: Annotated[Texts, _option("--link", "NAME=R", "Their correlation with NAME.")] = None,
+    engine: Engine = None,
+    seed: Seed = None,
+    columns: Columns = None,
+    missing: Missing = None,
+    unit: Unit = None,
+    period: Period = None,
+    non_targets: NonTargets = None,
+    encoding: Encoding = None,
+    responses: Responses = None,
+) -> None:
+    """Simulate people, and write their trials in the standard columns."""
+    trials = _call("simulate", locals())
+    people, source = trials["participant"].nunique(), trials["source"].iloc[0]
+    print(f"Wrote {len(trials):,} trials of {people:,} people to {out} ({source}).")
+
+
+@app.command()
+def recover(
+    models: Annotated[list[str], _option("--model", "M", "Simulate and fit this model.")],
+    out: Out,
+    task: Task = None,
+    like: Like = None,
+    n: People = None,
+    params: Drawn = None,
+    known: Annotated[bool, _option("--known", None, "Fit only capacity and --set ranges.")] = False,
+    design: Design = None,
+    condition: Condition = None,
+    criterion: Criterion = None,
+    links: Annotated[Texts, _option("--link", "R,R", "For power: true correlations.")] = None,
+    people: Annotated[Texts, _option("--people", "N,N", "For power: sample sizes.")] = None,
+    studies: Annotated[int | None, _option("--studies", "N", "For power: repetitions.")] = None,
+    likelihood: Likelihood = None,
+    engine: Engine = None,
+    ladder: Ladder = None,
+    effort: Effort = None,
+    seed: Seed = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    quiet: Quiet = False,
+    columns: Columns = None,
+    missing: Missing = None,
+    unit: Unit = None,
+    period: Period = None,
+    non_targets: NonTargets = None,
+    encoding: Encoding = None,
+    responses: Responses = None,
+) -> None:
+    """Measure parameter recovery, model confusion and power."""
+    recovery = _call("recover", locals())
+    tables = [recovery.parameters, recovery.confusion, recovery.power]
+    _finish(recovery.results, out, quiet, *tables)
+
+
+def _console() -> ModuleType:
+    from fitwm.commands import console  # brings pandas, which --help can do without
+
+    return console
+
+
+def _finish(results: Any, out: str, quiet: bool = False, *tables: Any) -> None:
+    if not quiet:
+        print(_console().run_text(results, tables, out))
+    if failures := _console().failures_text(results):
+        print(failures, file=sys.stderr)
+        raise typer.Exit(FAILED)
+
+
+def _call(command: str, given: dict[str, Any]) -> Any:
+    """Call a public function with the options that were given, and turn errors into statuses."""
+    try:
+        arguments = parse_options({k: v for k, v in given.items() if v is not None})
+        positional = [arguments.pop("results")] if "results" in arguments else []
+        return getattr(fitwm, command)(*positional, **arguments)
+    except InputError as error:
+        status, message = REFUSED, f"Error: {error}"
+    except (OSError, MemoryError) as error:
+        status, message = FAILED, f"Error: {str(error) or 'Out of memory.'}"
+    except KeyboardInterrupt:
+        status, message = INTERRUPTED, "Interrupted."
+    print(message, file=sys.stderr)
+    if status != REFUSED and command in ("fit", "recover", "demo"):
+        print("Finished fits are kept. Run the same command again to go on.", file=sys.stderr)
+    raise typer.Exit(status)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # a console may lack a letter of someone's name
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="fitwm")

@@ -1,0 +1,64 @@
+"""The forms that the public functions accept for the same thing."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import pandas as pd
+
+from fitwm.data.scores import match_scores
+from fitwm.errors import InputError
+from fitwm.fitting.files import paths_among
+from fitwm.fitting.progress import Progress
+from fitwm.fitting.result_files import load
+from fitwm.fitting.results import Results
+
+FilePath = str | PathLike[str]
+Names = str | Iterable[str] | None
+Fitted = Results | FilePath | Iterable[Results | FilePath]
+
+
+def as_list(value: Any) -> list[Any]:
+    """None, one thing, or several."""
+    if value is None:
+        return []
+    return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def as_results(*fitted: Fitted) -> list[Results]:
+    runs = [run for some in fitted for run in as_list(some)]
+    if not runs or not all(isinstance(run, Results | str | PathLike) for run in runs):
+        raise InputError("Give one or more result folders, or what `fitwm.fit` returned.")
+    return [run if isinstance(run, Results) else load(run) for run in runs]
+
+
+def as_params(params: Mapping[str, Any] | None, **settings: Any) -> dict[str, Any]:
+    """`params` with the settings that have an argument of their own."""
+    return {**(params or {}), **{name: v for name, v in settings.items() if v is not None}}
+
+
+def scores_for(scores: pd.DataFrame, participants: pd.Series, progress: Progress) -> pd.DataFrame:
+    """These participants' scores. Says who could not be matched."""
+    matched, notes = match_scores(scores, participants.unique())
+    if matched.empty:
+        raise InputError(" ".join([*notes, "Name the participants alike in both files."]))
+    for note in notes:
+        progress.say(note)
+    return matched
+
+
+def writable_file(file: FilePath, inputs: Iterable[Any] = ()) -> Path:
+    """Refuse, before the work is done, a file that could not be written after it."""
+    path = Path(file).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.resolve() in paths_among(inputs):
+        raise InputError(f"{path} is also the input, and would be lost. Write to another file.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another place.") from None
+    return path

@@ -1,0 +1,44 @@
+"""`context_sensitivity`: strategy use in the transfer tests of knowledge restructuring."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fitwm.commands.arguments import FilePath, as_results
+from fitwm.commands.exporting import exporter
+from fitwm.data.read import read_trials
+from fitwm.errors import InputError
+from fitwm.fitting.result_files import read_run
+from fitwm.fitting.results import Results
+from fitwm.stats import context as measures
+from fitwm.stats.behaviour import sensitivity_of_fits
+
+
+def context_sensitivity(
+    source: Any,
+    *,
+    context: str | None = None,
+    per_person: bool = False,
+    export: FilePath | list[FilePath] | None = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Context sensitivity in each test, its change, and the share of people who switch.
+
+    source      Trials, as in `check`; or a result folder or `Results`, to add the fitted models.
+    context     The context feature; by default `context`, or the only binary feature.
+    per_person  One row per person and test, instead of means with standard errors.
+    export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
+    """
+    write = exporter(export, source)
+    is_folder = isinstance(source, str | PathLike) and read_run(Path(source).expanduser())
+    run = as_results(source)[0] if is_folder or isinstance(source, Results) else None
+    trials = run.data if run else read_trials(source, **reading)
+    if trials.task != "category":
+        raise InputError("Context sensitivity is a measure of category trials, not colour recall.")
+    if run:
+        tests = sensitivity_of_fits(run, context=context)
+    else:
+        tests = measures.context_sensitivity(trials.table, context=context)
+    return write(tests if per_person else measures.summarise_sensitivity(tests))

@@ -1,0 +1,27 @@
+"""`demo`: a small simulated cohort, from trials to a report, offline."""
+
+from fitwm.commands.arguments import FilePath
+from fitwm.commands.fit import fit
+from fitwm.commands.simulate import simulate, simulate_scores
+from fitwm.fitting.progress import Progress
+from fitwm.fitting.results import Results
+
+N_PEOPLE = 30
+LINK = 0.7
+# The same for everyone, and known to the fit, which keeps the demo short.
+KNOWN = {"leaf_prior": 1.0, "determinism": 3.0, "lapse": 0.02}
+
+
+def demo(
+    out: FilePath | None = "fitwm-demo", *, jobs: int | None = None, progress: bool = True
+) -> Results:
+    """Simulate people who learn the six SHJ problems, fit them, and relate capacity to scores."""
+    Progress(progress).say(
+        f"Simulating {N_PEOPLE} people with 1 to 64 particles each, and scores that correlate "
+        f"{LINK} with the log of that number.\nThe first run also compiles the models."
+    )
+    params = {"n_particles": (1, 64), **KNOWN}
+    trials = simulate("particle_filter", task="shj", n=N_PEOPLE, params=params)
+    scores = simulate_scores(trials, {"n_particles": LINK})
+    models = ["particle_filter", "single_particle", "guessing"]
+    return fit(trials, models, wmc=scores, params=KNOWN, out=out, jobs=jobs, progress=progress)

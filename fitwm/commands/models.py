@@ -1,0 +1,40 @@
+"""`models`: the built-in models and their parameters."""
+
+from typing import Any
+
+import pandas as pd
+
+from fitwm.commands.arguments import Names, as_list
+from fitwm.models.contract import Parameter
+from fitwm.models.registry import all_models, get_model
+
+
+def models(names: Names = None) -> pd.DataFrame:
+    """One row per parameter of the named models, or of all: its default, bounds and meaning.
+
+    `status` is `free` (fitted by default), `fixed` (fitted if given a range) or `setting`.
+    """
+    rows = [
+        {"model": model.name, "task": model.task, **cells}
+        | {"summary": model.summary, "citation": model.citation}
+        for model in [get_model(name) for name in as_list(names)] or all_models()
+        for cells in [_describe(parameter) for parameter in model.parameters] or [{}]
+    ]
+    columns = ["parameter", "status", "default", "low", "high", "values", "varies_by"]
+    return pd.DataFrame(
+        rows, columns=["model", "task", *columns, "description", "summary", "citation"]
+    )
+
+
+def _describe(parameter: Parameter) -> dict[str, Any]:
+    low, high = parameter.bounds or (None, None)
+    return {
+        "parameter": parameter.name,
+        "status": "free" if parameter.is_free else "fixed" if parameter.bounds else "setting",
+        "default": parameter.default,
+        "low": low,
+        "high": high,
+        "values": ", ".join(map(str, parameter.ladder or parameter.choices)),
+        "varies_by": parameter.vary_by or "",
+        "description": parameter.description,
+    }

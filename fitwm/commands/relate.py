@@ -1,0 +1,76 @@
+"""`relate`: fitted parameters against working-memory scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from fitwm.commands.arguments import FilePath, Fitted, Names, as_list, as_results, scores_for
+from fitwm.commands.exporting import exporter
+from fitwm.data.scores import read_scores
+from fitwm.errors import InputError
+from fitwm.fitting.progress import Progress
+from fitwm.fitting.results import Results
+from fitwm.stats.links import relate_to_scores
+
+
+def relate(
+    results: Fitted,
+    wmc: FilePath | pd.DataFrame | None = None,
+    *,
+    score: Names = None,
+    covariates: Names = None,
+    group: str | None = None,
+    composite: bool = False,
+    parameter: Names = None,
+    method: Names = None,
+    export: FilePath | list[FilePath] | None = None,
+    columns: Mapping[str, str] | None = None,
+    missing: Sequence[Any] = (),
+    encoding: str | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Relate capacity, and every other fitted parameter, to each score.
+
+    results     A result folder or `Results`, or a list of them.
+    wmc         Scores, as a file or DataFrame; by default those that were given to `fit`.
+    score       The columns to use; by default every numeric one.
+    covariates  Columns to adjust for.
+    group       A column whose levels are compared, from the scores or the trials.
+    composite   Use the mean of the scores' z-scores.
+    parameter   Only these parameters.
+    method      Only these of one_step, two_step, pearson and spearman.
+    export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
+    columns, missing, encoding   How to read `wmc`.
+    progress    Print who could not be matched with a score.
+    """
+    write = exporter(export, wmc)
+    runs = as_results(results)
+    if wmc is None:
+        scores = _stored_scores(runs)
+    else:
+        scores = read_scores(wmc, columns=columns, missing=missing, encoding=encoding)
+    if scores is not None:
+        people = pd.concat([run.fits["participant"] for run in runs])
+        scores = scores_for(scores, people, Progress(progress and wmc is not None))
+    links = relate_to_scores(
+        runs,
+        scores,
+        score=as_list(score),
+        covariates=as_list(covariates),
+        group=group,
+        composite=composite,
+        parameter=as_list(parameter),
+        method=as_list(method),
+    )
+    return write(links)
+
+
+def _stored_scores(runs: Sequence[Results]) -> pd.DataFrame | None:
+    stored = [run.data.scores for run in runs if run.data.scores is not None]
+    if not stored:
+        return None
+    scores = pd.concat(stored, ignore_index=True).drop_duplicates()
+    if scores["participant"].duplicated().any():
+        raise InputError("These fits were given different scores. Choose the scores with --wmc.")
+    return scores

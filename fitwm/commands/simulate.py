@@ -1,0 +1,108 @@
+"""`simulate`: trials, and scores to go with them, from a model whose parameters are known."""
+
+from collections.abc import Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fitwm.commands.arguments import FilePath, as_params, writable_file
+from fitwm.commands.cohorts import given_ranges, trials_to_answer
+from fitwm.data.standard import to_standard
+from fitwm.errors import InputError
+from fitwm.fitting.files import write_atomically
+from fitwm.fitting.simulation import TRUE, Population, is_log_scaled, simulate_cohort, stream
+from fitwm.fitting.specification import DEFAULT_SEED, specify
+from fitwm.models.contract import Model
+from fitwm.models.registry import all_models, get_model
+from fitwm.stats.recovery import linked_scores
+
+DEFAULT_PEOPLE = 20
+
+
+def simulate(
+    model: str | Model,
+    *,
+    task: str | None = None,
+    like: Any = None,
+    n: int | None = None,
+    params: Mapping[str, Any] | None = None,
+    criterion: int | None = None,
+    engine: str | None = None,
+    seed: int = DEFAULT_SEED,
+    out: FilePath | None = None,
+    scores_out: FilePath | None = None,
+    link: Mapping[str, float] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Simulated people's trials in the standard columns, with `true_<parameter>` and `source`.
+
+    task        "shj", "kr" or "colour".
+    like        Instead of a task: data whose trials are kept, and whose responses are replaced.
+    n           How many people: by default 20, or those of `like`.
+    params      {name: value} for everyone, or {name: (low, high)} to draw from for each person.
+    criterion   End each learning problem after this many perfect blocks in a row.
+    out         A .csv file for the trials.
+    scores_out  A .csv file for `simulate_scores(trials, link)`.
+    options     The task's options (types, blocks, condition, set_sizes, n_trials, cues,
+                locations), or how to read `like`.
+    """
+    if link and scores_out is None:
+        raise InputError("--link describes simulated scores. Name their file with --scores-out.")
+    trials_file = out and _csv_file(out, like)
+    scores_file = scores_out and _csv_file(scores_out, like, out)
+    params = as_params(params, engine=engine)
+    template = trials_to_answer(task, like, n, DEFAULT_PEOPLE, seed, options)
+    [spec] = specify([model], template, params=params, seed=seed)
+    people = Population(spec, given_ranges(spec, params))
+    trials = to_standard(simulate_cohort(people, template, criterion))
+    trials["source"] = template.reading.source
+
+    tables = {trials_file: trials} if trials_file else {}
+    if scores_file:
+        tables[scores_file] = simulate_scores(trials, link, model=spec.model, seed=seed)
+    write_atomically({path: table.to_csv(index=False).encode() for path, table in tables.items()})
+    return trials
+
+
+def simulate_scores(
+    trials: pd.DataFrame,
+    link: Mapping[str, float] | None = None,
+    *,
+    model: str | Model | None = None,
+    seed: int = DEFAULT_SEED,
+) -> pd.DataFrame:
+    """A simulated z-score, `wmc`, for each person that `simulate` returned.
+
+    link   {parameter: r}: the population correlation of `wmc` with that parameter's true values,
+           on the scale that they were drawn on. Without it, `wmc` is unrelated to anything.
+    model  Needed only for a model of your own, to tell which parameters have a log scale.
+    """
+    people = trials.drop_duplicates("participant")
+    signal, r = np.zeros(len(people)), 0.0
+    if link:
+        (name, r), *others = link.items()
+        if others or not isinstance(r, Real) or not -1 <= r <= 1:
+            raise InputError(f"--link takes one parameter and an r from -1 to 1, not {dict(link)}.")
+        if TRUE + name not in people or people[TRUE + name].nunique() < 2:
+            raise InputError(
+                f"Scores cannot go with {name}, as it does not differ between these people. "
+                f"Give it a range: --set {name}=LOW:HIGH."
+            )
+        signal = people[TRUE + name].to_numpy(float)
+        models = all_models() if model is None else [get_model(model)]
+        if any(is_log_scaled(p) for m in models for p in m.parameters if p.name == name):
+            signal = np.log(signal)
+        signal = (signal - signal.mean()) / signal.std()
+    wmc = linked_scores(signal, float(r), stream(seed, "scores")).round(4)
+    return pd.DataFrame(
+        {"participant": people["participant"].to_numpy(), "wmc": wmc, "source": "simulated"}
+    )
+
+
+def _csv_file(file: FilePath, *inputs: Any) -> Path:
+    if Path(file).suffix.lower() != ".csv":
+        raise InputError(f"Simulated data are written as CSV, so {file} must end in .csv.")
+    return writable_file(file, inputs)

@@ -1,0 +1,107 @@
+"""The files of a result folder: `Results` to bytes, and back. See docs/results.md."""
+
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fitwm.data.trials import Reading, Trials
+from fitwm.errors import InputError
+from fitwm.fitting.results import FORMAT_VERSION, Results
+
+RUN = "run.json"
+REPORT = "report.html"
+CHECKED_TRIALS = "checked_trials.parquet"
+CHECKED_SCORES = "checked_scores.parquet"
+_TABLES = ("fits", "profiles", "trials", "comparison", "wmc")
+RESULT_FILES = (*(f"{name}.csv" for name in _TABLES), CHECKED_TRIALS, CHECKED_SCORES, REPORT, RUN)
+
+
+def checksum(content: bytes) -> str:
+    """Blind to line endings, which git and file transfers change."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:
+    """Every file but the report, with run.json last: it vouches for the others."""
+    tables = {f"{name}.csv": getattr(results, name) for name in _TABLES} | dict(extra)
+    tables |= {CHECKED_TRIALS: results.data.table, CHECKED_SCORES: results.data.scores}
+    files, index = {}, {}
+    for name, table in tables.items():
+        if table is None:
+            continue
+        table = table.infer_objects()
+        table = table.astype({c: str for c in table if table[c].dtype in (object, "category")})
+        if name.endswith(".csv"):
+            files[name] = table.to_csv(index=False, lineterminator="\r\n").encode()
+            index[name] = {"types": table.dtypes.astype(str).to_dict()}
+        else:
+            files[name], index[name] = table.to_parquet(index=False), {}
+        index[name]["sha256"] = checksum(files[name])
+    run = json.dumps(results.run | {"files": index}, indent=1, ensure_ascii=False)
+    return files | {RUN: run.encode()}
+
+
+def read_run(folder: Path) -> dict[str, Any] | None:
+    """What run.json holds; None if it is absent, damaged or another program's."""
+    try:
+        run = json.loads((folder / RUN).read_bytes())
+        is_newer = run["format_version"] > FORMAT_VERSION
+        written_by = run["versions"]["fitwm"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    if is_newer:
+        raise InputError(
+            f"{folder} was written by fitwm {written_by} in format {run['format_version']}, and "
+            f"this version reads format {FORMAT_VERSION}. Upgrade fitwm."
+        )
+    return run
+
+
+def read_file(folder: Path, run: Mapping[str, Any], name: str) -> pd.DataFrame | None:
+    """One table, exactly as it was written; None if this run has no such table."""
+    if name not in run["files"]:
+        return None
+    path, entry = folder / name, run["files"][name]
+    content = path.read_bytes() if path.is_file() else b""
+    if checksum(content) != entry["sha256"]:
+        raise InputError(
+            f"{path} is missing, damaged or edited (spreadsheets change names and round numbers). "
+            "Run the same `fitwm fit` again: it rewrites the tables from the finished fits."
+        )
+    if name.endswith(".parquet"):
+        return pd.read_parquet(io.BytesIO(content))
+    types = entry["types"]
+    dates = [column for column, kind in types.items() if kind.startswith("datetime")]
+    return pd.read_csv(
+        io.BytesIO(content),
+        dtype=types | dict.fromkeys(dates, "str"),
+        keep_default_na=False,
+        na_values={column: [""] for column, kind in types.items() if kind != "str"},
+        float_precision="round_trip",
+    ).astype(types)
+
+
+def load(folder: str | PathLike[str]) -> Results:
+    """Read a result folder back, with the numbers and names that `fit` returned."""
+    folder = Path(folder).expanduser()
+    run = read_run(folder)
+    if run is None:
+        raise InputError(
+            f"{folder} is not a result folder: it has no readable {RUN}. Give the --out folder "
+            "of a `fitwm fit`; if that fit was interrupted, run it again to finish it."
+        )
+    tables: dict[str, Any] = {name: read_file(folder, run, f"{name}.csv") for name in _TABLES}
+    reading = Reading(**{name: _as_tuples(value) for name, value in run["reading"].items()})
+    checked, scores = (read_file(folder, run, name) for name in (CHECKED_TRIALS, CHECKED_SCORES))
+    del run["files"]
+    return Results(**tables, data=Trials(run["task"], checked, reading, scores), run=run)
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

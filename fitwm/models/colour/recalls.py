@@ -93,7 +93,7 @@ class Recalls:
 
     def log_density(self, density: Floats) -> Floats:
         """The log, kept finite, and 0 on a time-out."""
-        return np.log(density + 1e-300) * self.answered
+        return np.log(np.maximum(density, 1e-300)) * self.answered
 
     def choose_items(self, weights: Floats, rng: np.random.Generator) -> Indices:
         """Draw one item on each trial, in proportion to the weights."""

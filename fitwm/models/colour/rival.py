@@ -35,14 +35,21 @@ POWER = Parameter(
     limits=(-4.0, 8.0),
     affects=lambda table: table["set_size"].nunique() > 1,
 )
-SWAP_PER_ITEM = Parameter(
+SWAP_RATE = Parameter(
     "swap_rate",
-    "Chance that each non-target takes the target's place",
+    "Chance of reporting the non-target at set size 2",
     0.03,
     (0.0, 1.0),
     log=True,
     offset=0.02,
     affects=has_non_targets,
+)
+SWAP_POWER = Parameter(
+    "swap_power",
+    "Swaps grow as the number of non-targets to this power",
+    1.0,
+    (0.0, 4.0),
+    affects=lambda table: table["set_size"][has_non_targets(table)].nunique() > 1,
 )
 
 
@@ -76,10 +83,13 @@ def power_law(data: Recalls, values: Values) -> Floats:
 
 
 def report_chances(data: Recalls, values: Values) -> Floats:
-    """For each item, the chance that it is the one reported. A cue multiplies its odds."""
-    n_others = data.set_size - 1
-    keep = (1 - values["swap_rate"]) ** n_others
-    swap = (1 - keep) / np.maximum(n_others, 1)
+    """For each item, the chance that it is the one reported. A cue multiplies its odds.
+
+    The target's is (1 - swap_rate)^((N - 1)^swap_power), and the non-targets share the rest.
+    """
+    n_others = np.maximum(data.set_size - 1, 1)
+    keep = (1 - values["swap_rate"]) ** (n_others ** values["swap_power"] * (data.set_size > 1))
+    swap = (1 - keep) / n_others
     chances = np.where(data.is_target, keep[data.item_condition], swap[data.item_condition])
     if not data.has_cues:
         return chances

@@ -16,7 +16,8 @@ from fitwm.models.colour.rival import (
     CUE_WEIGHT,
     KAPPA,
     POWER,
-    SWAP_PER_ITEM,
+    SWAP_POWER,
+    SWAP_RATE,
     ColourRival,
     power_law,
     report_chances,
@@ -43,7 +44,8 @@ class SignalDiscrimination(ColourRival):
             limits=None,
         ),
         replace(POWER, default=0.5),
-        SWAP_PER_ITEM,
+        SWAP_RATE,
+        SWAP_POWER,
         CUE_WEIGHT,
     )
 

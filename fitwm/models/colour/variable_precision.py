@@ -18,7 +18,8 @@ from fitwm.models.colour.recalls import Recalls, missing_non_targets
 from fitwm.models.colour.rival import (
     CUE_WEIGHT,
     POWER,
-    SWAP_PER_ITEM,
+    SWAP_POWER,
+    SWAP_RATE,
     ColourRival,
     power_law,
     report_chances,
@@ -46,7 +47,8 @@ class VariablePrecision(ColourRival):
         Parameter("precision", "Mean precision at set size 1", 20.0, (0.1, 2000.0), log=True),
         Parameter("precision_scale", "Scale of its gamma law", 5.0, (0.05, 1000.0), log=True),
         POWER,
-        SWAP_PER_ITEM,
+        SWAP_RATE,
+        SWAP_POWER,
         CUE_WEIGHT,
     )
 

@@ -83,8 +83,9 @@ def remember(displays: Displays, draws: Draws, settings: Settings) -> Memory:
     memory = Memory(
         empty_lanes(n_blocks, size),
         empty_lanes(n_blocks, n_items, size),
-        empty_lanes(n_blocks, n_items),
+        *empty_lanes(2, n_blocks, n_items),
     )
+    memory.weight[:] = 1 / n_items
     encoding = _Workspace.empty(size, n_items, settings.n_samples)
     maintenance = _Workspace.empty(size, n_items, settings.n_rehearsed)
     rehearsal = _Rehearsal(
@@ -157,7 +158,7 @@ def _maintain(
     draws, traces, rehearsal = as_lanes(all_draws), as_lanes(all_traces), as_lanes(all_rehearsal)
     basis, best, ascent, samples, seen = as_lanes(workspace)
     (n_items, n_samples), kappa = samples.y.shape, settings.kernel_kappa
-    cos, sin = samples.cos[0], samples.sin[0]
+    cos, sin, weight = samples.cos[0], samples.sin[0], as_lanes(memory.weight)
     for block in range(blocks[0], blocks[1]):
         inducing, slot = as_lanes(memory.inducing)[block], block - blocks[0]
         bound.place(inducing, kappa, basis)
@@ -179,6 +180,8 @@ def _maintain(
                 y, precision = samples.y[item], rehearsal.weights[item] / settings.noise_variance
                 bound.add_gradient(basis, seen, y, precision, best, ascent.gradient)
                 _learn(seen, y, precision, settings.natural_rate, traces, slot, item)
+                gap = rehearsal.weights[item] - weight[block, item]
+                weight[block, item] += settings.natural_rate * gap
             _adam(inducing, ascent, settings.maintenance_rate, count)
             _carry_over(inducing, kappa, basis, rehearsal, traces.gram[slot], traces.evidence[slot])
 
@@ -193,7 +196,7 @@ def _store(
     all_memory: Memory,
 ) -> None:
     basis, best, traces = as_lanes(all_basis), as_lanes(all_best), as_lanes(all_traces)
-    inducing, coefficients, strength = as_lanes(all_memory)
+    inducing, coefficients, strength, _ = as_lanes(all_memory)
     for slot, block in enumerate(range(blocks[0], blocks[1])):
         bound.place(inducing[block], kappa, basis)
         for item in range(coefficients.shape[1]):

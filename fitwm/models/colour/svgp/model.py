@@ -28,7 +28,14 @@ from fitwm.models.colour.svgp.parameters import (
     MAINTENANCE,
     READOUT,
 )
-from fitwm.models.colour.svgp.recall import Rule, draw_responses, item_densities
+from fitwm.models.colour.svgp.recall import (
+    Densities,
+    Responses,
+    Rule,
+    draw_responses,
+    normalise,
+    response_density,
+)
 from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
 from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values
 
@@ -77,36 +84,38 @@ class Svgp(SimulatedModel):
     ) -> Callable[[Values], Floats]:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
         draws = draw(rng, settings, recalls.set_size.max(), stratified=True)
-        simulated = []
+        memories, responses = [], []
         for group in data.groups:
             # A display shown on many trials deserves more simulations, though not a block each.
             n_blocks = np.rint(effort * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
             colours = group.colours.repeat(n_blocks, axis=0)[..., None].repeat(N_LANES, axis=2)
             memory = load_engine(values["engine"])(self._displays(group, colours), draws, settings)
-            responses = group.mirror * recalls.error[group.trials]
-            simulated.append((group, memory, np.r_[0, n_blocks.cumsum()], responses))
+            errors = group.mirror * recalls.error[group.trials]
+            first_block = np.r_[0, n_blocks.cumsum()]
+            memories.append(memory)
+            responses.append(Responses(first_block, group.starts, np.cos(errors), np.sin(errors)))
 
+        # The costly part, which finite differences in the other parameters can reuse.
         @lru_cache(maxsize=3)
-        def densities(rule: Rule) -> Floats:
-            of_item = np.empty(len(recalls.trial))
-            for group, memory, first_block, responses in simulated:
-                of_item[group.items] = item_densities(
-                    memory, rule, first_block, group.starts, responses
-                )
-            return of_item
+        def normalised(rule: Rule) -> list[Densities]:
+            return [normalise(memory, rule) for memory in memories]
 
         def log_p(readout: Values) -> Floats:
-            odds = _report_odds(recalls, readout)
-            recalled = recalls.sum_items(odds * densities(rule_from(readout, settings)))
-            recalled *= (1 - readout["lapse"]) / recalls.sum_items(odds)
-            return recalls.log_density(recalled + readout["lapse"] * UNIFORM)
+            rule, match = rule_from(readout, settings), _probe_match(recalls, readout)
+            density = np.empty(len(recalls.error))
+            parts = zip(data.groups, memories, normalised(rule), responses, strict=True)
+            for group, memory, densities, given in parts:
+                density[group.trials] = response_density(
+                    memory, rule, densities, given, match[group.items]
+                )
+            return recalls.log_density(density + readout["lapse"] * (UNIFORM - density))
 
         return log_p
 
     def simulate(self, data: Data, values: Values, rng: np.random.Generator) -> Floats:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
-        reported = recalls.choose_items(_report_odds(recalls, values), rng)
-        errors = np.empty(len(reported))
+        rule, match = rule_from(values, settings), _probe_match(recalls, values)
+        errors = np.empty(len(recalls.error))
         for group in data.groups:
             # Each trial is one simulation, so a block holds 16 different trials.
             n_trials, set_size = group.items.shape
@@ -117,14 +126,8 @@ class Svgp(SimulatedModel):
                 draw(rng, settings, set_size, stratified=False),
                 settings,
             )
-            block, lane = np.divmod(np.arange(n_trials), N_LANES)
-            item = (group.items == reported[group.trials, None]).argmax(axis=1)
             errors[group.trials] = group.mirror * draw_responses(
-                memory.inducing[block, :, lane],
-                memory.coefficients[block, item, :, lane],
-                memory.strength[block, item, lane],
-                rule_from(values, settings),
-                rng,
+                memory, rule, match[group.items], rng
             )
         lapsed = rng.random(len(errors)) < values["lapse"]
         return wrap(np.where(lapsed, rng.uniform(-np.pi, np.pi, len(errors)), errors))
@@ -172,6 +175,8 @@ def rule_from(values: Values, settings: Settings) -> Rule:
     )
 
 
-def _report_odds(recalls: Recalls, values: Values) -> Floats:
-    confusion = values["confusion"] * np.exp(-values["distance_falloff"] * recalls.distance)
-    return np.where(recalls.is_target, 1.0, confusion)
+def _probe_match(recalls: Recalls, values: Values) -> Floats:
+    """Each item's match to the probe, against the target's. More items are harder to tell apart."""
+    nearness = np.exp(-values["distance_falloff"] * recalls.distance)
+    set_size = recalls.set_size[recalls.item_condition]
+    return np.where(recalls.is_target, 1.0, values["confusion"] * set_size * nearness)

@@ -34,8 +34,8 @@ READOUT = (
         affects=_strength_varies,
     ),
     Parameter(
-        "confusion", "Odds of reading out each non-target in the target's place", 0.04, (0.0, 3.0),
-        limits=(0.0, 1e6), log=True, offset=0.02, affects=has_non_targets,
+        "confusion", "Odds of reading out each non-target, over the set size", 0.01, (0.0, 2.0),
+        limits=(0.0, 1e6), log=True, offset=0.005, affects=has_non_targets,
     ),
     Parameter(
         "distance_falloff", "Decay of those odds, per radian of distance", 1.0, (0.0, 8.0),
@@ -47,7 +47,7 @@ ENCODING = (
     _constant("kernel_kappa", "Concentration of the kernel", 3.0, (1.0, 16.0), (0.1, 100.0)),
     _constant("sensory_sd", "Spread of samples, in radians", 0.35, (0.05, 1.0), (0.0, 3.0)),
     _constant("noise_variance", "Noise on a sample's value", 8.0, (0.1, 50.0), (0.01, 1e4)),
-    _constant("bump_height", "A sample's top value, in prior SDs", 4.0, (1.0, 16.0), (0.1, 100.0)),
+    _constant("bump_height", "A sample's top value, in prior SDs", 8.0, (1.0, 32.0), (0.1, 100.0)),
     Parameter("n_samples", "Perceptual samples of each item", 8, limits=(1, 256)),
     Parameter("encoding_epochs", "Adam steps on Z while encoding", 20, limits=(0, 10_000)),
     Parameter("encoding_rate", "Their size, in radians", 0.2, limits=(0.0, 3.0)),
@@ -59,11 +59,11 @@ MAINTENANCE = (
     ),
     Parameter("maintenance_steps", "Rehearsals in the delay", 10, limits=(0, 1000)),
     Parameter("n_rehearsed", "Samples synthesised for each item in a step", 16, limits=(1, 256)),
-    Parameter("maintenance_rate", "Size of an Adam step on Z, in radians", 0.02, limits=(0.0, 3.0)),
-    _constant("natural_rate", "Natural-gradient step on q(u)", 0.1, (0.01, 0.5), (0.0, 1.0)),
+    Parameter("maintenance_rate", "Size of an Adam step on Z, in radians", 0.005, limits=(0.0, 3.0)),
+    _constant("natural_rate", "Natural-gradient step on q(u)", 0.03, (0.003, 0.5), (0.0, 1.0)),
 )  # fmt: skip
 ADAPTATION = (
-    _constant("temperature", "T of the softmax over items", 1e-4, (1e-6, 1.0), (1e-12, 1e12)),
+    _constant("temperature", "T of the softmax over items", 1e-5, (1e-7, 1.0), (1e-12, 1e12)),
     Parameter("baseline_relevance", "delta-pi of an uncued item", 1e-4, limits=(0.0, 1e3)),
 )
 ENGINE = Parameter("engine", "What runs the simulations", "compiled", choices=("compiled", "torch"))

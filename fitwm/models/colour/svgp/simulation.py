@@ -70,11 +70,13 @@ class Memory(NamedTuple):
     """In each block, item k's mean function is sum_r coefficients[k, r] kernel(x, inducing[r]).
 
     strength[k] is the length of the mean of its q(u), in prior standard deviations.
+    weight[k] is the weight that its data have had: 1/N, moved by each natural-gradient step.
     """
 
     inducing: Singles
     coefficients: Singles
     strength: Singles
+    weight: Singles
 
 
 def draw(rng: np.random.Generator, settings: Settings, set_size: int, stratified: bool) -> Draws:

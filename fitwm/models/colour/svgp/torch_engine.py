@@ -50,6 +50,7 @@ class ItemFunctions(gpytorch.models.ApproximateGP):
         self.identity = torch.eye(size).to(inducing)
         self.gram = inducing.new_zeros(*batch, size, size)
         self.evidence = inducing.new_zeros(*batch, size, 1)
+        self.weight = inducing.new_zeros(batch)
 
     @property
     def inducing(self) -> Tensor:
@@ -70,6 +71,7 @@ class ItemFunctions(gpytorch.models.ApproximateGP):
         """A natural-gradient step of q(u): that share of the way to its optimum."""
         gram, evidence = self._optimum(x, y, weights)
         self.gram, self.evidence = self.gram.lerp(gram, rate), self.evidence.lerp(evidence, rate)
+        self.weight = self.weight.lerp(weights, rate)
 
     @torch.no_grad()
     def synthesise(self, x: Tensor, noise: Tensor) -> Tensor:
@@ -85,11 +87,12 @@ class ItemFunctions(gpytorch.models.ApproximateGP):
         self.gram, self.evidence = carry @ self.gram @ carry.mT, carry @ self.evidence
 
     @torch.no_grad()
-    def stored(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The three fields of a `Memory`."""
+    def stored(self) -> tuple[Tensor, ...]:
+        """The fields of a `Memory`."""
         mean = torch.linalg.solve(self.identity + self.gram, self.evidence)
         coefficients = self._whiten(self.inducing, self.identity).mT @ mean
-        return self.inducing.detach()[:, 0, :, 0], coefficients[..., 0], mean[..., 0].norm(dim=-1)
+        strength = mean[..., 0].norm(dim=-1)
+        return self.inducing.detach()[:, 0, :, 0], coefficients[..., 0], strength, self.weight
 
     @torch.no_grad()
     def _optimum(self, x: Tensor, y: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """The best estimates at each rung of the capacity ladder."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,11 +36,11 @@ def _exact(
 ) -> Rung:
     space = likelihood.smooth
     search = SmoothSearch(likelihood.curve(capacity, ()), space, DOUBLE)
-    regions = model.regions(likelihood.table)
-    if start is None or len(regions) > 1:
-        peak = search.best(regions, model.n_starts)
+    boxes = space.boxes(model.regions(likelihood.table))
+    if start is None or len(boxes) > 1:
+        peak = search.best(boxes, model.n_starts)
     else:
-        peak = search.climb(space.point(start))
+        peak = search.climb(space.point(start), space.cube)
     return Rung({**capacity, **space.estimates(peak.point)}, peak.log_lik)
 
 
@@ -61,7 +62,8 @@ class _SimulatedRung:
         estimates = {**self.capacity, **likelihood.noisy.estimates(point)}
         curve = likelihood.curve(estimates, (SEARCH,), effort)
         search = SmoothSearch(curve, likelihood.smooth, SINGLE)
-        peak = search.best([{}], 1) if self.smooth is None else search.climb(self.smooth)
+        cube = likelihood.smooth.cube
+        peak = search.best([cube], 1) if self.smooth is None else search.climb(self.smooth, cube)
         self.smooth = peak.point
         return peak.log_lik
 
@@ -81,31 +83,63 @@ class _SimulatedRung:
 def _simulated(
     likelihood: Likelihood, capacities: list[dict[str, float]], start: Estimates | None
 ) -> list[Rung]:
-    """Walk outward from a middle rung, each from its neighbour's peak; then polish the best."""
-    rng, thorough = likelihood.rng(SEARCH, 1), start is None
-    middle = (len(capacities) - 1) // 3
-    first = _SimulatedRung(
-        likelihood,
-        capacities[middle],
-        Cloud(likelihood.noisy.point(start or {})),
-        None if start is None else likelihood.smooth.point(start),
-    )
-    if thorough and len(likelihood.noisy):
-        first.cloud.centre = explore(first.log_lik, first.cloud.centre, rng)
-    rungs, best = {middle: first}, -np.inf
+    """Walk outward from a middle rung, each from its neighbour's peaks; then polish the best."""
+    rng, middle = likelihood.rng(SEARCH, 1), (len(capacities) - 1) // 3
+    peaks: dict[int, list[_SimulatedRung]] = {}
+    best = -np.inf
 
     def roughly(height: float, gain: float) -> bool:
-        return gain < 1 + 0.15 * max(best - height, 0) if np.isfinite(best) else gain < 0.5
+        return gain < 0.7 + 0.05 * max(best - height, 0) if len(peaks) else gain < 0.4
 
     for index in [*range(middle, -1, -1), *range(middle + 1, len(capacities))]:
-        if index != middle:
-            rungs[index] = rungs[index - np.sign(index - middle)].neighbour(capacities[index])
-        rungs[index].cloud.climb(rungs[index].log_lik, rng, roughly, max_rounds=10)
-        best = max(best, rungs[index].cloud.height)
-    for rung in rungs.values() if thorough else ():
-        if rung.cloud.height > best - CONTENDING:
-            _polish(rung, rng)
-    return [rungs[index].result() for index in range(len(capacities))]
+        if index == middle:
+            found = _first_peaks(likelihood, capacities[index], start, rng)
+        else:
+            previous = peaks[index + 1 if index < middle else index - 1]
+            found = [peak.neighbour(capacities[index]) for peak in previous]
+        for peak in found:
+            peak.cloud.climb(peak.log_lik, rng, roughly, max_rounds=8)
+        top, *rest = sorted(found, key=_height, reverse=True)
+        peaks[index] = [top, *(peak for peak in rest if not top.cloud.covers(peak.cloud.centre))]
+        best = max(best, _height(top))
+    if start is None and len(likelihood.noisy):
+        _borrow(peaks, rng)
+        for found in peaks.values():
+            floor = max(best - CONTENDING, max(map(_height, found)) - CONTENDING / 3)
+            for peak in found:
+                if _height(peak) >= floor:
+                    _polish(peak, rng)
+        _borrow(peaks, rng)
+    return [max(peaks[index], key=_height).result() for index in range(len(capacities))]
+
+
+def _borrow(peaks: dict[int, list[_SimulatedRung]], rng: np.random.Generator) -> None:
+    """Try each rung at its neighbours' peaks, in case its own search stalled on a lower one."""
+    order = sorted(peaks)
+    for source, target in [*pairwise(order[::-1]), *pairwise(order)]:
+        theirs, own = (max(peaks[index], key=_height) for index in (source, target))
+        borrowed = theirs.neighbour(own.capacity)
+        if borrowed.log_lik(borrowed.cloud.centre) > _height(own) + 1:
+            borrowed.cloud.climb(borrowed.log_lik, rng, lambda _, gain: gain < 0.3, max_rounds=4)
+            peaks[target].append(borrowed)
+
+
+def _height(peak: _SimulatedRung) -> float:
+    return peak.cloud.height
+
+
+def _first_peaks(
+    likelihood: Likelihood, capacity: Estimates, start: Estimates | None, rng: np.random.Generator
+) -> list[_SimulatedRung]:
+    noisy = likelihood.noisy
+    smooth = None if start is None else likelihood.smooth.point(start)
+    boxes = noisy.boxes(likelihood.model.regions(likelihood.table))
+    if not len(noisy) or (start is not None and len(boxes) == 1):
+        return [_SimulatedRung(likelihood, capacity, Cloud(noisy.point(start or {})), smooth)]
+    peaks = [_SimulatedRung(likelihood, capacity, Cloud(noisy.point({})), smooth) for _ in boxes]
+    for peak, box in zip(peaks, boxes, strict=True):
+        peak.cloud.centre = explore(peak.log_lik, noisy.point(start or {}), box, rng)
+    return peaks
 
 
 def _polish(rung: _SimulatedRung, rng: np.random.Generator) -> None:

@@ -34,8 +34,9 @@ class Likelihood:
         smooth = {levels.parameter.name for levels in own}
         if isinstance(self.model, SimulatedModel):
             smooth &= self.model.readout_parameters(self._defaults)
-        self.smooth = Space(levels for levels in own if levels.parameter.name in smooth)
-        self.noisy = Space(levels for levels in own if levels.parameter.name not in smooth)
+        others = {**self._defaults, **spec.pinned}
+        self.smooth = Space([lv for lv in own if lv.parameter.name in smooth], others)
+        self.noisy = Space([lv for lv in own if lv.parameter.name not in smooth], others)
         self._pieces = self._split()
         name = str(table["participant"].iloc[0]).encode(errors="replace")
         self._person = int.from_bytes(hashlib.sha256(name).digest()[:8])

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import lsq_linear
 
+from fitwm.fitting.space import Box
 from fitwm.models.contract import Floats
 
 Objective = Callable[[Floats], float]
@@ -17,30 +18,34 @@ Objective = Callable[[Floats], float]
 CURVATURE = 3.0  # one cloud SD from the peak costs half this many nats: well above the noise
 WIDEST = 0.15  # cloud SD along a direction that the likelihood ignores
 LONGEST_STEP = 3.0  # in cloud SDs
+OVERSHOT = 6.0  # a centre this many nats below the best point seen goes back to that point
 
 
-def explore(objective: Objective, first_guess: Floats, rng: np.random.Generator) -> Floats:
-    """The best point of a short Optuna study."""
+def explore(
+    objective: Objective, first_guess: Floats, box: Box, rng: np.random.Generator
+) -> Floats:
+    """The best point of a short Optuna study within the box."""
     import optuna
 
-    n_axes = len(first_guess)
+    sides = {str(axis): side for axis, side in enumerate(zip(*box, strict=True))}
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         sampler = optuna.samplers.TPESampler(
-            n_startup_trials=3 + 4 * n_axes, seed=int(rng.integers(2**31))
+            n_startup_trials=3 + 2 * len(sides), seed=int(rng.integers(2**31))
         )
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.enqueue_trial({str(axis): float(u) for axis, u in enumerate(first_guess)})
+        for point in (np.clip(first_guess, *box), (box.low + box.high) / 2):
+            study.enqueue_trial(dict(zip(sides, point.tolist(), strict=True)))
         study.optimize(
             lambda trial: objective(
-                np.array([trial.suggest_float(str(axis), 0, 1) for axis in range(n_axes)])
+                np.array([trial.suggest_float(name, *side) for name, side in sides.items()])
             ),
-            n_trials=4 + 7 * n_axes,
+            n_trials=4 + 4 * len(sides),
         )
     finally:
         optuna.logging.set_verbosity(verbosity)
-    return np.array([study.best_params[str(axis)] for axis in range(n_axes)])
+    return np.array([study.best_params[name] for name in sides])
 
 
 class Cloud:
@@ -70,6 +75,9 @@ class Cloud:
             if enough(self.height, gain):
                 return
 
+    def covers(self, point: Floats) -> bool:
+        return bool(np.linalg.norm(np.linalg.solve(self.shape, point - self.centre)) < 1.5)
+
     def _sample(self, objective: Objective, rng: np.random.Generator) -> None:
         """The centre, and both ends of a random set of perpendicular diameters."""
         n_axes = len(self.centre)
@@ -78,6 +86,8 @@ class Cloud:
         points = np.clip(self.centre + np.vstack([np.zeros(n_axes), ends, -ends]), 0, 1)
         self._points = np.vstack([self._points, points])
         self._values = np.r_[self._values, [objective(point) for point in points]]
+        if self._values[-len(points)] < self._values.max() - OVERSHOT:
+            self.centre = self._points[self._values.argmax()]
 
     def _quadratic(self) -> tuple[float, Floats, Floats]:
         """Height, gradient and negative Hessian in z, shrunk toward the cloud's own shape."""

@@ -60,14 +60,22 @@ def score(
     kept = likelihood.scored if kept is None else kept & likelihood.scored
     if not isinstance(model, SimulatedModel):
         return Score(np.where(kept, likelihood.curve(estimates, ())({}), 0.0), 0.0)
-    n_runs, effort = N_PILOT_RUNS, 1.0
-    if pilot is not None:
-        needed = N_PILOT_RUNS * likelihood.spec.effort * pilot.se**2 / (N_RUNS * TARGET_SE**2)
-        n_runs, effort = N_RUNS, float(np.clip(needed, 1, model.max_effort))
-    runs = np.array(
-        [likelihood.curve(estimates, (stream, run), effort)({}) for run in range(n_runs)]
-    )
     starts = np.empty(0, np.intp)
     if model.task == "category":
         starts = np.flatnonzero(np.diff(pd.factorize(table["problem"])[0])) + 1
-    return pool(runs, starts, likelihood.kind == "sequential", kept)
+
+    def pooled(n_runs: int, effort: float, attempt: int) -> Score:
+        runs = [
+            likelihood.curve(estimates, (stream, attempt, n), effort)({}) for n in range(n_runs)
+        ]
+        return pool(np.array(runs), starts, likelihood.kind == "sequential", kept)
+
+    if pilot is None:
+        return pooled(N_PILOT_RUNS, 1.0, 0)
+    target = TARGET_SE**2 / likelihood.spec.effort
+    effort = float(np.clip(N_PILOT_RUNS / N_RUNS * pilot.se**2 / target, 1, model.max_effort))
+    result = pooled(N_RUNS, effort, 0)
+    # A collapse onto a few learners is rare, so the pilot can miss it.
+    if result.se**2 > 3 * target and 2 * effort <= model.max_effort:
+        result = pooled(N_RUNS, min(effort * result.se**2 / target, model.max_effort), 1)
+    return result

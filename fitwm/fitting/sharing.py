@@ -55,7 +55,7 @@ class _Cohort:
         everyone = pd.concat(tables)
         scored = everyone[OUTCOME[spec.model.task]].notna().to_numpy()
         shared = [p for p in spec.free if p.name in spec.shared and not p.ladder]
-        self.space = Space(levels_of(parameter, everyone, scored) for parameter in shared)
+        self.space = Space([levels_of(p, everyone, scored) for p in shared], spec.values())
         self.one_capacity = spec.capacity is not None and spec.capacity.name in spec.shared
         self.starts: list[Estimates | None] = [None] * len(tables)
         self.best, self.rung = -np.inf, 0
@@ -84,20 +84,23 @@ def fit_shared(
 ) -> Specification:
     """`spec` with its shared parameters pinned at the cohort's maximum-likelihood values."""
     cohort = _Cohort(spec, tables, map_tasks)
-    point, root_n = cohort.space.point({}), np.sqrt(len(tables))
-    if len(point) and isinstance(spec.model, ExactModel):
-        scale = np.full(len(point), 10 * root_n)
-        point = ascend(cohort.evaluate, point, cohort.space.box({}), scale, 1e-4).point
-    elif len(point):
+    space, root_n = cohort.space, np.sqrt(len(tables))
+    point, boxes = space.point({}), space.boxes(spec.model.regions(pd.concat(tables)))
+    if len(space) and isinstance(spec.model, ExactModel):
+        scale = np.full(len(space), 10 * root_n)
+        peaks = [ascend(cohort.evaluate, np.clip(point, *box), box, scale, 1e-4) for box in boxes]
+        point = max(peaks, key=lambda peak: peak.log_lik).point
+    elif len(space):
 
         def objective(point: Floats) -> float:
             # On this scale the sum is as noisy as one person's, which the search expects.
             return cohort.evaluate(point, with_gradient=False)[0] / root_n
 
         rng = np.random.default_rng(spec.seed)
-        cloud = Cloud(explore(objective, point, rng))
-        cloud.climb(objective, rng, lambda _, gain: gain < 0.05, max_rounds=8)
-        point = cloud.centre
+        clouds = [Cloud(explore(objective, point, box, rng)) for box in boxes]
+        for cloud in clouds:
+            cloud.climb(objective, rng, lambda _, gain: gain < 0.1, max_rounds=8)
+        point = max(clouds, key=lambda cloud: cloud.height).centre
     pinned = cohort.space.estimates(point)
     if spec.capacity and cohort.one_capacity:
         cohort.evaluate(point, with_gradient=False)

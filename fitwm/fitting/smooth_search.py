@@ -1,15 +1,14 @@
 """Maximising a smooth likelihood with SciPy, from several starts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds as Box
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from fitwm.fitting.likelihood import Curve
-from fitwm.fitting.space import Space
-from fitwm.models.contract import Bounds, Floats
+from fitwm.fitting.space import Box, Space
+from fitwm.models.contract import Floats
 
 MAX_STARTS = 10
 SAME_PEAK = 0.01
@@ -33,7 +32,7 @@ SINGLE = Precision(1e-4, 5e-3)
 def ascend(
     value_and_gradient: Callable[[Floats], tuple[float, Floats]],
     start: Floats,
-    box: tuple[Floats, Floats],
+    box: Box,
     scale: Floats,
     tolerance: float,
 ) -> Peak:
@@ -52,7 +51,7 @@ def ascend(
         start * scale,
         jac=True,
         method="L-BFGS-B",
-        bounds=Box(box[0] * scale, box[1] * scale),
+        bounds=Bounds(box.low * scale, box.high * scale),
         options={
             "ftol": tolerance / 1e3,
             "gtol": tolerance**0.5 / 10,
@@ -87,26 +86,25 @@ class SmoothSearch:
                 sums[axes] = np.bincount(levels.of_trial, change)[space.level[axes]]
         return here.sum(), sums / step**power
 
-    def climb(self, start: Floats, region: Mapping[str, Bounds] | None = None) -> Peak:
+    def climb(self, start: Floats, box: Box) -> Peak:
         if not len(self.space):
             return Peak(self._log_p(start).sum(), start)
-        box = self.space.box(region or {})
         # The squared slopes of the trials add up to the Fisher information.
-        scale = np.clip(np.sqrt(self._slopes(start, box[1], power=2)[1]), 5, 200)
+        scale = np.clip(np.sqrt(self._slopes(start, box.high, power=2)[1]), 5, 200)
         return ascend(
-            lambda point: self._slopes(point, box[1]), start, box, scale, self.precision.tolerance
+            lambda point: self._slopes(point, box.high), start, box, scale, self.precision.tolerance
         )
 
-    def best(self, regions: Sequence[Mapping[str, Bounds]], n_starts: int) -> Peak:
-        """The highest peak of all regions. Its starts are the same for everyone."""
+    def best(self, boxes: Sequence[Box], n_starts: int) -> Peak:
+        """The highest peak of all the boxes. Its starts are the same for everyone."""
         default = self.space.point({})
         if not len(default):
-            return self.climb(default)
-        peaks = [self._best_in(region, default, n_starts) for region in regions]
+            return self.climb(default, self.space.cube)
+        peaks = [self._best_in(box, default, n_starts) for box in boxes]
         return max(peaks, key=lambda peak: peak.log_lik)
 
-    def _best_in(self, region: Mapping[str, Bounds], default: Floats, n_starts: int) -> Peak:
-        low, high = self.space.box(region)
+    def _best_in(self, box: Box, default: Floats, n_starts: int) -> Peak:
+        low, high = box
         n_points = 8 * len(self.space.levels) * max(1, n_starts // 2)
         strata = np.tile((np.arange(n_points) + 0.5) / n_points, (len(self.space.levels), 1))
         hypercube = np.random.default_rng(0).permuted(strata, axis=1).T
@@ -114,7 +112,7 @@ class SmoothSearch:
         ranked = sorted(scattered, key=lambda point: -self._log_p(point).sum())
         peaks: list[Peak] = []
         for start in [np.clip(default, low, high), *ranked][: max(MAX_STARTS, n_starts)]:
-            peaks = sorted([*peaks, self.climb(start, region)], key=lambda peak: -peak.log_lik)
+            peaks = sorted([*peaks, self.climb(start, box)], key=lambda peak: -peak.log_lik)
             confirmed = n_starts == 1 or (
                 len(peaks) > 1 and peaks[0].log_lik - peaks[1].log_lik < SAME_PEAK
             )

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.models.contract import Bounds, Floats, Parameter
+from fitwm.models.contract import Bounds, Floats, Parameter, Values
 
 Estimates = Mapping[str, float]  # by column of the results: `kappa`, or `kappa[4]`
+
+
+class Box(NamedTuple):
+    low: Floats
+    high: Floats
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,10 @@ def levels_of(parameter: Parameter, table: pd.DataFrame, scored: NDArray[np.bool
 
 
 class Space:
-    def __init__(self, free: Iterable[Levels]) -> None:
+    """`others` are the values of the parameters that are not on its axes."""
+
+    def __init__(self, free: Iterable[Levels], others: Values) -> None:
+        self._others = others
         self.levels = [levels for levels in free if any(levels.informed)]
         axes = [
             (column, index, level)
@@ -55,6 +63,8 @@ class Space:
         self._offset = np.array([p.offset for p in self._parameters])
         self._bounds = np.array([p.bounds for p in self._parameters], float).reshape(-1, 2).T
         self._low, self._high = map(self._stretch, self._bounds)
+        self._bent = [p.typical is not None for p in self._parameters]
+        self.cube = Box(np.zeros(len(axes)), np.ones(len(axes)))
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -66,24 +76,48 @@ class Space:
         inside = np.clip(np.array(list(natural), dtype=float), *self._bounds)
         return (self._stretch(inside) - self._low) / (self._high - self._low)
 
-    def point(self, estimates: Estimates) -> Floats:
-        """Where these estimates lie; a column that they lack takes its default."""
+    def _unbent_point(self, estimates: Estimates) -> Floats:
         pairs = zip(self.columns, self._parameters, strict=True)
         return self._to_unit(estimates.get(column, p.default) for column, p in pairs)
 
-    def estimates(self, point: Floats) -> dict[str, float]:
+    def _bend(self, estimates: Estimates) -> Floats:
+        """For each axis, the odds by which it is bent so that its middle is its typical value."""
+        values = {**self._others, **estimates}
+        middle = self._to_unit(p.typical(values) if p.typical else 0 for p in self._parameters)
+        middle = np.where(self._bent, np.clip(middle, 0.1, 0.9), 0.5)
+        return middle / (1 - middle)
+
+    def _natural(self, point: Floats) -> dict[str, float]:
         natural = self._low + point * (self._high - self._low)
         natural[self._log] = np.exp(natural[self._log]) - self._offset[self._log]
         low, high = self._bounds
         natural = np.where(point <= 0, low, np.where(point >= 1, high, natural))
         return dict(zip(self.columns, natural.tolist(), strict=True))
 
-    def box(self, region: Mapping[str, Bounds]) -> tuple[Floats, Floats]:
-        """The corners of the part of the cube that lies in `region`."""
-        sides = [region.get(p.name, (-np.inf, np.inf)) for p in self._parameters]
-        return self._to_unit(side[0] for side in sides), self._to_unit(side[1] for side in sides)
+    def point(self, estimates: Estimates) -> Floats:
+        """Where these estimates lie; a column that they lack takes its default."""
+        point = self._unbent_point(estimates)
+        return _times_odds(point, 1 / self._bend(estimates))
+
+    def estimates(self, point: Floats) -> dict[str, float]:
+        unbent = self._natural(point)
+        return self._natural(_times_odds(point, self._bend(unbent))) if any(self._bent) else unbent
+
+    def boxes(self, regions: Iterable[Mapping[str, Bounds]]) -> list[Box]:
+        """The distinct parts of the cube that these regions cover."""
+        found = {}
+        for region in regions:
+            sides = np.array([region.get(p.name, (-np.inf, np.inf)) for p in self._parameters])
+            low, high = map(self._to_unit, sides.reshape(-1, 2).T)
+            if (low < high).all():
+                found[(*low, *high)] = Box(low, high)
+        return list(found.values()) or [self.cube]
 
     def at_bound(self, estimates: Estimates) -> list[str]:
         """The columns within 1% of the searched range from either end."""
-        near = np.abs(self.point(estimates) - 0.5) > 0.49
+        near = np.abs(self._unbent_point(estimates) - 0.5) > 0.49
         return [column for column, flag in zip(self.columns, near, strict=True) if flag]
+
+
+def _times_odds(point: Floats, odds: Floats) -> Floats:
+    return point * odds / (point * odds + (1 - point))

@@ -29,6 +29,7 @@ class Parameter:
     bounds     The range searched when it is free. None makes it a setting.
     free       Whether it is fitted by default. `default` is then the first guess.
     limits     The values that make sense at all; without it, `bounds`.
+    usual      The range that `recover` draws people from; without it, a band round `default`.
     log        Search on log(value + offset). Give an offset where the lower bound is 0.
     ladder     Marks the model's capacity: a whole number, profiled over these rungs.
     choices    The allowed values of a setting that is not a number.
@@ -37,6 +38,8 @@ class Parameter:
     vary_by    A column whose levels each get their own value by default.
     affects    Given a table, a flag or a mask of the trials that this parameter bears on.
                Where it bears on none it keeps its default, is reported empty and is not counted.
+    typical    Given the other parameters' values, where this one tends to lie. The search is
+               centred there, which straightens a ridge; it does not change the maximum.
     """
 
     name: str
@@ -45,6 +48,7 @@ class Parameter:
     bounds: Bounds | None = None
     free: bool = True
     limits: Bounds | None = None
+    usual: Bounds | None = None
     log: bool = False
     offset: float = 0.0
     ladder: tuple[int, ...] = ()
@@ -52,6 +56,7 @@ class Parameter:
     per_trial: bool = False
     vary_by: str | None = None
     affects: Callable[[pd.DataFrame], Any] | None = None
+    typical: Callable[[Values], float] | None = None
 
     @property
     def is_free(self) -> bool:

@@ -128,7 +128,6 @@ def run_filter(
     size = learner.n_particles * n_learners
     trees, new_trees = np.empty(shape, np.uint32), np.empty(shape, np.uint32)
     weights, beliefs = np.ones(shape, f32), np.empty(shape, f32)
-    pending = np.empty((size + 1, 2), np.uint32)
     mass, chance = np.empty((2, n_learners), f32), np.empty(n_learners, f32)
     credit = np.ones(n_learners)
     itself, survivors = np.empty(n_learners, np.uint32), np.empty(n_learners, np.uint32)
@@ -171,7 +170,7 @@ def run_filter(
         if reweighs and learner.scheme != NONE:
             draws = random_bits(key - STRIDE)
             if learner.scheme == MULTINOMIAL:
-                resampling.multinomial(trees, weights, parent, draws, new_trees, pending)
+                resampling.multinomial(trees, weights, parent, draws, new_trees)
             else:
                 resampling.systematic(trees, weights, parent, draws, new_trees)
             trees, new_trees = new_trees, trees

@@ -2,7 +2,7 @@
 
 Particles are numbers into a forest of trees, so resampling copies no tree. A tree's nodes lie
 in preorder: a node's low child follows it, and its high child follows the low child's subtree.
-Sets of feedback trials are bit masks, so a region's counts take one step for every 64 trials.
+Sets of feedback trials are bit masks, so a region's counts take one step for every 256 trials.
 """
 
 from typing import Any, NamedTuple
@@ -20,6 +20,8 @@ from fitwm.models.kernel_math import f32, u64
 MAX_LEAVES = 64  # the prior is cut off here; the paper's expects about four
 MAX_NODES = 2 * MAX_LEAVES - 1
 LEAF = -1
+BLOCK = 4  # masks are handled this many 64-bit words at a time, which the compiler unrolls
+BLOCK_TRIALS = 64 * BLOCK
 
 NODE = np.dtype(
     [
@@ -56,6 +58,7 @@ class Forest(NamedTuple):
     leaf: NDArray[np.uint32]
     visited: NDArray[np.uint32]
     clock: NDArray[Any]
+    queues: NDArray[np.uint32]  # for each kind of move: a count, then the particles to make it
 
 
 def build(problem: Problem, values: Values, n_particles: int) -> Forest:
@@ -87,11 +90,12 @@ def build(problem: Problem, values: Values, n_particles: int) -> Forest:
         np.empty(capacity, np.uint32),
         np.empty(capacity, np.uint32),
         np.zeros(1, CLOCK),
+        np.empty((3, 1 + n_particles), np.uint32),
     )
 
 
 def _pack(trials: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    padding = [(0, 0)] * (trials.ndim - 1) + [(0, 64 - trials.shape[-1] % 64)]
+    padding = [(0, 0)] * (trials.ndim - 1) + [(0, BLOCK_TRIALS - trials.shape[-1] % BLOCK_TRIALS)]
     return np.packbits(np.pad(trials, padding), axis=-1, bitorder="little").view("<u8")
 
 

@@ -3,7 +3,7 @@
 Each move replaces one subtree with a candidate. Grow picks among a tree's n leaves, and its
 reverse among the grown tree's n internal nodes, so those choices cancel; a new rule is drawn
 from the prior, so that cancels too. What is left of the Metropolis-Hastings ratio is
-`_log_score` of the candidate less that of the subtree it replaces.
+`_score` of the candidate over that of the subtree it replaces.
 """
 
 from typing import Any
@@ -11,20 +11,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fitwm.models.category.particles.forest import LEAF, MAX_NODES, Forest, visit
+from fitwm.models.category.particles.forest import (
+    BLOCK,
+    BLOCK_TRIALS,
+    LEAF,
+    MAX_NODES,
+    Forest,
+    visit,
+)
 from fitwm.models.compiled import bare_step
 from fitwm.models.kernel_math import (
     STRIDE,
     count_bits,
     f32,
     high_uniform,
-    log32,
     low_index,
     random_bits,
     u64,
 )
 
 GROW, PRUNE, CHANGE = range(3)
+REJECTED = -1
 
 
 @bare_step
@@ -99,24 +106,32 @@ def _narrow(forest: Forest, depth: int) -> None:
     step = forest.path[u64(depth - 1)]
     flip = u64(np.int64(step.high) - 1)
     here, parent, mask = u64(depth), u64(depth - 1), step.mask
-    for word in range(u64(forest.clock[0].seen + 63) >> u64(6)):
-        side = forest.high_trials[mask, u64(word)] ^ flip
-        forest.region[here, u64(word)] = forest.region[parent, u64(word)] & side
+    start = u64(0)
+    while start < u64(forest.clock[0].seen):
+        for offset in range(BLOCK):
+            word = (start >> u64(6)) + u64(offset)
+            side = forest.high_trials[mask, word] ^ flip
+            forest.region[here, word] = forest.region[parent, word] & side
+        start += u64(BLOCK_TRIALS)
 
 
 @bare_step
 def _count(forest: Forest, depth: int, leaf: Any) -> None:
     ones = total = 0
-    for word in range(u64(forest.clock[0].seen + 63) >> u64(6)):
-        trials = forest.region[u64(depth), u64(word)]
-        total += count_bits(trials)
-        ones += count_bits(trials & forest.one_trials[u64(word)])
+    start = u64(0)
+    while start < u64(forest.clock[0].seen):
+        for offset in range(BLOCK):
+            word = (start >> u64(6)) + u64(offset)
+            trials = forest.region[u64(depth), word]
+            total += count_bits(trials)
+            ones += count_bits(trials & forest.one_trials[word])
+        start += u64(BLOCK_TRIALS)
     leaf.ones, leaf.total = ones, total
 
 
 @bare_step
-def _log_score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> float:
-    """Log prior x likelihood (Eq. 7) of a subtree at depth `top`, without its first rule."""
+def _score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> tuple[float, float]:
+    """Log-likelihood (Eq. 7) and prior of a subtree at depth `top`, without its first rule."""
     log_lik, prior, depth = 0.0, 1.0, top
     for at in range(nodes[0].span):
         node = nodes[u64(at)]
@@ -135,11 +150,11 @@ def _log_score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> 
         if at > 0:
             low, high = _range(forest, depth, node.feature)
             if (forest.path[u64(depth)].spent >> node.feature & 1) | ~(low < node.cut < high):
-                return -np.inf
+                return 0.0, 0.0
             prior /= available * (high - low)
         _descend(forest, depth, node, False)
         depth += 1
-    return log_lik + np.log(prior)
+    return log_lik, prior
 
 
 @bare_step
@@ -203,37 +218,57 @@ def _graft(forest: Forest, target: NDArray[Any], source: NDArray[Any], at: int) 
 
 
 @bare_step
+def _try_move(
+    forest: Forest, nodes: NDArray[Any], kind: int, instruction: int, key: np.uint64
+) -> int:
+    """Where the accepted candidate is to be grafted, or `REJECTED`."""
+    bits = random_bits(key)
+    n_sites = (np.int64(nodes[0].span) >> 1) + (kind == GROW)
+    if n_sites == 0:
+        return REJECTED
+    at, depth = _find(forest, nodes, np.int64(low_index(bits, n_sites)), kind == GROW)
+    old = nodes[at:]
+    if kind == PRUNE and old[0].span > 3:  # a deep prune has no one-step reverse
+        return REJECTED
+    if kind == GROW and (_n_available(forest, depth) == 0 or nodes[0].span == MAX_NODES):
+        return REJECTED
+    _propose(forest, old, depth, kind, instruction, random_bits(key + STRIDE))
+    if kind != PRUNE:
+        for level in range(depth):
+            _narrow(forest, level + 1)
+    new_log_lik, new_prior = _score(forest, forest.candidate, depth, kind != PRUNE)
+    if new_prior == 0:
+        return REJECTED
+    old_log_lik, old_prior = _score(forest, old, depth, False)
+    hurdle = np.log(high_uniform(bits) * old_prior / new_prior)
+    return at if hurdle < new_log_lik - old_log_lik else REJECTED
+
+
+@bare_step
 def move(forest: Forest, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
     """One Metropolis-Hastings move for each particle."""
+    # Making one kind of move at a time keeps the processor's branch predictions right.
+    for kind in range(3):
+        forest.queues[kind, 0] = 0
+    for i in range(len(trees)):
+        key += STRIDE
+        queue = forest.queues[low_index(random_bits(key), 3)]
+        queue[0] += 1
+        queue[queue[0]] = i
     visit(forest, trees)
     vacant = 0
-    for i in range(len(trees)):
-        nodes = forest.nodes[trees[i]]
-        bits = random_bits(key + u64(2 * i) * STRIDE)
-        kind = np.int64(low_index(bits, 3))
-        n_sites = (np.int64(nodes[0].span) >> 1) + (kind == GROW)
-        if n_sites == 0:
-            continue
-        rank = np.int64(low_index(bits * u64(3), n_sites))
-        at, depth = _find(forest, nodes, rank, kind == GROW)
-        old = nodes[at:]
-        if kind == PRUNE and old[0].span > 3:  # a deep prune has no one-step reverse
-            continue
-        if kind == GROW and (_n_available(forest, depth) == 0 or nodes[0].span == MAX_NODES):
-            continue
-        _propose(forest, old, depth, kind, instruction, random_bits(key + u64(2 * i + 1) * STRIDE))
-        if kind != PRUNE:
-            for level in range(depth):
-                _narrow(forest, level + 1)
-        gain = _log_score(forest, forest.candidate, depth, kind != PRUNE)
-        if gain == -np.inf:
-            continue
-        if log32(high_uniform(bits)) < gain - _log_score(forest, old, depth, False):
-            while forest.stamp[u64(vacant)] == forest.clock[0].stamp:
+    for kind in range(3):
+        for place in range(forest.queues[kind, 0]):
+            key += STRIDE + STRIDE
+            i = forest.queues[kind, place + 1]
+            nodes = forest.nodes[trees[i]]
+            at = _try_move(forest, nodes, kind, instruction, key)
+            if at != REJECTED:
+                while forest.stamp[u64(vacant)] == forest.clock[0].stamp:
+                    vacant += 1
+                _graft(forest, forest.nodes[u64(vacant)], nodes, at)
+                trees[i] = vacant
                 vacant += 1
-            _graft(forest, forest.nodes[u64(vacant)], nodes, at)
-            trees[i] = vacant
-            vacant += 1
 
 
 @bare_step

@@ -15,6 +15,7 @@ from fitwm.data.trials import feature_columns
 from fitwm.models.category import sequence
 from fitwm.models.category.particles.model import ParticleFilter
 from fitwm.models.category.particles.prior import (
+    LEAF_PRIOR_REGIONS,
     TREE_PARAMETERS,
     root_probabilities,
     split_probabilities,
@@ -22,7 +23,7 @@ from fitwm.models.category.particles.prior import (
 from fitwm.models.category.particles.response import RESPONSE_PARAMETERS, response_probability
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.compiled import kernel
-from fitwm.models.contract import ExactModel, Floats, Values
+from fitwm.models.contract import Bounds, ExactModel, Floats, Values
 from fitwm.models.kernel_math import count_bits
 
 MAX_FEATURES = 8  # 6,561 cells
@@ -90,6 +91,9 @@ class IdealBayes(ExactModel):
 
     def prepare(self, table: pd.DataFrame) -> list[Problem]:
         return sequence.prepare(table)
+
+    def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
+        return LEAF_PRIOR_REGIONS
 
     def log_p(self, data: list[Problem], values: Values) -> Floats:
         response = np.concatenate([problem.response for problem in data])

@@ -10,6 +10,7 @@ capacity. More particles find a good rule sooner, and keep rare rules alive for 
 """
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,11 +19,15 @@ from fitwm.limits import MAX_PARTICLES
 from fitwm.models.category import sequence
 from fitwm.models.category.particles import forest, table
 from fitwm.models.category.particles.filter import Learner, run_filter
-from fitwm.models.category.particles.prior import TREE_PARAMETERS, root_probabilities
+from fitwm.models.category.particles.prior import (
+    LEAF_PRIOR_REGIONS,
+    TREE_PARAMETERS,
+    root_probabilities,
+)
 from fitwm.models.category.particles.resampling import SCHEMES
 from fitwm.models.category.particles.response import RESPONSE_PARAMETERS
 from fitwm.models.category.sequence import ABSENT, Problem
-from fitwm.models.contract import Floats, LikelihoodKind, Parameter, SimulatedModel, Values
+from fitwm.models.contract import Bounds, Floats, LikelihoodKind, Parameter, SimulatedModel, Values
 from fitwm.models.kernel_math import draw_key, f32
 
 N_PARTICLES = Parameter(
@@ -92,10 +97,13 @@ class ParticleFilter(SimulatedModel):
     parameters = (N_PARTICLES, *COMMON, RESAMPLING, N_MOVES)
     max_effort = 32.0
     # What an ablation holds constant, out of the reach of the user's settings.
-    constants: Values = {}
+    constants: ClassVar[Values] = {}
 
     def prepare(self, table: pd.DataFrame) -> list[Problem]:
         return sequence.prepare(table)
+
+    def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
+        return LEAF_PRIOR_REGIONS
 
     def likelihood_kind(self, values: Values) -> LikelihoodKind:
         return values["likelihood"]
@@ -104,6 +112,8 @@ class ParticleFilter(SimulatedModel):
         self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
     ) -> Callable[[Values], Floats]:
         values = {**values, **self.constants}
+        if not all(map(table.suits, data)):
+            effort /= 2  # general trees cost more a run; scoring adds runs where they are needed
         n_learners = learners_for(values["n_particles"], effort)
         probability = response_probabilities(data, values, n_learners, rng)
         answered = np.concatenate([problem.response for problem in data]) != ABSENT
@@ -120,18 +130,18 @@ class SingleParticle(ParticleFilter):
     name = "single_particle"
     summary = "The filter with one hypothesis at a time"
     parameters = (*COMMON, N_MOVES)
-    constants: Values = {"n_particles": 1, "resampling": "none"}
+    constants: ClassVar[Values] = {"n_particles": 1, "resampling": "none"}
 
 
 class NoResampling(ParticleFilter):
     name = "no_resampling"
     summary = "The filter with weights that accumulate, and no resampling"
     parameters = (N_PARTICLES, *COMMON, N_MOVES)
-    constants: Values = {"resampling": "none"}
+    constants: ClassVar[Values] = {"resampling": "none"}
 
 
 class NoRejuvenation(ParticleFilter):
     name = "no_rejuvenation"
     summary = "The filter with no moves: only the first L hypotheses are ever considered"
     parameters = (N_PARTICLES, *COMMON, RESAMPLING)
-    constants: Values = {"n_moves": 0}
+    constants: ClassVar[Values] = {"n_moves": 0}

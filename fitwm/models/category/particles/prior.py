@@ -16,8 +16,9 @@ TREE_PARAMETERS = (
         "leaf_prior",
         "a0 = b0 of each leaf's Beta prior; larger values learn more slowly",
         1.0,
-        (0.01, 50.0),
+        (0.01, 1000.0),
         limits=(1e-4, 1e4),
+        usual=(0.2, 3.0),
         log=True,
     ),
     Parameter(
@@ -46,6 +47,10 @@ TREE_PARAMETERS = (
         affects=_instructed,
     ),
 )
+
+
+# Fits often have two peaks: bold beliefs that are matched, and faint ones that are maximised.
+LEAF_PRIOR_REGIONS = [{"leaf_prior": (0.0, 3.0)}, {"leaf_prior": (3.0, np.inf)}]
 
 
 def split_probabilities(values: Values, n_depths: int) -> Floats:

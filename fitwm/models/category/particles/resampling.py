@@ -7,7 +7,7 @@ Learner n draws its new particles from those of learner `parent[n]`.
 import numpy as np
 from numpy.typing import NDArray
 
-from fitwm.models.compiled import bare_step
+from fitwm.models.compiled import bare_step, step
 from fitwm.models.kernel_math import STRIDE, f32, high_uniform, low_index, random_bits, u64
 
 SCHEMES = ("multinomial", "systematic", "none")
@@ -48,36 +48,34 @@ def systematic(
             chosen[particle] = trees[chosen[particle], source]
 
 
-@bare_step
+@step
 def multinomial(
-    trees: Numbers,
-    weights: Weights,
-    parent: Numbers,
-    key: np.uint64,
-    new: Numbers,
-    pending: Numbers,
+    trees: Numbers, weights: Weights, parent: Numbers, key: np.uint64, new: Numbers
 ) -> None:
     """By rejection, as each learner's largest weight is 1. Most draws succeed at once."""
     n_particles, n_learners = trees.shape
-    n_pending = u64(0)
+    old, weight, drawn = trees.ravel(), weights.ravel(), new.ravel()
+    pending, sources = np.empty(len(old), np.uint32), np.empty(len(old), np.uint32)
+    picks, hurdles = np.empty(len(old), np.uint32), np.empty(len(old), f32)
     for particle in range(n_particles):
         for learner in range(n_learners):
-            bits = random_bits(key + u64(learner) * STRIDE)
-            pick, source = low_index(bits, n_particles), parent[learner]
-            new[particle, learner] = trees[pick, source]
-            pending[n_pending, 0], pending[n_pending, 1] = particle, learner
-            n_pending += u64(high_uniform(bits) > weights[pick, source])
-        key += u64(n_learners) * STRIDE
+            slot = u64(particle * n_learners + learner)
+            pending[slot], sources[slot] = slot, parent[learner]
+    n_pending = len(old)
     while n_pending:
-        n_tried, n_pending = n_pending, u64(0)
-        for k in range(n_tried):
-            key += STRIDE
-            bits = random_bits(key)
-            again, whose = pending[u64(k), 0], pending[u64(k), 1]
-            pick, source = low_index(bits, n_particles), parent[whose]
-            new[again, whose] = trees[pick, source]
-            pending[n_pending, 0], pending[n_pending, 1] = again, whose
-            n_pending += u64(high_uniform(bits) > weights[pick, source])
+        # The draws vectorise and the look-ups do not, so each has its own loop.
+        for k in range(n_pending):
+            bits = random_bits(key + u64(k) * STRIDE)
+            picks[k] = low_index(bits, n_particles) * u64(n_learners) + sources[k]
+            hurdles[k] = high_uniform(bits)
+        key += u64(n_pending) * STRIDE
+        failed = u64(0)
+        for k in range(n_pending):
+            pick, place = picks[k], pending[k]
+            drawn[place] = old[pick]
+            pending[failed], sources[failed] = place, sources[k]
+            failed += u64(hurdles[k] > weight[pick])
+        n_pending = np.int64(failed)
 
 
 @bare_step

@@ -14,10 +14,13 @@ RESPONSE_PARAMETERS = (
         "determinism",
         "1 matches the believed probability; larger values maximise",
         1.0,
-        (0.2, 20.0),
-        limits=(0.0, 1000.0),
+        (0.1, 2000.0),
+        limits=(0.0, 1e4),
+        usual=(1.0, 5.0),
         log=True,
         per_trial=True,
+        # A larger leaf prior keeps beliefs nearer 1/2, which determinism must then undo.
+        typical=lambda values: 1 + values["leaf_prior"],
     ),
     Parameter(
         "lapse",
@@ -25,6 +28,7 @@ RESPONSE_PARAMETERS = (
         0.0,
         (0.0, 0.99),
         limits=(0.0, 1.0),
+        usual=(0.0, 0.2),
         log=True,
         offset=0.02,
         per_trial=True,

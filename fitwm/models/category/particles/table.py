@@ -15,12 +15,13 @@ from fitwm.models.category.particles.prior import split_probabilities
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.compiled import bare_step
 from fitwm.models.contract import Floats, Values
-from fitwm.models.kernel_math import STRIDE, f32, high_uniform, log32, random_bits, u64
+from fitwm.models.kernel_math import STRIDE, f32, high_uniform, log32, low_index, random_bits, u64
 
 MAX_FEATURES = 3  # four would give 238,145 trees
 GROW, PRUNE, CHANGE = range(3)
 NODES = 2**MAX_FEATURES
 OPTIONS = 12  # equally likely; divides evenly among 1-3 features, swapped or not
+BATCH = 1024
 
 Tree = Any
 Path = tuple[tuple[int, int], ...]  # (feature, side) from the root down
@@ -28,7 +29,7 @@ Path = tuple[tuple[int, int], ...]  # (feature, side) from the root down
 
 class TreeTable(NamedTuple):
     cumulative_prior: Floats
-    n_nodes: NDArray[np.uint8]  # tree x move: how many nodes the move chooses among
+    n_choices: NDArray[np.uint8]  # tree x move: how many (node, option) pairs there are
     proposal: NDArray[np.uint8]  # tree x move x node x option
     log_ratio: NDArray[np.float32]  # the same shape: the prior and proposal terms of the ratio
     cell: NDArray[np.uint8]  # stimulus x tree: the cell of the leaf that holds the stimulus
@@ -36,6 +37,9 @@ class TreeTable(NamedTuple):
     counts: Floats  # cell x label, starting from the leaf prior
     log_lik: NDArray[np.float32]  # each tree's, up to a constant
     belief: NDArray[np.float32]  # each tree's, about the current stimulus
+    kinds: NDArray[np.uint32]  # the random draws for one batch of moves
+    fractions: NDArray[np.uint32]
+    hurdles: NDArray[np.float32]
 
 
 def suits(problem: Problem) -> bool:
@@ -52,7 +56,7 @@ def build(problem: Problem, values: Values) -> TreeTable:
     corners = (problem.stimuli @ 2 ** np.arange(n_features)).astype(int)
     return TreeTable(
         np.cumsum(prior),
-        n_nodes.ravel(),
+        n_nodes.ravel() * np.uint8(OPTIONS),
         proposal.ravel(),
         log_ratio.ravel(),
         cell[corners],
@@ -60,6 +64,9 @@ def build(problem: Problem, values: Values) -> TreeTable:
         np.full((holds.shape[1], 2), float(values["leaf_prior"])),
         np.zeros(len(prior), f32),
         np.zeros(len(prior), f32),
+        np.empty(BATCH, np.uint32),
+        np.empty(BATCH, np.uint32),
+        np.empty(BATCH, f32),
     )
 
 
@@ -189,20 +196,23 @@ def observe(table: TreeTable, stimulus: int, label: int) -> None:
 @bare_step
 def move(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
     """One Metropolis-Hastings move for each particle."""
-    n_nodes, proposal = table.n_nodes, table.proposal
+    n_choices, proposal = table.n_choices, table.proposal
     log_ratio, log_lik = table.log_ratio, table.log_lik
-    low = u64(0xFFFFFFFF)
-    for i in range(len(trees)):
-        bits = random_bits(key + u64(i) * STRIDE)
-        tree = trees[i]
-        # The fraction left over from choosing the move goes on to choose the node and option.
-        scaled = (bits & low) * u64(3)
-        row = u64(tree) * u64(3) + (scaled >> u64(32))
-        choice = ((scaled & low) * u64(n_nodes[row]) * u64(OPTIONS)) >> u64(32)
-        entry = row * u64(NODES * OPTIONS) + choice
-        candidate = np.uint32(proposal[entry])
-        gain = log_ratio[entry] + log_lik[candidate] - log_lik[tree]
-        trees[i] = candidate if log32(high_uniform(bits)) < gain else tree
+    kinds, fractions, hurdles = table.kinds, table.fractions, table.hurdles
+    for start in range(0, len(trees), BATCH):
+        batch = trees[start : start + BATCH]
+        # The draws vectorise and the look-ups do not, so each has its own loop.
+        for i in range(len(batch)):
+            bits = random_bits(key + u64(start + i) * STRIDE)
+            kinds[i], fractions[i] = low_index(bits, 3), bits * u64(3)
+            hurdles[i] = log32(high_uniform(bits))
+        for i in range(len(batch)):
+            tree = batch[i]
+            row = u64(tree) * u64(3) + u64(kinds[i])
+            entry = row * u64(NODES * OPTIONS) + low_index(u64(fractions[i]), n_choices[row])
+            candidate = proposal[entry]
+            gain = log_ratio[entry] + log_lik[candidate] - log_lik[tree]
+            batch[i] = np.uint32(candidate) if hurdles[i] < gain else tree
 
 
 @bare_step

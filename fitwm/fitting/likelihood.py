@@ -11,7 +11,7 @@ import pandas as pd
 from fitwm.data.trials import OUTCOME
 from fitwm.fitting.space import Estimates, Space, levels_of
 from fitwm.fitting.specification import Specification
-from fitwm.models.contract import ExactModel, Floats, SimulatedModel
+from fitwm.models.contract import ExactModel, Floats, SimulatedModel, Values
 
 Curve = Callable[[Estimates], Floats]
 
@@ -84,6 +84,11 @@ class Likelihood:
             parts = [partial(self.model.log_p, data) for _, data in self._pieces]
         return lambda changed: self._gather(parts, {**estimates, **changed})
 
-    def simulate(self, estimates: Estimates, rng: np.random.Generator) -> Floats:
-        parts = [partial(self.model.simulate, data, rng=rng) for _, data in self._pieces]
-        return self._gather([*parts], estimates)
+    def draw(self, method: Callable[..., Floats], estimates: Estimates, *stream: int) -> Floats:
+        """One simulated person, by the model's `simulate` or `expect`."""
+        rng = self.rng(*stream)
+
+        def part(data: Any, values: Values) -> Floats:
+            return method(data, values, rng)
+
+        return self._gather([partial(part, data) for _, data in self._pieces], estimates)

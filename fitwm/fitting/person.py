@@ -105,6 +105,7 @@ def _summary(
 
 def _predictions(likelihood: Likelihood, estimates: Estimates) -> dict[str, Floats]:
     """Simulated people with these estimates, for plots of the data against the model."""
-    rng, task = likelihood.rng(PREDICTION), likelihood.model.task
-    runs = np.array([likelihood.simulate(estimates, rng) for _ in range(N_PREDICTION_RUNS[task])])
-    return {"expected": np.abs(runs).mean(axis=0), "simulated": runs[0]}
+    model, n_runs = likelihood.model, N_PREDICTION_RUNS[likelihood.model.task]
+    runs = [likelihood.draw(model.expect, estimates, PREDICTION, run) for run in range(n_runs)]
+    simulated = likelihood.draw(model.simulate, estimates, PREDICTION, n_runs)
+    return {"expected": np.mean(runs, axis=0), "simulated": simulated}

@@ -93,6 +93,10 @@ class Model(ABC):
     def simulate(self, data: Any, values: Values, rng: np.random.Generator) -> Floats:
         """One simulated person's outcome on every trial: a 0/1 response, or an error."""
 
+    def expect(self, data: Any, values: Values, rng: np.random.Generator) -> Floats:
+        """That same person's P(response is 1), or absolute error; by default just as they fell."""
+        return np.abs(self.simulate(data, values, rng))
+
 
 class ExactModel(Model):
     # The search goes on past this many starts until two of them agree on the best value.

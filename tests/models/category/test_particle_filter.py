@@ -84,7 +84,7 @@ def test_the_filter_approaches_the_exact_posterior(model, scheme):
         return np.sqrt(np.mean((each.reshape(n_learners, -1) - exact) ** 2))
 
     assert gap(1) > 4 * gap(100) > 16 * gap(10_000)
-    assert gap(10_000) < 0.005
+    assert gap(10_000) < 0.01  # 16 resamplings with no move leave 0.2 x sqrt(16 / L)
 
 
 @pytest.mark.parametrize("general_trees", [False, True])

@@ -120,9 +120,12 @@ class ParticleFilter(SimulatedModel):
         log_p = np.where(answered, np.log(probability), 0.0)
         return lambda _: log_p
 
-    def simulate(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:
+    def expect(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:
         unanswered = [p._replace(response=np.full_like(p.response, ABSENT)) for p in data]
-        probability = response_probabilities(unanswered, {**values, **self.constants}, 1, rng)
+        return response_probabilities(unanswered, {**values, **self.constants}, 1, rng)
+
+    def simulate(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:
+        probability = self.expect(data, values, rng)
         return (rng.random(len(probability)) < probability).astype(float)
 
 

@@ -56,14 +56,14 @@ def _from_task(task: str, n: int, seed: int, design: Mapping[str, Any]) -> Trial
 
     def person(number: int) -> pd.DataFrame:
         balanced = {"condition": ("CI-first", "KP-first")[number % 2]} if task == "kr" else {}
-        table = tasks.design(task, stream(seed, "design", number), **(balanced | dict(design)))
-        return table.assign(**{OUTCOME[kind]: 0.0})
+        return tasks.design(task, stream(seed, "design", number), **(balanced | dict(design)))
 
     _require_size(n * len(person(0)))
     source = f"simulated {task} task"
     if task == "kr":
         source += ", on a reconstruction of the unpublished stimuli"
-    return Trials(kind, _numbered([person(number) for number in range(n)]), Reading(source))
+    table = _numbered([person(number) for number in range(n)])
+    return Trials(kind, table.assign(**{OUTCOME[kind]: 0.0}), Reading(source))
 
 
 def _from_data(trials: Trials, n: int | None) -> Trials:

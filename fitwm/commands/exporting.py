@@ -1,4 +1,4 @@
-"""The `export` argument of the commands that return a table."""
+"""Tables to files: `export`, and the argument of that name in other commands."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +12,11 @@ from fitwm.report.export import check_export_path, export_table
 
 
 def exporter(
-    export: FilePath | list[FilePath] | None, *inputs: Any
+    files: FilePath | list[FilePath] | None, *inputs: Any
 ) -> Callable[[pd.DataFrame], pd.DataFrame]:
     """Check the files now, and return a function that writes a table to them and passes it on."""
     paths = []
-    for file in as_list(export):
+    for file in as_list(files):
         check_export_path(file)
         path = writable_file(file, inputs)
         if path.name in (read_run(path.parent) or {}).get("files", ()):
@@ -29,3 +29,8 @@ def exporter(
         return table
 
     return write
+
+
+def export(table: pd.DataFrame, file: FilePath) -> None:
+    """Write any table as .csv, .md, .tex, .html, .docx or .xlsx, chosen by the suffix."""
+    exporter(file)(table)

@@ -20,7 +20,7 @@ def models(names: Names = None) -> pd.DataFrame:
         for model in [get_model(name) for name in as_list(names)] or all_models()
         for cells in [_describe(parameter) for parameter in model.parameters] or [{}]
     ]
-    columns = ["parameter", "status", "default", "low", "high", "values", "varies_by"]
+    columns = ["parameter", "status", "default", "low", "high", "usual", "values", "varies_by"]
     return pd.DataFrame(
         rows, columns=["model", "task", *columns, "description", "summary", "citation"]
     )
@@ -34,6 +34,7 @@ def _describe(parameter: Parameter) -> dict[str, Any]:
         "default": parameter.default,
         "low": low,
         "high": high,
+        "usual": parameter.usual,
         "values": ", ".join(map(str, parameter.ladder or parameter.choices)),
         "varies_by": parameter.vary_by or "",
         "description": parameter.description,

@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from pandas.api.types import is_numeric_dtype
+from pyarrow import csv as arrow_csv
 
 from fitwm.data.trials import Reading, Trials
 from fitwm.errors import InputError
@@ -36,9 +39,11 @@ def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, b
         if table is None:
             continue
         table = table.infer_objects()
-        table = table.astype({c: str for c in table if table[c].dtype in (object, "category")})
+        table = table.astype({c: str for c in table if not is_numeric_dtype(table[c])})
         if name.endswith(".csv"):
-            files[name] = table.to_csv(index=False, lineterminator="\r\n").encode()
+            content = io.BytesIO()
+            arrow_csv.write_csv(pa.Table.from_pandas(table, preserve_index=False), content)
+            files[name] = content.getvalue()
             index[name] = {"types": table.dtypes.astype(str).to_dict()}
         else:
             files[name], index[name] = table.to_parquet(index=False), {}
@@ -77,14 +82,18 @@ def read_file(folder: Path, run: Mapping[str, Any], name: str) -> pd.DataFrame |
     if name.endswith(".parquet"):
         return pd.read_parquet(io.BytesIO(content))
     types = entry["types"]
-    dates = [column for column, kind in types.items() if kind.startswith("datetime")]
-    return pd.read_csv(
+    known = {column: kind for column, kind in types.items() if kind in ("str", "float64")}
+    table = arrow_csv.read_csv(
         io.BytesIO(content),
-        dtype=types | dict.fromkeys(dates, "str"),
-        keep_default_na=False,
-        na_values={column: [""] for column, kind in types.items() if kind != "str"},
-        float_precision="round_trip",
-    ).astype(types)
+        parse_options=arrow_csv.ParseOptions(newlines_in_values=True),
+        convert_options=arrow_csv.ConvertOptions(
+            column_types=known,
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    return table.to_pandas().astype(types)
 
 
 def load(folder: str | PathLike[str]) -> Results:

@@ -3,12 +3,14 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fitwm.data.trials import OUTCOME, Trials
+from fitwm.errors import InputError
 from fitwm.fitting.space import Levels, Space
 from fitwm.fitting.specification import Specification
 from fitwm.models.contract import Bounds, Parameter
@@ -40,10 +42,12 @@ def is_log_scaled(parameter: Parameter) -> bool:
 
 
 def typical_range(parameter: Parameter) -> Bounds:
-    """A capacity's whole ladder. Else a band round the default: few people are near a bound."""
+    """A capacity's whole ladder; else where people usually lie, or a band round the default."""
     if parameter.ladder:
         return parameter.ladder[0], parameter.ladder[-1]
-    space = Space([Levels(parameter, [parameter.name], None, [True])])
+    if parameter.usual:
+        return parameter.usual
+    space = Space([Levels(replace(parameter, typical=None), [parameter.name], None, [True])], {})
     low, high = (space.estimates(space.point({}) + side * TYPICAL_SPREAD) for side in (-1, 1))
     return low[parameter.name], high[parameter.name]
 
@@ -63,18 +67,22 @@ def stream(seed: int, *purpose: object) -> np.random.Generator:
 
 def simulate_cohort(population: Population, template: Trials, criterion: int | None) -> Trials:
     """Replace every answered trial's outcome, and add a `true_<parameter>` column for each."""
-    spec, outcome = population.spec, OUTCOME[template.task]
-    model, people = spec.model, []
-    fittable = [parameter.name for parameter in spec.parameters if parameter.bounds]
-    tables = template.table.groupby("participant", sort=False)
-    for number, (_, table) in enumerate(tables):
-        table = table.reset_index(drop=True)
-        values = population.draw(stream(spec.seed, "values", model.name, number))
+    spec, table, outcome = population.spec, template.table, OUTCOME[template.task]
+    if criterion is not None and template.task != "category":
+        raise InputError("A stopping criterion ends learning problems, and colour recall has none.")
+    model, person = spec.model, pd.factorize(table["participant"])[0]
+    edges = np.searchsorted(person, np.arange(person[-1] + 2))
+    responses, truths = np.empty(len(table)), []
+    for number, (start, end) in enumerate(pairwise(edges)):
+        truths.append(population.draw(stream(spec.seed, "values", model.name, number)))
+        data = model.prepare(table.iloc[start:end].reset_index(drop=True))
         rng = stream(spec.seed, "responses", model.name, number)
-        responses = model.simulate(model.prepare(table), values, rng)
-        table[outcome] = np.where(table[outcome].notna(), responses, np.nan)
-        if criterion is not None:
-            table = stop_at_criterion(table, criterion)
-        people.append(table.assign(**{TRUE + name: values[name] for name in fittable}))
-    table = pd.concat(people, ignore_index=True)
+        responses[start:end] = model.simulate(data, truths[-1], rng)
+    truth = pd.DataFrame(truths)[[p.name for p in spec.parameters if p.bounds]].add_prefix(TRUE)
+    table = table.assign(
+        **{outcome: np.where(table[outcome].notna(), responses, np.nan)},
+        **{name: values.to_numpy()[person] for name, values in truth.items()},
+    )
+    if criterion is not None:
+        table = stop_at_criterion(table, criterion)
     return replace(template, table=table.assign(row=np.arange(1, len(table) + 1)))

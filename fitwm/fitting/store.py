@@ -33,7 +33,8 @@ class FitStore:
         if entry is None:
             return None
         profile, trials = (
-            pd.DataFrame(np.load(io.BytesIO(entry[name]))) for name in ("profile", "trials")
+            pd.DataFrame(np.load(io.BytesIO(entry[name])) if name in entry else None)
+            for name in ("profile", "trials")
         )
         return PersonFit(json.loads(entry["values"]), profile, trials)
 
@@ -59,13 +60,12 @@ class FitStore:
     def _write(self, key: str, values: dict[str, Any], **tables: pd.DataFrame) -> None:
         if self._folder is None:
             return
+        tables = {name: table for name, table in tables.items() if len(table)}
         content = io.BytesIO()
         with ZipFile(content, "w") as archive:
             archive.writestr("index", json.dumps(["values", *tables]))
             archive.writestr("values", to_json(values))
             for name, table in tables.items():
                 with archive.open(name, "w") as member:
-                    np.save(
-                        member, (table if len(table) else table.astype(float)).to_records(False)
-                    )
+                    np.save(member, table.to_records(index=False))
         write_atomically({self._folder / f"{key}.zip": content.getvalue()})

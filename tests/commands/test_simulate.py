@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import fitwm
+from fitwm import InputError
+from fitwm.data.read import read_trials
+from fitwm.data.trials import wrap
+from tests.commands.cheap import Items
+
+
+def people(trials):
+    return trials.drop_duplicates("participant").set_index("participant")
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    params = {"n_items": (1, 7), "kappa": (2, 50)}
+    return fitwm.simulate(Items(), task="colour", n=300, n_trials=1, set_sizes=1, params=params)
+
+
+def test_ranges_are_drawn_per_person_on_a_log_scale(crowd):
+    truth = people(crowd)
+    counts = truth["true_n_items"].value_counts().reindex(range(1, 8))
+    expected = 300 * np.diff(np.log(np.arange(1, 9))) / np.log(8)
+    assert stats.chisquare(counts, expected).pvalue > 0.001
+    assert stats.kstest(truth["true_kappa"], stats.loguniform(2, 50).cdf).pvalue > 0.001
+
+
+def test_scores_go_with_the_chosen_parameter_only(crowd):
+    scores = fitwm.simulate_scores(crowd, {"kappa": 0.8}, model=Items()).set_index("participant")
+    r = np.log(people(crowd).filter(like="true_")).corrwith(scores["wmc"])
+    assert r["true_kappa"] == pytest.approx(0.8, abs=0.06)
+    assert abs(r["true_n_items"]) < 0.18
+
+
+def test_a_person_depends_on_the_seed_and_not_on_the_cohorts_size():
+    def simulate(n, seed):
+        return fitwm.simulate(Items(), task="colour", n=n, n_trials=10, seed=seed)
+
+    pd.testing.assert_frame_equal(simulate(1, 5), simulate(3, 5).head(10))
+    assert not simulate(1, 5).equals(simulate(1, 6))
+
+
+def test_every_response_is_a_swap_when_the_model_says_so():
+    params = {"swap_rate": 1, "kappa": 1000}
+    trials = fitwm.simulate("mixture3", task="colour", n=1, set_sizes=2, params=params)
+    assert np.abs(wrap(np.radians(trials["response"] - trials["non_target_1"]))).max() < 0.2
+
+
+def test_like_keeps_trials_and_time_outs_and_replaces_responses(colour):
+    colour.loc[3, "response"] = np.nan
+    again = fitwm.simulate("mixture2", like=colour.assign(rt=0.5), params={"kappa": 7})
+    design = ["participant", "set_size", "target", "non_target_1"]
+    pd.testing.assert_frame_equal(again[design], colour[design], check_dtype=False)
+    assert again["response"].isna().tolist() == colour["response"].isna().tolist()
+    assert (again["response"] != colour["response"]).all()
+    assert set(again["true_kappa"]) == {7}
+    assert not {"true_n_items", "rt"} & set(again)
+    assert fitwm.simulate("mixture2", like=colour, n=6)["participant"].nunique() == 6
+
+
+def test_kr_is_balanced_labelled_and_readable(tmp_path):
+    trials = fitwm.simulate("guessing", task="kr", n=4, blocks=1, out=tmp_path / "kr.csv")
+    assert people(trials)["condition"].tolist() == ["CI-first", "KP-first"] * 2
+    assert trials["source"].str.contains("simulated.*reconstruction").all()
+    assert len(read_trials(tmp_path / "kr.csv").table) == len(trials)
+    assert fitwm.context_sensitivity(trials)["n"].tolist() == [2] * 4
+
+
+def test_problems_stop_at_the_criterion():
+    params = {"determinism": 20, "lapse": 0}
+    trials = fitwm.simulate("ideal_bayes", task="shj", n=2, types=1, params=params, criterion=2)
+    for _, person in trials.groupby("participant"):
+        assert len(person) < 192
+        assert (person["response"] == person["category"]).tail(32).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "either --task"),
+        ({"task": "colour", "like": "x.csv"}, "either --task"),
+        ({"task": "stroop"}, "no task"),
+        ({"task": "shj"}, "model of colour trials"),
+        ({"task": "colour", "n": 0}, "--n"),
+        ({"task": "colour", "n": 10**7}, "limit"),
+        ({"task": "colour", "blocks": 2}, "no option blocks"),
+        ({"task": "colour", "criterion": 2}, "criterion"),
+        ({"task": "colour", "seed": -1}, "--seed"),
+        ({"task": "colour", "out": "x.xlsx"}, "must end in .csv"),
+        ({"like": "x.csv", "out": "x.csv"}, "also the input"),
+        ({"like": "x.csv", "blocks": 2}, "does not apply"),
+        ({"task": "colour", "link": {"kappa": 0.5}}, "--scores-out"),
+        ({"task": "colour", "link": {"kappa": 0.5}, "scores_out": "s.csv"}, "Give it a range"),
+        ({"task": "colour", "link": {"kappa": 2}, "scores_out": "s.csv"}, "-1 to 1"),
+    ],
+)
+def test_refusals_write_nothing(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        fitwm.simulate("mixture2", **({"n": 2, "out": "out.csv"} | options))
+    assert not list(tmp_path.iterdir())

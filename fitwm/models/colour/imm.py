@@ -1,11 +1,12 @@
 """Interference: the probed location activates the colours of items near it.
 
-    activation(x) = sum_k (exp(-distance_falloff D_k) + item_noise) VM(x - offset_k; kappa)
+    activation(x) = sum_k (c exp(-distance_falloff D_k) + item_noise) VM(x - offset_k; kappa)
                     + background_noise N / 2 pi
 
-One item is in the focus of attention. When that is the target, the concentration is
-`focus_kappa` and both noises are multiplied by `focus_noise`. A cued item is `cue_weight` times
-as likely to be in the focus, and is bound that much more strongly to its location.
+with c = N^-power; the published model has a power of 0. One item is in the focus of attention.
+When that is the target, the concentration is `focus_kappa` and both noises are multiplied by
+`focus_noise`. A cued item is `cue_weight` times as likely to be in the focus, and is bound that
+much more strongly to its location.
 """
 
 from dataclasses import replace
@@ -24,6 +25,7 @@ from fitwm.models.colour.recalls import (
 from fitwm.models.colour.rival import (
     CUE_WEIGHT,
     KAPPA,
+    POWER,
     ColourRival,
     draw_errors,
     target_load,
@@ -77,6 +79,7 @@ class Interference(ColourRival):
             offset=0.05,
             affects=has_non_targets,
         ),
+        replace(POWER, default=0.2),
         CUE_WEIGHT,
     )
 
@@ -102,7 +105,8 @@ class Interference(ColourRival):
 
 
 def _states(data: Recalls, values: Values) -> list[_State]:
-    binding = np.exp(-values["distance_falloff"] * data.distance)
+    strength = (data.set_size ** -float(values["power"]))[data.item_condition]
+    binding = strength * np.exp(-values["distance_falloff"] * data.distance)
     if data.has_cues:
         binding[data.is_cued & (data.set_size[data.item_condition] > 1)] *= values["cue_weight"]
     total_binding = data.sum_items(binding)

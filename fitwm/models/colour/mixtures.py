@@ -96,5 +96,5 @@ class Mixture3(ColourRival):
         return chances / total[data.trial], guess / total
 
 
-def _target_boost(data: Recalls, values: Values) -> Floats:
+def _target_boost(data: Recalls, values: Values) -> Any:
     return (float(values["cue_weight"]) ** (data.cue * (data.set_size > 1)))[data.condition]

@@ -87,7 +87,7 @@ class Recalls:
         """cos(response - colour) - 1 for each item."""
         return np.cos(self.error[self.trial] - self.offset) - 1
 
-    def sum_items(self, per_item: Floats) -> Floats:
+    def sum_items(self, per_item: Floats | Mask) -> Floats:
         """Add up over the items of each trial."""
         return np.bincount(self.trial, per_item, len(self.error))
 

@@ -71,10 +71,9 @@ class _Traces(NamedTuple):
 
 class _Rehearsal(NamedTuple):
     weights: LaneArray
-    cued_gradient: LaneArray
+    before: Basis
     carry: LaneArray
     spare: LaneArray
-    before: Basis
 
 
 def remember(displays: Displays, draws: Draws, settings: Settings) -> Memory:
@@ -88,9 +87,7 @@ def remember(displays: Displays, draws: Draws, settings: Settings) -> Memory:
     memory.weight[:] = 1 / n_items
     encoding = _Workspace.empty(size, n_items, settings.n_samples)
     maintenance = _Workspace.empty(size, n_items, settings.n_rehearsed)
-    rehearsal = _Rehearsal(
-        empty_lanes(n_items), empty_lanes(size), *empty_lanes(2, size, size), Basis.empty(size)
-    )
+    rehearsal = _Rehearsal(empty_lanes(n_items), Basis.empty(size), *empty_lanes(2, size, size))
     # A few blocks at a time, so that the R x R matrices of all of them are never held at once.
     chunk = max(1, 2**14 // (n_items * size**2))
     traces = _Traces(empty_lanes(chunk, n_items, size, size), empty_lanes(chunk, n_items, size))

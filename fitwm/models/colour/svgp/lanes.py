@@ -36,6 +36,8 @@ _VECTOR = ir.VectorType(ir.FloatType(), N_LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), N_LANES)
 _BYTES = 4 * N_LANES
 _FLAGS = ("nsz", "contract")
+# Callers leave out the typing context, which a type checker cannot know.
+_intrinsic: Callable[..., Callable[..., Any]] = intrinsic
 
 
 class _LanesType(types.Type):
@@ -98,7 +100,7 @@ for _function in np.sqrt, np.rint, np.log, np.fabs:
     _define(_function, 1, _llvm_function(_function.__name__))
 
 
-@intrinsic
+@_intrinsic
 def _times_power_of_two(typing_context: Any, value: Any, whole: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> ir.Value:
         exponent = builder.shl(builder.fptosi(values[1], _INTEGERS), _INTEGERS([23] * N_LANES))
@@ -109,7 +111,7 @@ def _times_power_of_two(typing_context: Any, value: Any, whole: Any) -> Any:
     return _lanes(_lanes, _lanes), emit
 
 
-@intrinsic
+@_intrinsic
 def sum_lanes(typing_context: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> ir.Value:
         kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
@@ -120,7 +122,7 @@ def sum_lanes(typing_context: Any, value: Any) -> Any:
     return types.float32(_lanes), emit
 
 
-@intrinsic
+@_intrinsic
 def as_lanes(typing_context: Any, arrays: Any) -> Any:
     """View C-ordered float32 arrays, whose last axis is the 16 simulations, as arrays of lanes.
 
@@ -160,7 +162,7 @@ def _view(context: Any, builder: Any, source: Any, value: ir.Value) -> ir.Value:
     return view._getvalue()
 
 
-def empty_lanes(*shape: int) -> np.ndarray:
+def empty_lanes(*shape: int) -> LaneArray:
     """Room for lanes of this shape, each on its own cache line."""
     size = math.prod(shape) * N_LANES
     spare = np.empty(size + N_LANES, np.float32)

@@ -37,10 +37,11 @@ from fitwm.models.colour.svgp.recall import (
     response_density,
 )
 from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
-from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values
+from fitwm.models.contract import Floats, SimulatedModel, Values
 
 Engine = Callable[[Displays, Draws, Settings], Memory]
 
+_MAX_BYTES = 2e9
 _SETTING_TYPES = get_type_hints(Settings)
 
 
@@ -58,9 +59,8 @@ class Svgp(SimulatedModel):
         "Gong, Belledonne & Yildirim, An algorithmic model of working memory based on sparse "
         "variational Gaussian processes"
     )
-    parameters: tuple[Parameter, ...] = (
-        *(CAPACITY, *READOUT, *ENCODING, *MAINTENANCE, *ADAPTATION, ENGINE),
-    )
+    parameters = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE, *ADAPTATION, ENGINE)
+    max_effort = 4.0
     follows_cues = True
 
     def refusal(self, table: pd.DataFrame) -> str | None:
@@ -84,10 +84,14 @@ class Svgp(SimulatedModel):
     ) -> Callable[[Values], Floats]:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
         draws = draw(rng, settings, recalls.set_size.max(), stratified=True)
+        # A display shown on many trials deserves more simulations, though not a block for each.
+        blocks = [
+            np.rint(effort * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
+            for group in data.groups
+        ]
+        _check_size(recalls.set_size @ [counts.sum() for counts in blocks], settings)
         memories, responses = [], []
-        for group in data.groups:
-            # A display shown on many trials deserves more simulations, though not a block each.
-            n_blocks = np.rint(effort * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
+        for group, n_blocks in zip(data.groups, blocks, strict=True):
             colours = group.colours.repeat(n_blocks, axis=0)[..., None].repeat(N_LANES, axis=2)
             memory = load_engine(values["engine"])(self._displays(group, colours), draws, settings)
             errors = group.mirror * recalls.error[group.trials]
@@ -173,6 +177,15 @@ def rule_from(values: Values, settings: Settings) -> Rule:
         settings.bump_height * shrinkage,
         settings.kernel_kappa,
     )
+
+
+def _check_size(n_item_blocks: int, settings: Settings) -> None:
+    n_bytes = 4 * N_LANES * int(n_item_blocks) * (settings.n_inducing + 2)
+    if n_bytes > _MAX_BYTES:
+        raise InputError(
+            f"The simulations of one person would take {n_bytes / 1e9:.1f} GB, and the limit is "
+            f"{_MAX_BYTES / 1e9:.0f}. Lower the effort, n_inducing or the number of trials."
+        )
 
 
 def _probe_match(recalls: Recalls, values: Values) -> Floats:

@@ -59,7 +59,7 @@ MAINTENANCE = (
     ),
     Parameter("maintenance_steps", "Rehearsals in the delay", 10, limits=(0, 1000)),
     Parameter("n_rehearsed", "Samples synthesised for each item in a step", 16, limits=(1, 256)),
-    Parameter("maintenance_rate", "Size of an Adam step on Z, in radians", 0.005, limits=(0.0, 3.0)),
+    Parameter("maintenance_rate", "Adam's step on Z, in radians", 0.005, limits=(0.0, 3.0)),
     _constant("natural_rate", "Natural-gradient step on q(u)", 0.03, (0.003, 0.5), (0.0, 1.0)),
 )  # fmt: skip
 ADAPTATION = (

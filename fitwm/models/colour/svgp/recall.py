@@ -72,7 +72,8 @@ class _Workspace(NamedTuple):
     @classmethod
     def empty(cls, memory: Memory, n_colours: int) -> "_Workspace":
         _, n_items, size, _ = memory.coefficients.shape
-        return cls(*empty_lanes(3, size), empty_lanes(n_colours, n_items), *empty_lanes(2, n_items))
+        cos, sin, covariance = empty_lanes(3, size)
+        return cls(cos, sin, covariance, empty_lanes(n_colours, n_items), *empty_lanes(2, n_items))
 
 
 def normalise(memory: Memory, rule: Rule) -> Densities:

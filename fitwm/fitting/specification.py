@@ -111,6 +111,8 @@ def specify(
         )
     if problems:
         raise InputError(*dict.fromkeys(problems))
+    for specification in specifications:
+        specification.model.check(specification.values())
     return [replace(s, effort=float(effort), seed=int(seed)) for s in specifications]
 
 

@@ -78,6 +78,9 @@ class Model(ABC):
         """Why the model cannot be fitted to these trials, if it cannot."""
         return None
 
+    def check(self, values: Values) -> None:  # noqa: B027
+        """Raise `InputError` if these settings cannot be used."""
+
     def prepare(self, table: pd.DataFrame) -> Any:
         """Turn a table into the `data` that the other methods receive. Runs once a fit."""
         return table

@@ -97,13 +97,13 @@ def recover(
     usual = specify(models, template, params=fixed, ladder=ladder, effort=effort, seed=seed)
     plans = [_plan(*pair, params, known, ladder) for pair in zip(asked, usual, strict=True)]
     specs = [spec for _, spec in plans]
+    trials = _simulate([population for population, _ in plans], template, criterion)
+    units = split_into_units(trials, [])
 
     with (
         start_workers(specs, jobs, scheduler, tell) as workers,
         nullcontext() if out is None else hold_folder(out, [like], tell, _FILES) as folder,
     ):
-        trials = _simulate([population for population, _ in plans], template, criterion)
-        units = split_into_units(trials, [])
         tell.say(f"Fitting {len(units)} people ({trials.reading.source}).")
         cohorts = fit_cohort(
             specs, units, folder.store if folder else FitStore(None), workers, tell

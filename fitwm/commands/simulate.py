@@ -51,8 +51,8 @@ def simulate(
     """
     if link and scores_out is None:
         raise InputError("--link describes simulated scores. Name their file with --scores-out.")
-    trials_file = out and _csv_file(out, like)
-    scores_file = scores_out and _csv_file(scores_out, like, out)
+    trials_file = None if out is None else _csv_file(out, like)
+    scores_file = None if scores_out is None else _csv_file(scores_out, like, out)
     params = as_params(params, engine=engine)
     template = trials_to_answer(task, like, n, DEFAULT_PEOPLE, seed, options)
     [spec] = specify([model], template, params=params, seed=seed)

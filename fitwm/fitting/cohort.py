@@ -19,7 +19,15 @@ from fitwm.fitting.sharing import fit_shared
 from fitwm.fitting.specification import Specification
 from fitwm.fitting.store import FitStore, digest
 from fitwm.fitting.units import Unit
-from fitwm.fitting.workers import Failure, LocalWorkers, TaskError, Workers, attempt
+from fitwm.fitting.workers import (
+    Arguments,
+    Failure,
+    Function,
+    LocalWorkers,
+    TaskError,
+    Workers,
+    attempt,
+)
 from fitwm.models.contract import ExactModel, SimulatedModel
 
 FAILED = "failed: "
@@ -134,13 +142,18 @@ def _with_shared_values(
         return spec
     if (pinned := store.get_values(key)) is not None:
         return replace(spec, pinned=pinned)
-    progress.say(f"{spec.label}: finding the {', '.join(spec.shared)} that everyone shares.")
     tables = [unit.table for unit in sorted(units, key=lambda unit: unit.digest)]
-    try:
-        shared = fit_shared(spec, tables, workers.map)
-    except TaskError as error:
-        return Failure(f"no shared value was found ({error})")
-    store.put_values(key, shared.pinned)
+    with progress.counter(f"{spec.label}: searching for shared {', '.join(spec.shared)}") as passes:
+
+        def map_tasks(function: Function, tasks: Sequence[Arguments]) -> list[Any]:
+            passes.update()
+            return workers.map(function, tasks)
+
+        try:
+            shared = fit_shared(spec, tables, map_tasks)
+        except TaskError as error:
+            return Failure(f"no shared value was found ({error})")
+    store.put_values(key, dict(shared.pinned))
     return shared
 
 

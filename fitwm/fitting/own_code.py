@@ -21,7 +21,7 @@ _LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
     getusersitepackages(),
     *(folder for folder in getsitepackages() if folder != sys.prefix),
-    Path(__file__).parents[1],
+    str(Path(__file__).parents[1]),
 )
 # Python, pickle and numba keep these on a class or function; they say nothing of its numbers.
 _BOOKKEEPING = {
@@ -91,8 +91,8 @@ class OwnCode:
             used = frozenset(_names_in(thing.__code__))
             referred = {name: thing.__globals__[name] for name in used & set(thing.__globals__)}
             enclosed = [cell.cell_contents for cell in thing.__closure__ or ()]
-            parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, enclosed]
-            yield from self._describe([*parts, sorted(referred.items())], used)
+            body = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, enclosed]
+            yield from self._describe([*body, sorted(referred.items())], used)
         elif (parts := _parts_of(thing)) is not None:
             yield from self._describe(parts, names)
         elif hasattr(thing, "__dict__") and self._is_own(type(thing).__module__):

@@ -7,6 +7,7 @@ from typing import Any
 from tqdm import tqdm
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left"
+_COUNTER = "{desc}, pass {n} over the cohort, {elapsed} so far"
 
 
 @dataclass(frozen=True)
@@ -17,15 +18,18 @@ class Progress:
         if self.shown:
             print(text, flush=True)
 
-    def bar(self, total: float) -> Any:
-        """A bar with the time left. In a log file, it is redrawn only now and then."""
-        watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
-        return tqdm(
-            total=total,
-            desc="Fitting",
-            bar_format=_BAR,
-            disable=not (self.shown and total),
-            mininterval=0.2 if watched else 10,
-            miniters=0,
-            smoothing=0,
+    def bar(self, total: int) -> Any:
+        """A bar with the time left."""
+        return _meter(
+            total=total, desc="Fitting", bar_format=_BAR, disable=not (self.shown and total)
         )
+
+    def counter(self, text: str) -> Any:
+        """A count of passes, for a search whose length is unknown."""
+        return _meter(desc=text, bar_format=_COUNTER, disable=not self.shown)
+
+
+def _meter(**options: Any) -> Any:
+    """In a log file, it is redrawn only now and then."""
+    watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
+    return tqdm(mininterval=0.2 if watched else 10, miniters=0, smoothing=0, **options)

@@ -34,3 +34,10 @@ class Results:
     run: dict[str, Any]
     comparison: pd.DataFrame | None = None
     wmc: pd.DataFrame | None = None
+
+    def __repr__(self) -> str:
+        people, labels = self.fits["participant"].nunique(), ", ".join(self.fits["label"].unique())
+        return (
+            f"<Results of {labels} for {people:,} people: "
+            ".fits, .profiles, .trials, .comparison, .wmc, .data, .run>"
+        )

@@ -24,7 +24,8 @@ class Unit:
 def keep_participants(trials: Trials, participants: Iterable[Any]) -> Trials:
     wanted = [str(name) for name in participants]
     present = list(trials.table["participant"].unique())
-    if unknown := sorted(set(wanted) - set(present)) or not wanted:
+    unknown = sorted(set(wanted) - set(present))
+    if unknown or not wanted:
         asked = f"No participant is called {_listed(unknown)}" if wanted else "Name a participant"
         raise InputError(f"{asked}. --participants takes names as typed: {_listed(present)}.")
     chosen = trials.table[trials.table["participant"].isin(wanted)]

@@ -49,10 +49,11 @@ def attempt(function: Function, *arguments: Any) -> Any:
         return function(*arguments)
     except Exception as error:
         # Ctrl-C comes out of compiled code as a SystemError.
-        cause: BaseException | None = error
-        while cause := cause.__cause__:
-            if isinstance(cause, KeyboardInterrupt):
-                raise cause from None
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
         if isinstance(error, TaskError | InputError):
             return Failure(str(error))
         return Failure(f"{type(error).__name__}: {error}")
@@ -167,8 +168,7 @@ class LocalWorkers(Workers):
                 initializer=_follow_parent,
                 initargs=(os.getpid(),),
             )
-        # Packed here: joblib draws tasks in another thread, where an error would be lost.
-        calls = [joblib.delayed(run_packed)(i, self.pack(function, tasks[i])) for i in indices]
+        calls = (joblib.delayed(run_packed)(i, self.pack(function, tasks[i])) for i in indices)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="joblib")  # on tasks cancelled by Ctrl-C
             yield from pool(calls)

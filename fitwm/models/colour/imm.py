@@ -51,8 +51,14 @@ class Interference(ColourRival):
     summary = "Interference from items at nearby locations, with a focus of attention"
     citation = "Oberauer & Lin (2017), Psychological Review 124, 21-59"
     parameters = (
-        replace(KAPPA, affects=has_non_targets),
-        replace(KAPPA, name="focus_kappa", description="Concentration in the focus", default=20.0),
+        replace(KAPPA, affects=has_non_targets, usual=(4.0, 10.0)),
+        replace(
+            KAPPA,
+            name="focus_kappa",
+            description="Concentration in the focus",
+            default=20.0,
+            usual=(12.0, 30.0),
+        ),
         _NOISE,
         replace(
             _NOISE,

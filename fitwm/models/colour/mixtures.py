@@ -17,6 +17,8 @@ from fitwm.models.colour.recalls import UNIFORM, Recalls, has_non_targets, missi
 from fitwm.models.colour.rival import CUE_WEIGHT, KAPPA, ColourRival, draw_errors, von_mises_peak
 from fitwm.models.contract import Floats, Parameter, Values
 
+_KAPPAS, _EM_STEPS = np.geomspace(0.3, 400, 20), 8
+
 _KAPPA = replace(KAPPA, per_trial=True, vary_by="set_size")
 _GUESS_RATE = Parameter(
     "guess_rate",
@@ -25,6 +27,7 @@ _GUESS_RATE = Parameter(
     (0.0, 1.0),
     log=True,
     offset=0.05,
+    usual=(0.02, 0.35),
     per_trial=True,
     vary_by="set_size",
 )
@@ -45,12 +48,15 @@ class Mixture2(ColourRival):
 
     def log_p(self, data: Recalls, values: Values) -> Floats:
         kappa, guess = values["kappa"], self._guess_chance(data, values)
-        recalled = von_mises_peak(kappa) * np.exp(kappa * data.target_closeness)
+        recalled = _peaks(data, kappa) * np.exp(kappa * data.target_closeness)
         return data.log_density((1 - guess) * recalled + guess * UNIFORM)
 
     def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
         guessed = rng.random(len(data.error)) < self._guess_chance(data, values)
         return draw_errors(0.0, values["kappa"], guessed, rng)
+
+    def first_guess(self, data: Recalls) -> Values:
+        return _scan(data, swaps=False)
 
     def _guess_chance(self, data: Recalls, values: Values) -> Any:
         guess = values["guess_rate"]
@@ -72,12 +78,15 @@ class Mixture3(ColourRival):
         kappa = np.broadcast_to(values["kappa"], data.error.shape)
         chances, guess = self._chances(data, values)
         recalled = data.sum_items(chances * np.exp(kappa[data.trial] * data.closeness))
-        return data.log_density(von_mises_peak(values["kappa"]) * recalled + guess * UNIFORM)
+        return data.log_density(_peaks(data, values["kappa"]) * recalled + guess * UNIFORM)
 
     def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
         chances, guess = self._chances(data, values)
         centre = data.offset[data.choose_items(chances, rng)]
         return draw_errors(centre, values["kappa"], rng.random(len(guess)) < guess, rng)
+
+    def first_guess(self, data: Recalls) -> Values:
+        return _scan(data, swaps=True)
 
     def _chances(self, data: Recalls, values: Values) -> tuple[Floats, Floats]:
         """The chance of reporting each item, and on each trial that of guessing."""
@@ -94,6 +103,42 @@ class Mixture3(ColourRival):
         chances[data.is_cued & ~data.is_target] *= values["cue_weight"]
         total = data.sum_items(chances) + guess
         return chances / total[data.trial], guess / total
+
+
+def _peaks(data: Recalls, kappa: Any) -> Floats:
+    """The Bessel function is slow, and kappa seldom differs within a condition."""
+    if np.ndim(kappa):
+        of_condition = np.empty(len(data.set_size))
+        of_condition[data.condition] = kappa
+        if (of_condition[data.condition] == kappa).all():
+            return von_mises_peak(of_condition)[data.condition]
+    return von_mises_peak(kappa)
+
+
+def _scan(data: Recalls, swaps: bool) -> dict[str, Floats]:
+    """For each set size, the best of a grid of kappas, with rates from a few steps of EM.
+
+    Given kappa the likelihood is concave in the rates, so this finds the highest of its peaks.
+    """
+    guess = {name: np.zeros(len(data.error)) for name in ("kappa", "guess_rate", "swap_rate")}
+    set_sizes, peaks = data.set_size[data.condition], von_mises_peak(_KAPPAS)
+    for set_size in np.unique(set_sizes[data.answered]):
+        trials = (set_sizes == set_size) & data.answered
+        shown = trials[data.trial] & (swaps | data.is_target)
+        closeness = data.closeness[shown].reshape(trials.sum(), -1).T
+        near = peaks[:, None, None] * np.exp(_KAPPAS[:, None, None] * closeness)
+        others = near[:, 1:].sum(axis=1) / max(len(closeness) - 1, 1)
+        parts = np.stack([near[:, 0], others, np.full_like(others, UNIFORM)], axis=1)
+        shares = np.tile([0.7, 0.1, 0.2], (len(_KAPPAS), 1, 1))
+        for _ in range(_EM_STEPS):
+            shares *= (1 / (shares @ parts)) @ parts.mT / parts.shape[2]
+        best = np.log(shares @ parts).sum(axis=2).argmax()
+        target, swap, uniform = shares[best, 0]
+        for name, value in zip(
+            guess, (_KAPPAS[best], uniform / (uniform + target), swap), strict=True
+        ):
+            guess[name][set_sizes == set_size] = value
+    return guess
 
 
 def _target_boost(data: Recalls, values: Values) -> Any:

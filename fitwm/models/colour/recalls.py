@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,7 @@ class Recalls:
         """cos(response - colour) - 1 for each item."""
         return np.cos(self.error[self.trial] - self.offset) - 1
 
-    def sum_items(self, per_item: Floats | Mask) -> Floats:
+    def sum_items(self, per_item: Floats | Mask) -> NDArray[Any]:
         """Add up over the items of each trial."""
         return np.bincount(self.trial, per_item, len(self.error))
 
@@ -112,7 +113,7 @@ def has_cue(table: pd.DataFrame) -> Mask:
 
 
 def has_locations(table: pd.DataFrame) -> Mask:
-    return ~np.isnan(_by_slot(table, "distance")[:, 1:]).all(axis=1)
+    return np.isfinite(_by_slot(table, "distance")).sum(axis=1) > 1
 
 
 def missing_non_targets(table: pd.DataFrame) -> str | None:
@@ -146,5 +147,10 @@ def _slot_numbers(table: pd.DataFrame) -> list[int]:
 
 def _by_slot(table: pd.DataFrame, stem: str) -> Floats:
     """Trials by slots, with the target's 0 first and NaN where nothing is given."""
-    columns = [f"{stem}_{number}" for number in _slot_numbers(table)]
-    return np.c_[np.zeros(len(table)), table.reindex(columns=columns).to_numpy(float)]
+    names = [f"{stem}_{number}" for number in _slot_numbers(table)]
+    slots = np.full((len(table), len(names) + 1), np.nan)
+    slots[:, 0] = 0
+    for slot, name in enumerate(names, 1):
+        if name in table:
+            slots[:, slot] = table[name].to_numpy(float)
+    return slots

@@ -16,6 +16,7 @@ KAPPA = Parameter(
     10.0,
     (0.05, 500.0),
     limits=(0.0, 1e6),
+    usual=(4.0, 25.0),
     log=True,
 )
 CUE_WEIGHT = Parameter(
@@ -26,6 +27,7 @@ CUE_WEIGHT = Parameter(
     limits=(1e-3, 1e3),
     log=True,
     affects=has_cue,
+    usual=(1.1, 2.5),
 )
 POWER = Parameter(
     "power",
@@ -33,6 +35,7 @@ POWER = Parameter(
     1.0,
     (0.0, 4.0),
     limits=(-4.0, 8.0),
+    usual=(0.4, 1.2),
     affects=lambda table: table["set_size"].nunique() > 1,
 )
 SWAP_RATE = Parameter(
@@ -42,6 +45,7 @@ SWAP_RATE = Parameter(
     (0.0, 1.0),
     log=True,
     offset=0.02,
+    usual=(0.005, 0.1),
     affects=has_non_targets,
 )
 SWAP_POWER = Parameter(
@@ -49,6 +53,7 @@ SWAP_POWER = Parameter(
     "Swaps grow as the number of non-targets to this power",
     1.0,
     (0.0, 4.0),
+    usual=(0.8, 1.8),
     affects=lambda table: table["set_size"][has_non_targets(table)].nunique() > 1,
 )
 

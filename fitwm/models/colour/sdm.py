@@ -35,15 +35,23 @@ class SignalDiscrimination(ColourRival):
     summary = "Signal discrimination, with strength that falls as a power of set size, and swaps"
     citation = "Oberauer (2023), Psychological Review 130, 841-852"
     parameters = (
-        Parameter("strength", "Memory strength c at set size 1", 8.0, (0.05, 100.0), log=True),
+        Parameter(
+            "strength",
+            "Memory strength c at set size 1",
+            8.0,
+            (0.05, 100.0),
+            log=True,
+            usual=(6.0, 20.0),
+        ),
         replace(
             KAPPA,
             description="Concentration of the activation about an item",
             default=3.0,
             bounds=(0.1, 50.0),
             limits=None,
+            usual=(1.8, 3.6),
         ),
-        replace(POWER, default=0.5),
+        replace(POWER, default=0.5, usual=(0.3, 0.8)),
         SWAP_RATE,
         SWAP_POWER,
         CUE_WEIGHT,

@@ -27,7 +27,14 @@ _LIMITS = (0.0, 1000.0)
 class _SlotModel(ColourRival):
     citation = "Zhang & Luck (2008), Nature 453, 233-235"
     parameters = (
-        Parameter("n_slots", "K, the mean number of slots", 3.0, _SEARCHED, limits=_LIMITS),
+        Parameter(
+            "n_slots",
+            "K, the mean number of slots",
+            3.0,
+            _SEARCHED,
+            limits=_LIMITS,
+            usual=(1.5, 4.5),
+        ),
         KAPPA,
         CUE_WEIGHT,
     )

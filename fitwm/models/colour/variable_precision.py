@@ -44,8 +44,22 @@ class VariablePrecision(ColourRival):
     summary = "Gamma-distributed precision that falls as a power of set size, with swaps"
     citation = "van den Berg, Shin, Chou, George & Ma (2012), PNAS 109, 8780-8785"
     parameters = (
-        Parameter("precision", "Mean precision at set size 1", 20.0, (0.1, 2000.0), log=True),
-        Parameter("precision_scale", "Scale of its gamma law", 5.0, (0.05, 1000.0), log=True),
+        Parameter(
+            "precision",
+            "Mean precision at set size 1",
+            20.0,
+            (0.1, 2000.0),
+            log=True,
+            usual=(15.0, 45.0),
+        ),
+        Parameter(
+            "precision_scale",
+            "Scale of its gamma law",
+            5.0,
+            (0.05, 1000.0),
+            log=True,
+            usual=(4.0, 18.0),
+        ),
         POWER,
         SWAP_RATE,
         SWAP_POWER,

@@ -1,4 +1,4 @@
-"""One item's evidence bound and its gradient in closed form (Titsias, 2009), on lanes.
+"""One item's best q(u) and its bound's gradient, in closed form (Titsias, 2009), on lanes.
 
 Everything is whitened. With W the inverse Cholesky factor of K_zz, samples at x have features
 V = W K_zx. For values y and precision b = weight / noise variance, the best q is Normal with
@@ -10,8 +10,6 @@ slope of K_zx in z less the part that the present inducing points can already ex
 """
 
 from typing import NamedTuple
-
-import numpy as np
 
 from fitwm.models.colour.svgp import matrices
 from fitwm.models.colour.svgp.lanes import LOG2_E, LaneArray, Lanes, cos_sin, empty_lanes, exp2
@@ -125,13 +123,3 @@ def add_gradient(
             explained = seen.slope_gram[i, j] - matrices.dot(seen.slope_gram[i], best.covariance[j])
             total += basis.whiten[j, i] * (best.mean[j] * residual + explained)
         out[i] += precision * total
-
-
-@step
-def value(seen: Projection, y: LaneArray, precision: Lanes, best: Posterior) -> Lanes:
-    """The bound at the `best` q, less the term in log(2 pi noise variance), a constant."""
-    misfit = matrices.dot(y, y) - matrices.dot(best.evidence, best.mean) + len(y) * (1 + JITTER)
-    total = -0.5 * precision * misfit
-    for i in range(len(best.mean)):
-        total += 0.5 * precision * seen.gram[i, i] + np.log(best.factor[i, i])
-    return total

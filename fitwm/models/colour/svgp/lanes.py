@@ -137,16 +137,18 @@ def as_lanes(typing_context: Any, arrays: Any) -> Any:
 
 
 def _view_type(source: Any) -> Any:
-    if isinstance(source, types.BaseNamedTuple):
-        return types.BaseTuple.from_types(list(map(_view_type, source)), source.instance_class)
+    if isinstance(source, types.NamedTuple | types.NamedUniTuple):
+        return types.BaseTuple.from_types(
+            list(map(_view_type, source.types)), source.instance_class
+        )
     if source.dtype != types.float32 or source.layout != "C":
         raise TypeError(f"{source} cannot be viewed as lanes")
     return types.Array(_lanes, source.ndim - 1, "C", aligned=False)
 
 
 def _view(context: Any, builder: Any, source: Any, value: ir.Value) -> ir.Value:
-    if isinstance(source, types.BaseNamedTuple):
-        members = zip(source, cgutils.unpack_tuple(builder, value), strict=True)
+    if isinstance(source, types.NamedTuple | types.NamedUniTuple):
+        members = zip(source.types, cgutils.unpack_tuple(builder, value), strict=True)
         views = [_view(context, builder, *member) for member in members]
         return context.make_tuple(builder, _view_type(source), views)
     array = context.make_array(source)(context, builder, value)

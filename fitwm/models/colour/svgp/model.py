@@ -9,7 +9,7 @@ simulations of that very display.
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple, get_type_hints
+from typing import ClassVar, NamedTuple, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -37,10 +37,11 @@ from fitwm.models.colour.svgp.recall import (
     response_density,
 )
 from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
-from fitwm.models.contract import Floats, SimulatedModel, Values
+from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values
 
 Engine = Callable[[Displays, Draws, Settings], Memory]
 
+_COMMON = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE)
 _MAX_BYTES = 2e9
 _SETTING_TYPES = get_type_hints(Settings)
 
@@ -59,7 +60,7 @@ class Svgp(SimulatedModel):
         "Gong, Belledonne & Yildirim, An algorithmic model of working memory based on sparse "
         "variational Gaussian processes"
     )
-    parameters = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE, *ADAPTATION, ENGINE)
+    parameters: ClassVar[tuple[Parameter, ...]] = (*_COMMON, *ADAPTATION, ENGINE)
     max_effort = 4.0
     follows_cues = True
 
@@ -144,7 +145,7 @@ class Svgp(SimulatedModel):
 class SvgpEqualWeights(Svgp):
     name = "svgp_equal_weights"
     summary = "The SVGP with every item rehearsed equally, whatever the cue"
-    parameters = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE, ENGINE)
+    parameters = (*_COMMON, ENGINE)
     follows_cues = False
 
 

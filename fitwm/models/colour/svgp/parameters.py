@@ -27,21 +27,24 @@ CAPACITY = Parameter(
 READOUT = (
     Parameter(
         "gain", "How closely a response follows the memory", 10.0, (0.5, 200.0),
-        limits=(0.0, 1000.0), log=True,
+        limits=(0.0, 1000.0), log=True, usual=(7.0, 23.0),
     ),
     Parameter(
         "certainty_power", "How much a weaker memory lowers the gain", 0.7, (0.0, 2.0),
-        affects=_strength_varies,
+        affects=_strength_varies, usual=(0.55, 1.1),
     ),
     Parameter(
         "confusion", "Odds of reading out each non-target, over the set size", 0.01, (0.0, 2.0),
-        limits=(0.0, 1e6), log=True, offset=0.005, affects=has_non_targets,
+        limits=(0.0, 1e6), log=True, offset=0.005, affects=has_non_targets, usual=(0.0, 0.03),
     ),
     Parameter(
         "distance_falloff", "Decay of those odds, per radian of distance", 1.0, (0.0, 8.0),
-        limits=(0.0, 100.0), log=True, offset=0.5, affects=has_locations,
+        limits=(0.0, 100.0), log=True, offset=0.5, affects=has_locations, usual=(0.2, 2.0),
     ),
-    Parameter("lapse", "Chance of a uniform guess", 0.01, (0.0, 1.0), log=True, offset=0.02),
+    Parameter(
+        "lapse", "Chance of a uniform guess", 0.01, (0.0, 1.0),
+        log=True, offset=0.02, usual=(0.0, 0.03),
+    ),
 )  # fmt: skip
 ENCODING = (
     _constant("kernel_kappa", "Concentration of the kernel", 3.0, (1.0, 16.0), (0.1, 100.0)),

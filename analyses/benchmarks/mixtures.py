@@ -1,0 +1,76 @@
+"""Mixture fits of Bays et al. (2009), for each person and set size, beside biased-memory-toolbox.
+
+The toolbox fits the same model (no bias) from its own starting values and bounds. Both sides go
+from a person's table to estimates and a log-likelihood. The note also gives the ratio for all of
+`fit_person`, which goes on to flag the fit, simulate from it and tabulate every trial.
+"""
+
+import time
+from collections.abc import Callable
+
+import biased_memory_toolbox as toolbox
+import numpy as np
+import pandas as pd
+
+from fitwm.data.read import read_trials
+from fitwm.data.trials import wrap
+from fitwm.fitting.ladder_search import search_ladder
+from fitwm.fitting.likelihood import Likelihood
+from fitwm.fitting.person import fit_person
+from fitwm.fitting.specification import Specification, specify
+
+N_REPEATS = 3
+
+
+def with_toolbox(table: pd.DataFrame, spec: Specification) -> float:
+    log_lik, swaps = 0.0, spec.model.name == "mixture3"
+    for set_size, cell in table.groupby("set_size"):
+        errors = np.degrees(cell["error"].to_numpy())
+        misses = [
+            np.degrees(wrap(cell["error"] - cell[f"offset_{k}"]))
+            for k in range(1, set_size if swaps else 1)
+        ]
+        fit = toolbox.fit_mixture_model(errors, misses or None, include_bias=False)
+        precision, guess, swap = fit if misses else (*fit, 0.0)
+        recalled = [toolbox.mixture_model_pdf(x, precision, 0) for x in (errors, *misses)]
+        weights = [1 - guess - swap, *(swap / len(misses) for _ in misses)]
+        log_lik += np.log(np.dot(weights, recalled) + guess / (2 * np.pi)).sum()
+    return log_lik
+
+
+def with_fitwm(table: pd.DataFrame, spec: Specification) -> float:
+    return search_ladder(Likelihood(spec, table))[0].log_lik
+
+
+def in_full(table: pd.DataFrame, spec: Specification) -> float:
+    return fit_person(spec, table).summary["log_lik"]
+
+
+def timed(fit: Callable, people: list[pd.DataFrame], spec: Specification) -> tuple[float, float]:
+    """The least CPU time of a few repeats, and the summed log-likelihood."""
+    seconds = []
+    for _ in range(N_REPEATS):
+        start = time.process_time()
+        log_lik = sum(fit(table, spec) for table in people)
+        seconds.append(time.process_time() - start)
+    return min(seconds), log_lik
+
+
+def measure() -> list[dict]:
+    trials, rows = read_trials("bays2009"), []
+    people = [table for _, table in trials.table.groupby("participant")]
+    for spec in specify(["mixture2", "mixture3"], trials):
+        (ours, our_fit), (whole, _), (theirs, their_fit) = (
+            timed(fit, people, spec) for fit in (with_fitwm, in_full, with_toolbox)
+        )
+        rows.append(
+            {
+                "work": f"`{spec.label}` fits of Bays et al.",
+                "beside": "biased-memory-toolbox",
+                "target": 10,
+                "ratio": theirs / ours,
+                "note": f"log-likelihood {our_fit:,.1f} against {their_fit:,.1f}; "
+                f"{theirs / whole:.1f}x with our flags, simulations and trial table",
+            }
+        )
+    return rows

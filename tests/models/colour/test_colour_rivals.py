@@ -1,0 +1,127 @@
+"""The closed-form models against SciPy, hand-worked values and mixtur's fits."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, optimize, special, stats
+
+from fitwm.data.read import read_trials
+from fitwm.fitting.person import fit_person
+from fitwm.fitting.specification import specify
+from fitwm.tasks.colour import design
+from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate
+
+ERRORS = np.array([0.0, 0.3, -1.1, 2.9])
+
+
+def fits(name, trials):
+    [spec] = specify(name, trials)
+    people = trials.table.groupby("participant")
+    return pd.DataFrame({who: fit_person(spec, table).summary for who, table in people}).T
+
+
+@pytest.fixture(scope="module")
+def bays(public_data):
+    return read_trials("bays2009")
+
+
+def test_a_very_sharp_von_mises():
+    score = log_p(BY_NAME["mixture2"], display([0.0]), kappa=1000, guess_rate=0)
+    assert score == pytest.approx([2.5348], abs=1e-4)
+
+
+def test_pure_guessing():
+    score = log_p(BY_NAME["mixture2"], display(circle(2000)), guess_rate=1)
+    assert score.sum() == pytest.approx(-3675.754, abs=1e-3)
+
+
+def test_a_swap_rate_of_one_always_reports_the_non_target():
+    errors = simulate(BY_NAME["mixture3"], display([0] * 500, [np.pi / 2]), swap_rate=1, kappa=1000)
+    assert np.degrees(errors) == pytest.approx(90, abs=8)
+
+
+def test_mixture3_against_scipy():
+    near = [stats.vonmises.pdf(ERRORS, 7, loc) for loc in (0, 1, -2)]
+    expected = 0.6 * near[0] + 0.1 * (near[1] + near[2]) + 0.2 / (2 * np.pi)
+    values = {"kappa": 7, "swap_rate": 0.2, "guess_rate": 0.25}
+    scores = log_p(BY_NAME["mixture3"], display(ERRORS, [1, -2]), **values)
+    assert scores == pytest.approx(np.log(expected))
+
+
+@pytest.mark.parametrize(("name", "swap_rate"), [("mixture2", 0.0), ("mixture3", 0.2)])
+def test_a_mixtures_first_guess_is_near_the_truth(name, swap_rate):
+    model, table = BY_NAME[name], design(np.random.default_rng(0), set_sizes=(2, 5), n_trials=4000)
+    truth = {"kappa": np.where(table["set_size"] == 2, 40, 6), "guess_rate": 0.3}
+    table["error"] = simulate(model, table, **truth, swap_rate=swap_rate)
+    guess = model.first_guess(model.prepare(table))
+    assert guess["kappa"] == pytest.approx(truth["kappa"], rel=0.35)
+    assert guess["guess_rate"] == pytest.approx(0.3, abs=0.07)
+    assert guess["swap_rate"] == pytest.approx(swap_rate, abs=0.07)
+
+
+@pytest.mark.parametrize(("mean", "scale"), [(20, 5), (0.5, 30), (300, 10), (3, 0.1)])
+def test_variable_precision_against_quadrature(mean, scale):
+    def density(quantile, error):
+        precision = stats.gamma.ppf(quantile, mean / scale, scale=scale)
+        kappa = optimize.brentq(lambda k: k * special.i1e(k) / special.i0e(k) - precision, 0, 1e5)
+        return np.exp(kappa * (np.cos(error) - 1)) / (2 * np.pi * special.i0e(kappa))
+
+    errors = ERRORS[:2]
+    expected = integrate.quad_vec(density, 0, 1, args=(errors,), epsrel=1e-4)[0]
+    values = {"precision": mean, "precision_scale": scale}
+    scores = log_p(BY_NAME["variable_precision"], display(errors), **values)
+    assert scores == pytest.approx(np.log(expected), abs=0.01)
+
+
+def test_sdm_against_quadrature():
+    def height(x):
+        return np.exp(9 * np.sqrt(4 / (2 * np.pi)) * np.exp(4 * (np.cos(x) - 1)))
+
+    expected = height(ERRORS) / integrate.quad(height, -np.pi, np.pi)[0]
+    scores = log_p(BY_NAME["sdm"], display(ERRORS), strength=9, kappa=4)
+    assert scores == pytest.approx(np.log(expected))
+
+
+def test_imm_against_its_formula():
+    def density(kappa, noise):
+        target, other = 0.5 + noise * 0.2, 0.5 * np.exp(-2 * 0.4) + noise * 0.2
+        near = [stats.vonmises.pdf(ERRORS, kappa, loc) for loc in (0, 1)]
+        background = noise * 0.1 * 2
+        total = target + other + background
+        return (target * near[0] + other * near[1] + background / (2 * np.pi)) / total
+
+    values = {"kappa": 6, "focus_kappa": 20, "focus_noise": 0.3, "power": 1}
+    values |= {"item_noise": 0.2, "background_noise": 0.1, "distance_falloff": 2}
+    expected = (density(20, 0.3) + density(6, 1)) / 2
+    assert log_p(BY_NAME["imm"], display(ERRORS, [1]), **values) == pytest.approx(np.log(expected))
+
+
+@pytest.mark.parametrize("name", [name for name in BY_NAME if not name.startswith("svgp")])
+def test_a_valid_cue_helps_and_an_invalid_one_costs(name):
+    def at_target(cue, weight):
+        return log_p(BY_NAME[name], display([0.0], [2, -2, 3], cue), cue_weight=weight)[0]
+
+    assert at_target("valid", 2) > at_target("neutral", 2) > at_target("invalid", 2)
+    assert at_target("valid", 1) == pytest.approx(at_target("invalid", 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs"),
+    [
+        ("mixture2", "2_component"),
+        ("mixture3", "3_component"),
+        ("slots", "slots"),
+        ("slots_averaging", "slots_averaging"),
+    ],
+)
+def test_every_fit_is_as_good_as_mixturs(name, theirs, bays, public_data):
+    reference = pd.read_csv(public_data.parent / "reference" / f"mixtur_bays2009_{theirs}.csv")
+    expected = reference.groupby(reference["id"].astype(str))["LL"].sum()
+    lead = fits(name, bays)["log_lik"] - expected
+    assert lead.notna().all()
+    assert lead.between(-0.01, 0.1).all()
+
+
+@pytest.mark.parametrize(("name", "least"), [("sdm", -5378), ("variable_precision", -5393)])
+def test_the_resource_models_are_strong_rivals(name, least, bays):
+    assert fits(name, bays)["log_lik"].sum() > least

@@ -1,0 +1,136 @@
+"""The SVGP as a model: its Monte Carlo estimate, its effects, and what it refuses."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fitwm.data.read import read_trials
+from fitwm.errors import InputError
+from fitwm.fitting.person import fit_person
+from fitwm.fitting.specification import specify
+from fitwm.models.colour import svgp
+from fitwm.models.colour.svgp import compiled_engine
+from fitwm.models.colour.svgp.lanes import N_LANES
+from fitwm.models.colour.svgp.model import rule_from, settings_from
+from fitwm.models.colour.svgp.simulation import Displays, draw
+from fitwm.tasks.colour import design
+from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
+
+SVGP = BY_NAME["svgp"]
+
+
+def test_the_likelihood_matches_plain_simulations_of_a_rotated_display():
+    """Independent draws, no mirroring, and the recall rule written out in NumPy."""
+    values = values_of(SVGP, n_inducing=3, confusion=0.1, distance_falloff=0, lapse=0)
+    settings, rotation, grid = settings_from(values, True), 1.234, circle(48)
+    offsets, rule = [-0.9, 2.4], rule_from(values, settings)
+    colours = np.tile((rotation + np.r_[0, offsets])[:, None], (200, 1, N_LANES))
+    draws = draw(np.random.default_rng(5), settings, 3, stratified=False)
+    memory = compiled_engine.remember(Displays(colours.astype(np.float32), 2), draws, settings)
+
+    kernel = np.exp(rule.kernel_kappa * (np.cos(memory.inducing[..., None] - rotation - grid) - 1))
+    mean = np.einsum("bkrs,brsg->bksg", memory.coefficients, kernel)
+    strength = memory.strength[..., None]
+    gain = rule.gain * (strength / rule.reference) ** rule.certainty_power
+    density = np.exp(gain * mean / strength)
+    density /= 2 * np.pi * density.mean(axis=-1, keepdims=True)
+    odds = memory.weight * np.array([1, 0.3, 0.3])[:, None]
+    expected = np.einsum("bks,bksg->g", odds / odds.sum(axis=1, keepdims=True), density) / 3200
+
+    scores = log_p(SVGP, display(grid, offsets, "invalid"), effort=20, **values)
+    assert scores == pytest.approx(np.log(expected), abs=0.06)
+
+
+def test_stratified_draws_are_fair_and_shared_between_rungs():
+    settings = settings_from(values_of(SVGP), True)
+    few, many = (
+        draw(np.random.default_rng(0), settings._replace(n_inducing=size), 8, stratified=True)
+        for size in (2, 12)
+    )
+    assert all(map(np.array_equal, few, many))
+    assert (np.sort(few.rotation * N_LANES).astype(int) == np.arange(N_LANES)).all()
+    assert few.sensory[..., 0].mean() == pytest.approx(0, abs=0.08)
+    assert few.sensory[..., 0].std() == pytest.approx(1, abs=0.05)
+
+
+def test_equal_displays_are_simulated_once():
+    table = pd.concat([display([0.1], o) for o in ([1, 2], [2, 1], [-1, -2], [1, -2], [], [])])
+    assert [len(group.colours) for group in SVGP.prepare(table).groups] == [1, 2]
+
+
+@pytest.mark.parametrize("name", sorted(SVGP.readout_parameters({})))
+def test_the_readout_is_smooth_enough_for_finite_differences(name):
+    table = design(np.random.default_rng(0), n_trials=200, locations=True)
+    table["error"], values = simulate(SVGP, table), values_of(SVGP)
+    readout = SVGP.run(SVGP.prepare(table), values, np.random.default_rng(1), 1.0)
+
+    def slope(step):
+        up, down = (readout(values | {name: values[name] * (1 + s)}).sum() for s in (step, -step))
+        return (up - down) / (2 * step)
+
+    assert slope(3e-4) == pytest.approx(slope(1e-2), abs=0.1)
+
+
+def test_error_grows_with_set_size_and_falls_with_capacity():
+    table = design(np.random.default_rng(0), set_sizes=(1, 3, 6), n_trials=1200)
+    few, many = (
+        pd.Series(abs(simulate(SVGP, table, n_inducing=size))).groupby(table["set_size"]).mean()
+        for size in (2, 6)
+    )
+    assert few.is_monotonic_increasing and many.is_monotonic_increasing
+    assert (few[[3, 6]] > many[[3, 6]]).all()
+
+
+def test_only_adaptive_weights_respond_to_a_cue():
+    def at_target(name, cue):
+        table = display([0.0], [1.5, -1.5, 3], cue)
+        return log_p(BY_NAME[name], table, effort=30, confusion=0.06)[0]
+
+    cues = "valid", "neutral", "invalid"
+    valid, neutral, invalid = (at_target("svgp", cue) for cue in cues)
+    assert valid - 0.05 > neutral > invalid + 0.05
+    equal = [at_target("svgp_equal_weights", cue) for cue in cues]
+    assert equal == pytest.approx([neutral] * 3, abs=0.02)
+
+
+def test_maintenance_follows_the_cue_column_unless_told():
+    plain, cued = (display([0.2], [1.0], cue) for cue in (None, "neutral"))
+    assert log_p(SVGP, plain) == log_p(SVGP, cued, maintenance="off")
+    assert log_p(SVGP, cued) == log_p(SVGP, plain, maintenance="on") != log_p(SVGP, plain)
+
+
+@pytest.mark.parametrize("true", [1, 2, 3])
+def test_the_likelihood_peaks_at_the_true_capacity(true):
+    table = design(np.random.default_rng(true))
+    table["error"] = simulate(SVGP, table, n_inducing=true)
+    profile = {size: log_p(SVGP, table, 1, n_inducing=size).sum() for size in (1, 2, 3, 5)}
+    assert max(profile, key=profile.get) == true
+
+
+def test_beats_sdm_on_bays_with_five_parameters(public_data):
+    trials = read_trials("bays2009")
+    [spec] = specify("svgp", trials, ladder=(3, 4))
+    fits = [fit_person(spec, table).summary for _, table in trials.table.groupby("participant")]
+    assert {fit["n_params"] for fit in fits} == {5}
+    assert sum(fit["log_lik"] for fit in fits) > -5377
+
+
+def test_an_invalid_cue_must_name_its_item():
+    table = display([0.1], [1.0], "invalid").assign(cued_item=np.nan)
+    assert "cued_item" in SVGP.refusal(table)
+
+
+def test_too_many_simulations_are_refused_before_they_start():
+    table = design(np.random.default_rng(0), n_trials=2000).assign(error=0.0)
+    with pytest.raises(InputError, match="GB"):
+        log_p(SVGP, table, effort=64, n_inducing=256)
+
+
+def test_the_torch_engine_says_what_to_install(monkeypatch):
+    monkeypatch.delattr(svgp, "torch_engine", raising=False)
+    monkeypatch.delitem(sys.modules, f"{svgp.__name__}.torch_engine", raising=False)
+    monkeypatch.setitem(sys.modules, "gpytorch", None)
+    with pytest.raises(InputError, match=r"fitwm\[torch\]"):
+        log_p(SVGP, display([0.1]), engine="torch")

@@ -37,6 +37,8 @@ def _exact(
     space = likelihood.smooth
     search = SmoothSearch(likelihood.curve(capacity, ()), space, DOUBLE)
     boxes = space.boxes(model.regions(likelihood.table))
+    if start is None:
+        start = likelihood.first_guess(model) or None
     if start is None or len(boxes) > 1:
         peak = search.best(boxes, model.n_starts)
     else:

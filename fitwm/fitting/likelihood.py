@@ -66,6 +66,18 @@ class Likelihood:
             whole[rows] = part(self._values(estimates, rows))
         return whole
 
+    def first_guess(self, model: ExactModel) -> Estimates:
+        """The model's own start, unless the user has changed what is fitted."""
+        if self.spec.parameters != model.parameters or self.spec.shared or len(self._pieces) > 1:
+            return {}
+        guess = model.first_guess(self._pieces[0][1])
+        return {
+            column: guess[levels.parameter.name][np.argmax(levels.of_trial == level)]
+            for levels in self._free
+            if levels.parameter.name in guess
+            for level, column in enumerate(levels.columns)
+        }
+
     def rng(self, *stream: int) -> np.random.Generator:
         """Random numbers that depend on the seed, the person's name and `stream` alone."""
         return np.random.default_rng([self.spec.seed, self._person, *stream])

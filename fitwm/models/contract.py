@@ -105,6 +105,13 @@ class ExactModel(Model):
     # The search goes on past this many starts until two of them agree on the best value.
     n_starts: ClassVar[int] = 2
 
+    def first_guess(self, data: Any) -> Values:
+        """Each trial's values near the highest peak, if the model can find them by itself.
+
+        They assume that the parameters are freed and varied as by default. One start then serves.
+        """
+        return {}
+
     @abstractmethod
     def log_p(self, data: Any, values: Values) -> Floats:
         """Each trial's log probability (log density per radian); 0 on a time-out."""

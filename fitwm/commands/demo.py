@@ -1,8 +1,11 @@
 """`demo`: a small simulated cohort, from trials to a report, offline."""
 
+from dataclasses import replace
+
 from fitwm.commands.arguments import FilePath
 from fitwm.commands.fit import fit
 from fitwm.commands.simulate import simulate, simulate_scores
+from fitwm.data.read import read_trials
 from fitwm.fitting.progress import Progress
 from fitwm.fitting.results import Results
 
@@ -24,4 +27,6 @@ def demo(
     trials = simulate("particle_filter", task="shj", n=N_PEOPLE, params=params)
     scores = simulate_scores(trials, {"n_particles": LINK})
     models = ["particle_filter", "single_particle", "guessing"]
-    return fit(trials, models, wmc=scores, params=KNOWN, out=out, jobs=jobs, progress=progress)
+    checked = read_trials(trials)
+    checked = replace(checked, reading=replace(checked.reading, source=trials["source"].iloc[0]))
+    return fit(checked, models, wmc=scores, params=KNOWN, out=out, jobs=jobs, progress=progress)

@@ -76,7 +76,8 @@ def test_an_interrupted_run_leaves_no_worker_and_resumes(
         )
     workers = []
     try:
-        wait_for(lambda: len(list(out.glob(".fitwm/*.zip"))) == 3)
+        wait_for(lambda: program.poll() or len(list(out.glob(".fitwm/*.zip"))) == 3)
+        assert program.poll() is None, (tmp_path / "log").read_text()
         wait_for((tmp_path / "sim004.hanging").exists)
         workers = program.children(recursive=True)
         assert len(workers) >= 2

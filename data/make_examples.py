@@ -43,6 +43,8 @@ def main() -> None:
     )
     for name, table in {"shj": shj, "kr": kr, "colour": colour, "scores": scores}.items():
         angles = dict.fromkeys(table.filter(regex="target|response"), 1)
+        constant = [name for name in table.filter(like="true_") if table[name].nunique() == 1]
+        table = table.drop(columns=constant).assign(source="simulated")
         table.round(angles).to_csv(HERE / f"{name}.csv", index=False, float_format="%g")
 
 

@@ -24,9 +24,11 @@ def demo(
         f"{LINK} with the log of that number.\nThe first run also compiles the models."
     )
     params = {"n_particles": (1, 64), **KNOWN}
-    trials = simulate("particle_filter", task="shj", n=N_PEOPLE, params=params)
+    trials = simulate("particle_filter", task="shj", n=N_PEOPLE, blocks=6, params=params)
     scores = simulate_scores(trials, {"n_particles": LINK})
     models = ["particle_filter", "single_particle", "guessing"]
     checked = read_trials(trials)
     checked = replace(checked, reading=replace(checked.reading, source=trials["source"].iloc[0]))
-    return fit(checked, models, wmc=scores, params=KNOWN, out=out, jobs=jobs, progress=progress)
+    return fit(
+        checked, models, wmc=scores, params=KNOWN, effort=0.5, out=out, jobs=jobs, progress=progress
+    )

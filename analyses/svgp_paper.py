@@ -44,7 +44,7 @@ def error_by(column: str, model: str, params: dict, **design) -> pd.DataFrame:
 
 def set_size_effect() -> None:
     figure, rows = Figure(figsize=(10, 3.2), layout="constrained"), []
-    panels = [("demonstration", 100, 320), ("demonstration", 4, 2000), ("people", 4, 2000)]
+    panels = [("demonstration", 100, 640), ("demonstration", 4, 2000), ("people", 4, 2000)]
     for axes, (setting, size, n_trials) in zip(figure.subplots(1, 3), panels, strict=True):
         for epochs in EPOCHS:
             params = SETTINGS[setting] | {"n_inducing": size, "encoding_epochs": epochs}

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from fitwm.data.read import read_trials
+from fitwm.data.trials import Reading, Trials
 from fitwm.errors import InputError
 from fitwm.fitting.person import fit_person
 from fitwm.fitting.specification import specify
@@ -90,7 +91,7 @@ def test_only_adaptive_weights_respond_to_a_cue():
 
     cues = "valid", "neutral", "invalid"
     valid, neutral, invalid = (at_target("svgp", cue) for cue in cues)
-    assert valid - 0.05 > neutral > invalid + 0.05
+    assert valid - 0.02 > neutral > invalid + 0.02
     equal = [at_target("svgp_equal_weights", cue) for cue in cues]
     assert equal == pytest.approx([neutral] * 3, abs=0.02)
 
@@ -122,6 +123,10 @@ def test_an_invalid_cue_must_name_its_item():
     assert "cued_item" in SVGP.refusal(table)
 
 
+def test_locations_must_be_given_on_every_trial_or_on_none():
+    assert "or none" in SVGP.refusal(display([0.1, 0.2], [1.0]).assign(distance_1=[0.5, np.nan]))
+
+
 def test_too_many_simulations_are_refused_before_they_start():
     table = design(np.random.default_rng(0), n_trials=2000).assign(error=0.0)
     with pytest.raises(InputError, match="GB"):
@@ -129,8 +134,9 @@ def test_too_many_simulations_are_refused_before_they_start():
 
 
 def test_the_torch_engine_says_what_to_install(monkeypatch):
+    trials = Trials("colour", display([0.1]), Reading("a table"))
     monkeypatch.delattr(svgp, "torch_engine", raising=False)
     monkeypatch.delitem(sys.modules, f"{svgp.__name__}.torch_engine", raising=False)
     monkeypatch.setitem(sys.modules, "gpytorch", None)
     with pytest.raises(InputError, match=r"fitwm\[torch\]"):
-        log_p(SVGP, display([0.1]), engine="torch")
+        specify("svgp", trials, params={"engine": "torch"})

@@ -16,7 +16,13 @@ import pandas as pd
 
 from fitwm.data.trials import wrap
 from fitwm.errors import InputError
-from fitwm.models.colour.recalls import UNIFORM, Recalls, missing_non_targets
+from fitwm.models.colour.recalls import (
+    UNIFORM,
+    Recalls,
+    has_locations,
+    missing_locations,
+    missing_non_targets,
+)
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.displays import Group, group_displays
 from fitwm.models.colour.svgp.lanes import N_LANES
@@ -43,6 +49,7 @@ Engine = Callable[[Displays, Draws, Settings], Memory]
 
 _COMMON = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE)
 _MAX_BYTES = 2e9
+_MAX_POOL_ROWS = 2**13
 _SETTING_TYPES = get_type_hints(Settings)
 
 
@@ -67,11 +74,16 @@ class Svgp(SimulatedModel):
     def refusal(self, table: pd.DataFrame) -> str | None:
         if reason := missing_non_targets(table):
             return reason
+        if has_locations(table).any() and (reason := missing_locations(table)):
+            return f"{reason}; give them all, or none"
         recalls = Recalls.from_table(table)
         unnamed = (recalls.cue[recalls.condition] < 0) & (recalls.sum_items(recalls.is_cued) == 0)
         if unnamed.any():
             return f"{unnamed.sum()} trials have an invalid cue but no non-target as cued_item"
         return None
+
+    def check(self, values: Values) -> None:
+        load_engine(values["engine"])
 
     def prepare(self, table: pd.DataFrame) -> Data:
         recalls = Recalls.from_table(table)
@@ -126,9 +138,10 @@ class Svgp(SimulatedModel):
             n_trials, set_size = group.items.shape
             shown = group.colours.repeat(np.diff(group.starts), axis=0)
             padded = np.resize(shown, (-(-n_trials // N_LANES), N_LANES, set_size))
+            n_rows = len(padded) * set_size * max(settings.maintenance_steps, 1)
             memory = load_engine(values["engine"])(
                 self._displays(group, padded.transpose(0, 2, 1)),
-                draw(rng, settings, set_size, stratified=False),
+                draw(rng, settings, set_size, stratified=False, n_rows=min(n_rows, _MAX_POOL_ROWS)),
                 settings,
             )
             errors[group.trials] = group.mirror * draw_responses(

@@ -20,8 +20,6 @@ ADAM_DECAYS = (0.9, 0.999)
 # Above the rounding error of a gradient, which Adam would otherwise scale up to a full step.
 ADAM_EPSILON = 1e-3
 
-_POOL_ROWS = 256
-
 
 class Settings(NamedTuple):
     """The values of the parameters of the same names that a simulation depends on."""
@@ -79,7 +77,9 @@ class Memory(NamedTuple):
     weight: Singles
 
 
-def draw(rng: np.random.Generator, settings: Settings, set_size: int, stratified: bool) -> Draws:
+def draw(
+    rng: np.random.Generator, settings: Settings, set_size: int, stratified: bool, n_rows: int = 256
+) -> Draws:
     """Draws for displays of up to `set_size` items.
 
     When `stratified`, a block's 16 simulations fall one in each sixteenth of every distribution
@@ -94,12 +94,12 @@ def draw(rng: np.random.Generator, settings: Settings, set_size: int, stratified
         return (rng.permuted(strata, axis=-1) + within) / N_LANES
 
     steps = settings.maintenance_steps
-    rehearsal_rows = max(_POOL_ROWS, steps * set_size) if steps else 1
+    rehearsal_rows = max(n_rows, steps * set_size) if steps else 1
     # Rehearsing at the same colours lets the stratified noise cancel across a block.
     phase = rng.random((rehearsal_rows, 1 if stratified else N_LANES)) + np.zeros(N_LANES)
     pools = (
-        uniform(_POOL_ROWS),
-        ndtri(uniform(_POOL_ROWS, settings.n_samples)),
+        uniform(n_rows),
+        ndtri(uniform(n_rows, settings.n_samples)),
         phase,
         ndtri(uniform(rehearsal_rows, settings.n_rehearsed)),
     )

@@ -1,5 +1,6 @@
 """Tasks on a Dask cluster. Code and trials travel with each task, so no disk is shared."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ def connect(scheduler: Any, say: Callable[[str], None]) -> Iterator[Any]:
     """A client for a scheduler's address. A Client of the caller's is used and left open."""
     try:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'fitwm[dask]'.") from None
 
@@ -42,7 +44,9 @@ def connect(scheduler: Any, say: Callable[[str], None]) -> Iterator[Any]:
         yield client
     finally:
         if not is_callers:
-            client.close()
+            # Closing a client whose scheduler is gone logs a traceback; the error is told anyway.
+            with silence_logging_cmgr(logging.CRITICAL):
+                client.close()
 
 
 class ClusterWorkers(Workers):
@@ -54,32 +58,28 @@ class ClusterWorkers(Workers):
         self, function: Function, tasks: Sequence[Arguments], seconds: Sequence[float]
     ) -> Outcomes:
         from distributed import KilledWorker, as_completed
+        from distributed.client import ClosedClientError
 
-        futures = {
-            self._client.submit(
-                _task_runner(),
-                __version__,
-                index,
-                self.pack(function, tasks[index]),
-                priority=seconds[index],
-                pure=False,
-            ): index
-            for index in sorted(range(len(tasks)), key=lambda index: -seconds[index])
-        }
+        futures, runner = {}, _task_runner()
         try:
+            for index in sorted(range(len(tasks)), key=lambda index: -seconds[index]):
+                task = __version__, index, self.pack(function, tasks[index])
+                futures[self._client.submit(runner, *task, priority=seconds[index], pure=False)] = (
+                    index
+                )
             for future in as_completed(futures, loop=self._client.loop):
                 try:
                     outcome = future.result()
                 except KilledWorker:  # Dask has already tried it on other workers
                     outcome = futures[future], WORKER_DIED
-                except ImportError as error:
-                    raise InputError(
-                        f"Install fitwm {__version__} on every Dask worker ({error})."
-                    ) from None
-                except CancelledError:
-                    raise ConnectionError("The Dask scheduler was lost.") from None
                 future.release()
                 yield outcome
+        except ImportError as error:
+            raise InputError(
+                f"Install fitwm {__version__} on every Dask worker ({error})."
+            ) from None
+        except (CancelledError, ClosedClientError):
+            raise ConnectionError("The Dask scheduler was lost.") from None
         finally:
             for future in futures:
                 future.release()

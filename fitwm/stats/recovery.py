@@ -17,7 +17,7 @@ RECOVERY_COLUMNS = [
     *("model", "parameter", "scale", "n", "true_low", "true_high"),
     *("r", "r_low", "r_high", "bias", "bias_se", "rmse", "coverage", "coverage_se"),
 ]
-POWER_COLUMNS = ["model", "parameter", "link", "n_people", "power", "power_se"]
+POWER_COLUMNS = ["model", "parameter", "n_simulated", "link", "n_people", "power", "power_se"]
 
 
 def true_values(results: Results) -> pd.DataFrame:
@@ -115,7 +115,8 @@ def power_to_detect(
             for size in sizes:
                 rng = np.random.default_rng([results.run["seed"], size])
                 found = [_study(profiles, capacity, link, size, rng) for _ in range(n_studies)]
-                rows.append([model, spec["capacity"], link, size, *_share(np.array(found))])
+                power = _share(np.array(found))
+                rows.append([model, spec["capacity"], len(profiles), link, size, *power])
     return pd.DataFrame(rows, columns=POWER_COLUMNS)
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -23,6 +24,15 @@ registry._BY_NAME["items"] = Troubled(sys.argv[1])
 sys.argv[1:] = "fit colour.csv --model items --jobs 2 --out results".split()
 cli.main()
 """
+NOTEBOOK_CELL = """
+def penalty():
+    return PENALTY
+
+class Mine(Items):
+    def log_p(self, data, values):
+        return super().log_p(data, values) - penalty()
+"""
+FIXED = {"n_items": 2, "kappa": 5}
 
 
 def wait_for(condition, seconds=90):
@@ -51,6 +61,22 @@ def test_a_fit_that_always_kills_its_worker_fails_alone(colour, tmp_path):
     (tmp_path / "sim004.crash").touch()
     fits = fitwm.fit(colour, Troubled(tmp_path), jobs=2).fits
     assert fits["flags"].str.contains("worker process died").tolist() == [False] * 3 + [True]
+
+
+def test_a_notebooks_model_runs_on_workers_and_an_edit_is_refitted(colour, out):
+    def fit_cell(penalty):
+        namespace = {"__name__": "__main__", "Items": Items}
+        exec(NOTEBOOK_CELL.replace("PENALTY", penalty), namespace)
+        return fitwm.fit(colour, namespace["Mine"](), params=FIXED, jobs=2, out=out).fits["log_lik"]
+
+    assert (fit_cell("1") - fit_cell("3")).tolist() == pytest.approx([2 * 60] * 4)
+
+
+def test_a_model_that_cannot_travel_is_refused(colour):
+    model = Items()
+    model.lock = threading.Lock()
+    with pytest.raises(fitwm.InputError, match="jobs=1"):
+        fitwm.fit(colour, model, jobs=2)
 
 
 def test_short_work_starts_no_workers(colour, monkeypatch):

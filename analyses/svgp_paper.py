@@ -5,7 +5,7 @@ Each is simulated under one setting that shows all three, and at values typical 
 python -m analyses.svgp_paper
 """
 
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ CUED_PEOPLE = {"gain": 12, "certainty_power": 0.73, "confusion": 0.06, "distance
 SET_SIZES, EPOCHS = [1, 2, 4, 6, 8], [1, 5, 20]
 CAPACITIES, NOISES, RANGES = [1, 2, 3, 4, 6, 8], [0.1, 0.2, 0.3, 0.4], [0.3, 0.6, 0.9, 1.2, 1.8]
 CUES = ["valid", "neutral", "invalid"]
+SEEDS = count(1)  # one for each simulation, so that no two cells share their errors
 
 
 def signed_errors(trials: pd.DataFrame) -> pd.Series:
@@ -38,7 +39,7 @@ def signed_errors(trials: pd.DataFrame) -> pd.Series:
 
 
 def error_by(column: str, model: str, params: dict, **design) -> pd.DataFrame:
-    trials = fitwm.simulate(model, task="colour", n=1, params=params, **design)
+    trials = fitwm.simulate(model, task="colour", n=1, params=params, seed=next(SEEDS), **design)
     return signed_errors(trials).abs().groupby(trials[column]).agg(["mean", "sem"])
 
 
@@ -71,6 +72,7 @@ def repulsion(params: dict, span: float, n_trials: int) -> tuple[float, float]:
         "svgp",
         like=like.assign(response=like["target"]),
         params=params | {"maintenance": "on"},
+        seed=next(SEEDS),
         unit="degrees",
         period=360,
     )
@@ -101,7 +103,7 @@ def attraction_and_repulsion() -> None:
     rows = [
         {"setting": setting}
         | {
-            f"R = {size}": with_error(*repulsion(params | {"n_inducing": size}, 0.6, 16_000), 3)
+            f"R = {size}": with_error(*repulsion(params | {"n_inducing": size}, 0.6, 40_000), 3)
             for size in CAPACITIES
         }
         for setting, params in SETTINGS.items()

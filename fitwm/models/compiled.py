@@ -23,8 +23,11 @@ _OPTIONS = {
 @cache
 def _cache_folder(source_folder: Path) -> str:
     """numba misses edits to a kernel's callees in other files, so their hash names the folder."""
-    here = Path(__file__)
-    sources = [here, here.with_name("kernel_math.py"), *sorted(source_folder.glob("*.py"))]
+    models = Path(__file__).parent
+    folders = [f for f in (source_folder, *source_folder.parents) if f.is_relative_to(models)]
+    sources = [
+        path for folder in folders or [source_folder] for path in sorted(folder.glob("*.py"))
+    ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("fitwm")
     return str(Path(root, "kernels", digest[:16]))

@@ -21,6 +21,7 @@ from tests.models.category import oracles
 from tests.models.category.plain_filter import plain_predictions
 
 PAPER = {parameter.name: parameter.default for parameter in ParticleFilter.parameters}
+PAPER["repetition"] = 0
 TWICE = np.tile(oracles.CORNERS, (2, 1))
 
 
@@ -75,7 +76,7 @@ def test_ideal_bayes_equals_the_sum_over_all_trees(trials, leaf_prior):
 @pytest.mark.parametrize("scheme", ["multinomial", "systematic"])
 def test_the_filter_approaches_the_exact_posterior(model, scheme):
     trials, n_learners = shown_twice("xor"), 20
-    exact = np.exp(IdealBayes().log_p(sequence.prepare(trials.assign(response=1.0)), PAPER))
+    exact = np.exp(IdealBayes().log_p(IdealBayes().prepare(trials.assign(response=1.0)), PAPER))
 
     def gap(n_particles):
         """The typical distance of one learner's predictions from the exact ones."""
@@ -122,7 +123,7 @@ def test_the_kernel_agrees_with_plain_python_through_a_switch():
 def test_a_switch_reweights_to_the_exact_new_posterior():
     trials = pd.concat([shown_twice("xor").head(6), shown_twice("xor").assign(category=np.nan)])
     trials["instruction"] = ["0"] * 10 + ["2"] * 6 + ["1"] * 6
-    exact = IdealBayes().log_p(sequence.prepare(trials), PAPER)
+    exact = IdealBayes().log_p(IdealBayes().prepare(trials), PAPER)
     assert log_p(trials, n_particles=10_000) == pytest.approx(exact, abs=0.01)
 
 

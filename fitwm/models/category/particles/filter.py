@@ -16,7 +16,7 @@ from numba.extending import overload
 
 from fitwm.models.category.particles import forest, forest_moves, resampling, table
 from fitwm.models.category.particles.resampling import MULTINOMIAL, NONE, Numbers, Weights
-from fitwm.models.category.particles.response import response_probability
+from fitwm.models.category.response import response_probability
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.compiled import bare_step, kernel
 from fitwm.models.contract import Floats

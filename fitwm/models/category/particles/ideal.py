@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from fitwm.data.trials import feature_columns
-from fitwm.models.category import sequence
 from fitwm.models.category.particles.model import ParticleFilter
 from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
@@ -20,10 +19,11 @@ from fitwm.models.category.particles.prior import (
     root_probabilities,
     split_probabilities,
 )
-from fitwm.models.category.particles.response import RESPONSE_PARAMETERS, response_probability
+from fitwm.models.category.response import DETERMINISM
+from fitwm.models.category.rival import HABITS, Rival
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.compiled import kernel
-from fitwm.models.contract import Bounds, ExactModel, Floats, Values
+from fitwm.models.contract import Bounds, Floats, Values
 from fitwm.models.kernel_math import count_bits
 
 MAX_FEATURES = 8  # 6,561 cells
@@ -75,12 +75,11 @@ def exact_beliefs(problem: Problem, leaf_prior: float, split: Floats, root: Floa
     return beliefs
 
 
-class IdealBayes(ExactModel):
+class IdealBayes(Rival):
     name = "ideal_bayes"
-    task = "category"
     summary = "The exact posterior over the same trees, with no capacity limit"
     citation = ParticleFilter.citation
-    parameters = (*TREE_PARAMETERS, *RESPONSE_PARAMETERS)
+    parameters = (*TREE_PARAMETERS, DETERMINISM, *HABITS)
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         problems = [column for column in ("participant", "problem") if column in table]
@@ -89,30 +88,11 @@ class IdealBayes(ExactModel):
             return f"it is exact only for up to {MAX_FEATURES} features with two values each"
         return None
 
-    def prepare(self, table: pd.DataFrame) -> list[Problem]:
-        return sequence.prepare(table)
-
     def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
         return LEAF_PRIOR_REGIONS
 
-    def log_p(self, data: list[Problem], values: Values) -> Floats:
-        response = np.concatenate([problem.response for problem in data])
-        return np.where(response == ABSENT, 0.0, np.log(_chance(data, values, response == 1)))
-
-    def simulate(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:
-        chance = _chance(data, values, True)
-        return (rng.random(len(chance)) < chance).astype(float)
-
-
-def _chance(problems: list[Problem], values: Values, of_one: np.ndarray | bool) -> Floats:
-    split = split_probabilities(values, MAX_FEATURES)
-    zero, one = np.concatenate(
-        [
-            exact_beliefs(
-                p, float(values["leaf_prior"]), split, root_probabilities(values, len(p.binary))
-            )
-            for p in problems
-        ]
-    ).T
-    log_odds = values["determinism"] * np.log(np.where(of_one, zero / one, one / zero))
-    return response_probability.py_func(np.exp(np.minimum(log_odds, 700)), values["lapse"])
+    def evidence(self, problem: Problem, values: Values) -> Floats:
+        split = split_probabilities(values, MAX_FEATURES)
+        root = root_probabilities(values, len(problem.binary))
+        zero, one = exact_beliefs(problem, float(values["leaf_prior"]), split, root).T
+        return np.log(one / zero)

@@ -25,7 +25,7 @@ from fitwm.models.category.particles.prior import (
     root_probabilities,
 )
 from fitwm.models.category.particles.resampling import SCHEMES
-from fitwm.models.category.particles.response import RESPONSE_PARAMETERS
+from fitwm.models.category.response import DETERMINISM, LAPSE
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.contract import Bounds, Floats, LikelihoodKind, Parameter, SimulatedModel, Values
 from fitwm.models.kernel_math import draw_key, f32
@@ -47,7 +47,7 @@ LIKELIHOOD = Parameter(
     "sequential",
     choices=("sequential", "marginal"),
 )
-COMMON = (*TREE_PARAMETERS, *RESPONSE_PARAMETERS, LIKELIHOOD)
+COMMON = (*TREE_PARAMETERS, DETERMINISM, LAPSE, LIKELIHOOD)
 
 
 def learners_for(n_particles: int, effort: float) -> int:

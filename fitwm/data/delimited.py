@@ -95,7 +95,9 @@ def _read_body(path: Path, body: str, separator: str, width: int) -> pd.DataFram
     frame = pyarrow.csv.read_csv(
         pa.py_buffer(f"{body}\n{end}\n".encode()),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=set_aside),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     ).to_pandas()
     if frame.empty or set(frame.iloc[-1]) != {"end"}:

@@ -12,7 +12,7 @@ from fitwm.errors import InputError
 TASKS = ("shj", "kr", "colour")
 
 
-def design(task: str, rng: np.random.Generator, **options: Any) -> pd.DataFrame:
+def design(task: str, rng: np.random.Generator, /, **options: Any) -> pd.DataFrame:
     """One person's checked table, without `participant`, `row` and the outcomes."""
     if task not in TASKS:
         raise InputError(f"There is no task {task!r}. Choose one of: {', '.join(TASKS)}.")

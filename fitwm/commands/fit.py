@@ -112,9 +112,9 @@ def fit(
         results = assemble(cohorts, units, replace(everyone, scores=scores), by, seed)
         results = _with_statistics(results)
         if folder:
-            from fitwm.report.page import render_report
-
             folder.save(results)
+            from fitwm.report.page import render_report  # Matplotlib is slow to import
+
             folder.save_report(render_report(results))
     return results
 

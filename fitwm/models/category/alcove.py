@@ -62,7 +62,7 @@ class Alcove(Rival):
         determinism(2.0),
         *HABITS,
     )
-    n_starts = 6
+    n_starts = 16
 
     def evidence(self, problem: Problem, values: Values) -> Floats:
         names = ("specificity", "learning_rate", "attention_rate")

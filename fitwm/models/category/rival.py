@@ -71,7 +71,7 @@ class Rival(ExactModel):
         against = (1 - 2 * response) * values["determinism"] * evidence
         # Learning rates that make a network diverge leave it no evidence.
         against = np.where(np.isnan(against), 0, np.minimum(against, 700))
-        return response_probability.py_func(np.exp(against), values["lapse"])
+        return response_probability.py_func(np.exp(against), np.float64(values["lapse"]))
 
     def log_p(self, data: History, values: Values) -> Floats:
         chance = self._chance(data, values, data.response)

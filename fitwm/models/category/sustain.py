@@ -88,7 +88,7 @@ class Sustain(Rival):
         determinism(17.0),
         *HABITS,
     )
-    n_starts = 4
+    n_starts = 6
 
     def evidence(self, problem: Problem, values: Values) -> Floats:
         names = ("focus", "competition", "learning_rate")

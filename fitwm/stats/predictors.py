@@ -113,7 +113,8 @@ def questions(predictors: Predictors, people: pd.Index) -> Iterator[Question]:
 
 def _columns(tested: pd.Series, *others: pd.Series | pd.DataFrame) -> pd.DataFrame:
     """Complete rows as numbers: text becomes indicators, and constant covariates are dropped."""
-    table = pd.concat([tested, *others], axis=1, ignore_index=True)
+    parts = [part for part in (tested, *others) if part.ndim == 1 or part.shape[1]]
+    table = pd.concat(map(pd.DataFrame, parts), axis=1, ignore_index=True)
     table = table.replace([np.inf, -np.inf], np.nan).dropna()
     varying = [0, *(name for name in table.columns[1:] if table[name].nunique() > 1)]
     return pd.get_dummies(table[varying], drop_first=True).astype(float)

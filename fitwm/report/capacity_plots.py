@@ -1,0 +1,175 @@
+"""Plots of each person's capacity: its likelihood profile, and its link with a score."""
+
+from math import ceil
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from fitwm.errors import InputError
+from fitwm.fitting.profile import INTERVAL_DROP
+from fitwm.fitting.results import Results
+from fitwm.report.drawing import COLOURS, PAGE_WIDTH, label_axes, literal, panels
+from fitwm.report.numbers import Rounding, choose_roundings
+from fitwm.stats.links import relate_to_scores
+from fitwm.stats.predictors import EVERYONE, gather_predictors, level_name
+from fitwm.stats.variants import Variant, has_flag, split_variants
+
+DEEPEST_DROP = 10.0  # nats; a rung further below the best is drawn at this depth
+MOST_PROFILES = 240
+MOST_SCORES = 12
+
+
+def plot_capacity(
+    results: Results,
+    scores: pd.DataFrame | None = None,
+    score: str | None = None,
+    label: str | None = None,
+) -> Figure:
+    """Capacities with 95% intervals against each score, and the one-step regression's line.
+
+    `scores` defaults to those given to `fit`; without any, people are ranked by capacity. `label`
+    chooses the model, by default the first with a capacity.
+    """
+    variant = _with_capacity(results, label)
+    assert variant.capacity
+    links = results.wmc if scores is None else None
+    scores = results.data.scores if scores is None else scores
+    if scores is None and score is None:
+        figure, [panel] = panels(1, height=2.8)
+        fits = variant.fits.sort_values("capacity_mean")
+        _draw_people(panel, variant, fits, pd.Series(range(1, len(fits) + 1), fits.index))
+        panel.set_xticks([])
+        label_axes(figure, "People, in order of capacity", _axis_name(variant))
+        return figure
+
+    if scores is not None:
+        scores = scores.astype({"participant": str})
+    chosen = [] if score is None else [score]
+    values = gather_predictors(scores, results.data.table, score=chosen).scores
+    if links is None or not set(values) <= set(links["score"]):
+        links = relate_to_scores(
+            [results], scores, score=chosen, parameter=[variant.capacity], method=["one_step"]
+        )
+    wanted = {"label": variant.label, "method": "one_step", "sample": EVERYONE}
+    links = links[links[list(wanted)].eq(pd.Series(wanted)).all(axis=1)]
+    groups = list(variant.fits.groupby(variant.by)) if variant.by else [((), variant.fits)]
+    cells = [(name, *group) for name in values.columns[:MOST_SCORES] for group in groups]
+    figure, axes = panels(len(cells), columns=2 if len(cells) < 5 else 3, height=2.7, sharey=True)
+    for panel, (name, levels, fits) in zip(axes, cells, strict=True):
+        x = fits["participant"].map(values[name])
+        _draw_people(panel, variant, fits, x)
+        own = links[links["score"] == name]
+        for column, level in zip(variant.by, levels, strict=True):
+            own = own[own[column] == level]
+        title = [literal(f"{c} = {level_name(v)}") for c, v in zip(variant.by, levels, strict=True)]
+        title += [_draw_line(panel, link, x) for _, link in own.dropna(subset="slope").iterrows()]
+        panel.set_title("\n".join(title), size=8)
+        panel.set_xlabel(literal(name), size=10)
+    label_axes(figure, "", _axis_name(variant))
+    return figure
+
+
+def plot_profiles(results: Results, label: str | None = None) -> Figure:
+    """Each person's log-likelihood over capacity, relative to their best, in order of capacity.
+
+    The dotted line is 1.92 below the best. Of more than 240 fits, an even selection is drawn.
+    """
+    variant = _with_capacity(results, label)
+    keys = ["participant", *variant.by]
+    fits = variant.fits.sort_values("capacity_mean", kind="stable")
+    fits = fits.iloc[
+        np.linspace(0, len(fits) - 1, min(len(fits), MOST_PROFILES)).round().astype(int)
+    ]
+    wide = variant.profiles.pivot(index=keys, columns="capacity", values="log_lik")
+    wide = wide.loc[fits.set_index(keys).index]
+    drops = wide.rsub(wide.max(axis=1), axis=0).clip(upper=DEEPEST_DROP).to_numpy()
+    rungs = np.log(wide.columns.to_numpy(float))
+
+    # One set of axes holds every person's cell: hundreds of real axes take a minute to draw.
+    n_rows = ceil(len(fits) / (4 if len(fits) <= 16 else 8))
+    n_columns = ceil(len(fits) / n_rows)
+    cell_width = min(PAGE_WIDTH / n_columns, 3.0)
+    figure, [panel] = panels(1)
+    figure.set_size_inches(max(cell_width * n_columns, 4.0), 0.7 + n_rows * cell_width * 0.75)
+    row, column = np.divmod(np.arange(len(fits)), n_columns)
+    across, tall = 0.82 * (rungs - rungs[0]) / np.ptp(rungs), 0.62 / DEEPEST_DROP
+    x, y = column[:, None] + across, -row[:, None] - drops * tall
+    corners = np.column_stack([column, -row])[:, None]
+    floor, cut = -DEEPEST_DROP * tall, -INTERVAL_DROP * tall
+    frames = corners + np.array([[0, 0], [0, floor], [across[-1], floor]])
+    cuts = corners + np.array([[0, cut], [across[-1], cut]])
+    panel.add_collection(LineCollection(list(frames), colors="0.7", linewidths=0.6))
+    panel.add_collection(LineCollection(list(cuts), colors="0.5", linewidths=0.6, linestyles=":"))
+    panel.add_collection(
+        LineCollection(list(np.stack([x, y], axis=2)), colors=COLOURS[0], linewidths=1)
+    )
+    panel.plot(
+        x.ravel(), y.ravel(), "o", color=COLOURS[0], markersize=1.5 * min(cell_width + 0.2, 2)
+    )
+    size = 8 if n_columns <= 4 else 6.5
+    for names, left, top in zip(fits[keys].to_numpy(), column, -row, strict=True):
+        name = literal(", ".join(map(level_name, names)), int(cell_width * 105 / size))
+        panel.text(left, top + 0.06, name, size=size, in_layout=False)
+    ticked = np.unique([0, len(rungs) // 2, len(rungs) - 1])
+    panel.set_xticks(
+        x[:n_columns, ticked].ravel(), [f"{n:g}" for n in wide.columns[ticked]] * n_columns
+    )
+    depths = (np.array([0, floor]) - np.arange(n_rows)[:, None]).ravel()
+    panel.set_yticks(depths, ["0", Rounding(0).text(-DEEPEST_DROP)] * n_rows)
+    panel.set(xlim=(-0.03, n_columns - 0.12), ylim=(1 - n_rows + floor - 0.03, 0.25))
+    panel.tick_params(length=0, labelsize=size)
+    panel.spines[:].set_visible(False)
+    label_axes(figure, _axis_name(variant), "Relative log-likelihood")
+    return figure
+
+
+def _with_capacity(results: Results, label: str | None) -> Variant:
+    variants = {v.label: v for v in split_variants([results]) if v.capacity}
+    if not variants or (label is not None and label not in variants):
+        known = ", ".join(variants) or "none"
+        raise InputError(
+            f"This plot needs a model with a capacity for each person. Found: {known}."
+        )
+    return variants[label] if label else next(iter(variants.values()))
+
+
+def _axis_name(variant: Variant) -> str:
+    known = {
+        "n_particles": "Particles, $L$",
+        "n_inducing": "Inducing points, $R$",
+        "n_slots": "Slots, $K$",
+    }
+    return f"{known.get(variant.capacity or '') or literal(variant.capacity)} (log scale)"
+
+
+def _draw_people(panel: Axes, variant: Variant, fits: pd.DataFrame, x: pd.Series) -> None:
+    panel.vlines(
+        x,
+        fits["capacity_low"],
+        fits["capacity_high"],
+        color=COLOURS[0],
+        linewidth=0.8,
+        alpha=0.6 if len(fits) < 40 else 0.3,
+    )
+    faces = np.where(has_flag(fits, "at_chance"), "white", COLOURS[0])
+    panel.scatter(
+        x, fits["capacity_mean"], 16, faces, edgecolors=COLOURS[0], linewidths=0.8, zorder=3
+    )
+    ladder = variant.specification["ladder"]
+    panel.set(ylim=(ladder[0] / 1.15, ladder[-1] * 1.15), yscale="log")
+    ticks = ladder[:: ceil(len(ladder) / 12)]
+    panel.set_yticks(ticks, [f"{rung:g}" for rung in ticks])
+    panel.minorticks_off()
+
+
+def _draw_line(panel: Axes, link: pd.Series, x: pd.Series) -> str:
+    """Draw the regression, and return it in words."""
+    ends = np.array([x.min(), x.max()])
+    panel.plot(ends, np.exp(link["intercept"] + link["slope"] * ends), color="black", zorder=4)
+    numbers = link[["slope", "ci_low", "ci_high"]]
+    slope, low, high = map(choose_roundings(numbers.to_frame().T, "own")[0].text, numbers)
+    p = Rounding(3, "p").text(link["p"])
+    return f"$b$ = {slope} [{low}, {high}], $p$ {p if p[0] in '<>' else f'= {p}'}"

@@ -1,0 +1,74 @@
+"""What the plots share: a grid of panels, colours, and text that is never read as mathematics."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from fitwm.fitting.results import Results
+from fitwm.report.tables import printable
+from fitwm.stats.behaviour import PEOPLE
+
+PAGE_WIDTH = 7.0  # inches
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+DASHES = ("-", "--", ":", "-.")
+
+
+def literal(name: object, longest: int = 40) -> str:
+    """A user's name for something, as Matplotlib must be given it to draw it as typed."""
+    text = printable(name)
+    if len(text) > longest:
+        text = f"{text[: (longest - 1) // 2]}…{text[-(longest // 2) :]}"
+    return text.replace("$", r"\$")
+
+
+def panels(
+    count: int, *, columns: int = 3, height: float = 2.2, **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure that pyplot knows nothing of, with `count` panels in even rows."""
+    rows = ceil(max(count, 1) / columns)
+    columns = ceil(max(count, 1) / rows)
+    width = PAGE_WIDTH if columns > 1 else 5.0
+    figure = Figure((width, 0.8 + rows * height), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in range(max(count, 1), len(axes)):
+        axes[spare].remove()
+        axes[spare - columns].tick_params(labelbottom=True)
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.tick_params(labelsize=8)
+    return figure, axes[: max(count, 1)]
+
+
+def label_axes(figure: Figure, x: str, y: str) -> None:
+    figure.supxlabel(x, fontsize=10)
+    figure.supylabel(y, fontsize=10)
+
+
+def source_style(results: Results, source: str) -> dict[str, Any]:
+    """People are black dots. A model keeps its colour and dashes from plot to plot."""
+    if source == PEOPLE:
+        return {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": "", "zorder": 5}
+    labels = list(results.run["models"])
+    turn, colour = divmod(labels.index(source if source in labels else PEOPLE), len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": DASHES[turn % len(DASHES)], "linewidth": 1.3}
+
+
+def add_legend(figure: Figure, results: Results, sources: Sequence[str]) -> None:
+    names = ["People" if source == PEOPLE else literal(source) for source in sources]
+    fitting = int(figure.get_figwidth() / (0.55 + 0.065 * max(map(len, names), default=1)))
+    rows = ceil(len(names) / max(fitting, 1))
+    figure.set_figheight(figure.get_figheight() + 0.18 * rows)
+    handles = [Line2D([], [], **source_style(results, source)) for source in sources]
+    figure.legend(
+        handles,
+        names,
+        loc="outside upper center",
+        ncols=ceil(len(names) / rows),
+        frameon=False,
+        fontsize=8,
+    )

@@ -1,0 +1,105 @@
+"""The figures that a run calls for, with their captions."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from fitwm.errors import InputError
+from fitwm.fitting.results import Results
+from fitwm.report import plots
+from fitwm.report.capacity_plots import MOST_PROFILES, MOST_SCORES
+from fitwm.stats.variants import split_variants
+
+BARS = "Dots are the people's means, with one standard error; lines are the fitted models."
+
+
+class Exhibit(NamedTuple):
+    section: str
+    name: str  # of its file, and so never a user's text
+    title: str
+    caption: str
+    figure: Figure
+
+
+def exhibits(results: Results) -> Iterator[Exhibit]:
+    for section, name, title, caption, plot in _candidates(results):
+        with suppress(InputError):  # these data do not allow this plot
+            yield Exhibit(section, name, title, caption, plot(results))
+
+
+def picture(figure: Figure, suffix: str) -> bytes:
+    """The figure as a file whose text stays editable, and whose bytes do not change by run."""
+    content, kind = io.BytesIO(), suffix.removeprefix(".")
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "fitwm", "pdf.fonttype": 42}
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    with rc_context(settings), warnings.catch_warnings():
+        if kind == "svg":  # the reader's own fonts draw the text
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(content, format=kind, dpi=300 if kind == "png" else 72, metadata=undated)
+    return content.getvalue()
+
+
+def _candidates(
+    results: Results,
+) -> Iterator[tuple[str, str, str, str, Callable[[Results], Figure]]]:
+    variants = split_variants([results])
+    if len(variants) > 1:
+        caption = "Bars on the left are one standard error of the paired difference from the best."
+        yield "comparison", "comparison", "Model Comparison", caption, plots.plot_comparison
+    scores = results.data.scores
+    for number, variant in enumerate((v for v in variants if v.capacity), start=1):
+        caption = (
+            "Dots are people, with 95% intervals; open dots were at chance. The top of the axis "
+            "means this or more."
+        )
+        if scores is not None:
+            caption += " A line is the one-step regression of log capacity on the score."
+            if scores.select_dtypes("number").shape[1] > MOST_SCORES:
+                caption += f" Only the first {MOST_SCORES} scores are drawn."
+        plot = partial(plots.plot_capacity, label=variant.label)
+        yield "capacity", f"capacity-{number}", f"Capacity Under {variant.label}", caption, plot
+        caption = (
+            "Each cell is one fit, in order of capacity. Capacities above the dotted line, 1.92 "
+            "below the best, fit about equally well. Lower values than the axis shows lie on its "
+            "floor."
+        )
+        if len(variant.fits) > MOST_PROFILES:
+            caption += f" An even selection of {MOST_PROFILES} fits is drawn."
+        plot = partial(plots.plot_profiles, label=variant.label)
+        yield "profiles", f"profiles-{number}", f"Profiles Under {variant.label}", caption, plot
+    if results.data.task == "category":
+        caption = (
+            f"{BARS} Where someone stopped early after a faultless block, the remaining blocks "
+            "count as faultless, for that person and for their models alike."
+        )
+        yield "behaviour", "learning-curves", "Learning Curves", caption, plots.plot_learning_curves
+        caption = (
+            f"{BARS} Ideal knowledge partitioning (KP) scores 1, and a context-insensitive (CI) "
+            "strategy 0."
+        )
+        yield (
+            "behaviour",
+            "context-sensitivity",
+            "Context Sensitivity",
+            caption,
+            plots.plot_context_sensitivity,
+        )
+    else:
+        yield "behaviour", "errors", "Recall Error", BARS, plots.plot_errors
+        caption = (
+            "Dots are the people's errors, pooled. Lines are one simulated error for each of "
+            "their trials, so they carry the same sampling noise."
+        )
+        yield (
+            "behaviour",
+            "error-distributions",
+            "Error Distributions",
+            caption,
+            plots.plot_error_distributions,
+        )

@@ -1,0 +1,266 @@
+"""The heading, rounding and definition of each column of fitwm's tables. *Stars* mean italics."""
+
+from dataclasses import dataclass, replace
+
+from fitwm.report.numbers import Style
+
+
+@dataclass(frozen=True)
+class Term:
+    """`beside` names a standard error or an interval's two ends, printed in the same cell.
+
+    A `foldable` column that holds one value throughout moves into the table's note.
+    """
+
+    name: str
+    heading: str
+    definition: str = ""
+    style: Style = "column"
+    beside: tuple[str, ...] = ()
+    foldable: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A table of fitwm's, known by its `signature` columns. `hidden` ones stay out of print."""
+
+    title: str
+    signature: tuple[str, ...]
+    terms: tuple[Term, ...]
+    hidden: tuple[str, ...] = ()
+
+
+_MODEL = Term("label", "Model")
+_LIKELIHOOD = Term("likelihood", "Likelihood", foldable=True)
+_TRIALS = Term("n_trials", "Trials", foldable=True)
+_K = Term("n_params", "*k*", "free parameters")
+_LOG_LIK = Term(
+    "log_lik", "log *L*", "log-likelihood, with any Monte Carlo error", "tenths", ("log_lik_se",)
+)
+_AIC = Term("aic", "AIC", "Akaike information criterion", "tenths")
+_BIC = Term("bic", "BIC", "Bayesian information criterion", "tenths")
+_HELD_OUT = Term(
+    "cv_log_lik",
+    "Held-out log *L*",
+    "log-likelihood of trials that were not fitted",
+    "tenths",
+    ("cv_log_lik_se",),
+)
+_HELD_OUT_TRIALS = Term("cv_n_trials", "Held-out trials", foldable=True)
+_PAIRED = "difference from the best, with its paired standard error over people"
+_DELTAS = tuple(
+    Term(f"delta_{name.lower()}", f"Δ{name}", _PAIRED, "tenths", (f"delta_{name.lower()}_se",))
+    for name in ("AIC", "BIC")
+)
+_WEIGHTS = (
+    Term("aic_weight", "*w*(AIC)", "Akaike weight", "bounded"),
+    Term("bic_weight", "*w*(BIC)", "Schwarz weight", "bounded"),
+)
+_SCORES = (_MODEL, _LIKELIHOOD, _TRIALS, _LOG_LIK, _AIC, _BIC, _HELD_OUT, _HELD_OUT_TRIALS)
+_PARAMETER = (
+    Term("parameter", "Parameter"),
+    Term("scale", "Scale", "the scale on which the parameter was analysed"),
+)
+_CS = (
+    "context sensitivity, 1 for ideal knowledge partitioning (KP) and 0 if context is ignored (CI)"
+)
+_SHIFT = "change in CS since the test before, in the instructed direction"
+_SOURCE = Term("source", "Source", "the people, or a model fitted to them")
+
+KINDS = (
+    Kind(
+        "Model Comparison",
+        ("label", "n_people", "delta_aic", "protected_exceedance"),
+        (
+            *_SCORES,
+            *_DELTAS,
+            *_WEIGHTS,
+            Term("n_people", "People", foldable=True),
+            replace(_K, definition="free parameters, summed over people, with shared ones once"),
+            Term("n_best_aic", "*n*(AIC)", "people fitted best by AIC, with ties split"),
+            Term("n_best_bic", "*n*(BIC)", "the same by BIC"),
+            Term(
+                "protected_exceedance",
+                "PXP",
+                "protected exceedance probability, that the model is the most frequent in "
+                "the population",
+                "p",
+            ),
+            Term("delta_cv_log_lik", "ΔHeld-out", _PAIRED, "tenths", ("delta_cv_log_lik_se",)),
+        ),
+        ("model", "n_shared", "delta_log_lik", "delta_log_lik_se", "frequency", "exceedance"),
+    ),
+    Kind(
+        "Model Comparison for Each Participant",
+        ("participant", "label", "delta_aic", "aic_weight"),
+        (
+            *_SCORES,
+            _K,
+            *_WEIGHTS,
+            *(replace(t, definition="difference from the person's best") for t in _DELTAS),
+        ),
+        ("model",),
+    ),
+    Kind(
+        "Links Between Fitted Parameters and Scores",
+        ("label", "parameter", "score", "method", "slope", "p_holm"),
+        (
+            replace(_MODEL, foldable=True),
+            _LIKELIHOOD,
+            *_PARAMETER,
+            Term("score", "Score", foldable=True),
+            Term("covariates", "Covariates", foldable=True),
+            Term("group", "Group", foldable=True),
+            Term(
+                "sample",
+                "Sample",
+                "everyone, or only those who performed above chance",
+                foldable=True,
+            ),
+            Term(
+                "method",
+                "Method",
+                "one-step regression through each person's whole likelihood profile; "
+                "two-step regression on point estimates, with robust (HC3) errors; or a "
+                "correlation of point estimates",
+            ),
+            Term("n", "*n*", "people"),
+            Term(
+                "slope",
+                "*b*",
+                "change in the parameter, on its scale, per unit of the score",
+                "own",
+                ("ci_low", "ci_high"),
+            ),
+            Term(
+                "r",
+                "*r*",
+                "correlation, partial given any covariates (one-step: with true log capacity)",
+                "bounded",
+                ("r_low", "r_high"),
+            ),
+            Term("p", "*p*", "two-sided", "p"),
+            Term(
+                "p_holm",
+                "Holm *p*",
+                "corrected over all of a model's parameters and scores, within a method and sample",
+                "p",
+            ),
+            Term("tau", "τ", "residual standard deviation of log capacity"),
+        ),
+        ("model", "intercept"),
+    ),
+    Kind(
+        "Parameter Estimates",
+        ("participant", "n_params", "log_lik", "capacity_mean", "flags"),
+        (
+            *_SCORES,
+            _K,
+            Term("n_shared", "Shared parameters", foldable=True),
+            Term(
+                "capacity_mean",
+                "Capacity",
+                "geometric mean over the likelihood profile",
+                "tenths",
+                ("capacity_low", "capacity_high"),
+            ),
+        ),
+        ("model",),
+    ),
+    Kind(
+        "Context Sensitivity",
+        ("test", "cs", "p_switch"),
+        (
+            _SOURCE,
+            Term("n", "*n*", "people"),
+            Term("cs", "CS", f"mean {_CS}", "bounded", ("cs_se",)),
+            Term("shift", "Shift", f"mean {_SHIFT}", beside=("shift_se",)),
+            Term(
+                "p_switch",
+                "Switched",
+                "share of people whose shift exceeds .5",
+                "bounded",
+                ("p_switch_se",),
+            ),
+        ),
+    ),
+    Kind(
+        "Context Sensitivity of Each Participant",
+        ("participant", "test", "cs", "switched"),
+        (
+            _SOURCE,
+            Term("problem", "Problem", foldable=True),
+            Term("n_positions", "Positions", "stimuli whose ideal answer depends on context"),
+            Term("cs", "CS", _CS, "bounded"),
+            Term("change", "Change", "CS minus that of the test before"),
+            Term("shift", "Shift", _SHIFT),
+            Term("switched", "Switched", "1 if the shift exceeds .5"),
+        ),
+    ),
+    Kind(
+        "Parameter Recovery in Simulated People",
+        ("parameter", "true_low", "bias", "rmse"),
+        (
+            *_PARAMETER,
+            Term("n", "*n*", "simulated people"),
+            Term("true_low", "Lowest", "smallest true value", "own"),
+            Term("true_high", "Highest", "largest true value", "own"),
+            Term("r", "*r*", "correlation of estimate and truth", "bounded", ("r_low", "r_high")),
+            Term("bias", "Bias", "mean of estimate minus truth", "own", ("bias_se",)),
+            Term("rmse", "RMSE", "root mean squared error", "own"),
+            Term(
+                "coverage",
+                "Coverage",
+                "share of 95% intervals that hold the truth",
+                "bounded",
+                ("coverage_se",),
+            ),
+        ),
+    ),
+    Kind(
+        "Share of Simulated People Whom Each Model Fits Best",
+        ("criterion", "true_model", "n"),
+        (
+            Term("true_model", "True model", "the model that gave the responses"),
+            Term("n", "*n*", "simulated people"),
+        ),
+    ),
+    Kind(
+        "Power to Detect a Link With Capacity",
+        ("link", "n_people", "power"),
+        (
+            Term("n_simulated", "Simulated people", foldable=True),
+            Term("link", "Link", "true correlation of the score with log capacity", "bounded"),
+            Term("n_people", "*N*", "people in a study"),
+            Term(
+                "power",
+                "Power",
+                "share of simulated studies in which the one-step regression finds the link",
+                "bounded",
+                ("power_se",),
+            ),
+        ),
+    ),
+)
+
+# Columns that hold fitwm's own codes, and how those read in print.
+WORDS = {
+    "method": {
+        "one_step": "One-step",
+        "two_step": "Two-step",
+        "pearson": "Pearson",
+        "spearman": "Spearman",
+    },
+    "criterion": {"aic": "AIC", "bic": "BIC"},
+}
+# Other columns of fitwm's tables, whose heading is their name with a capital.
+CAPITALISED = (
+    "participant",
+    "model",
+    "parameter",
+    "criterion",
+    "condition",
+    "test",
+    "instruction",
+    "flags",
+)

@@ -1,0 +1,163 @@
+"""The report: one page that needs no network and runs no script."""
+
+from base64 import b64encode
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from fitwm.data.summary import summarise
+from fitwm.errors import InputError
+from fitwm.fitting.files import write_atomically
+from fitwm.fitting.results import Results
+from fitwm.report.figures import exhibits, picture
+from fitwm.report.methods import describe_methods
+from fitwm.report.tables import Layout, lay_out, styled
+from fitwm.report.web import fill_template
+from fitwm.stats.comparison import compare_models
+from fitwm.stats.links import headline_links, relate_to_scores
+from fitwm.stats.variants import split_variants
+
+MOST_ROWS = 1000
+MOST_NAMES = 12
+SECTIONS = {
+    "data": "How the data were read",
+    "comparison": "Model comparison",
+    "capacity": "Estimates and scores",
+    "profiles": "Each person's profile",
+    "behaviour": "Data against model",
+    "flags": "Flags",
+    "methods": "Methods",
+}
+FLAGS = {
+    "at_bound": "The estimate is at an end of its searched range.",
+    "lower_bound_only": (
+        "The capacity's interval reaches the top rung: read it as its low end or more."
+    ),
+    "flat_profile": "The capacity's interval spans the ladder, so its estimate says little.",
+    "at_chance": "Performance was not above chance.",
+    "constant_response": "The response was always the same.",
+    "noisy": "The log-likelihood's Monte Carlo error is above 1. Refit with a higher --effort.",
+    "failed": "There is no fit, for the reason given.",
+}
+
+
+def render_report(results: Results) -> str:
+    results = _with_tables(results)
+    assert results.comparison is not None
+    drawn = [(e, b64encode(picture(e.figure, ".svg")).decode()) for e in exhibits(results)]
+    summary = summarise(results.data)
+    tables = {
+        "data": _performance(results, summary.conditions),
+        "comparison": lay_out(results.comparison),
+        "flags": _flags(results),
+    }
+    details = {}
+    if results.wmc is not None and len(results.wmc):
+        headline = headline_links(results.wmc)
+        capacities = headline[headline["method"] == "one_step"]
+        tables["capacity"] = _shortened(capacities if len(capacities) else headline, "wmc.csv")
+        details["Every parameter, by every method"] = _shortened(results.wmc, "wmc.csv")
+    for variant in split_variants([results]):
+        if len(variant.fits):
+            details[f"Each person's estimates under {variant.label}"] = _shortened(
+                variant.fits.drop(columns="label"), "fits.csv"
+            )
+    has_profiles = any(exhibit.section == "profiles" for exhibit, _ in drawn)
+    return fill_template(
+        "report.html",
+        title="Category learning: model fits"
+        if results.data.task == "category"
+        else "Colour recall: model fits",
+        warnings=_warnings(results),
+        sections={
+            name: text for name, text in SECTIONS.items() if has_profiles or name != "profiles"
+        },
+        summary=summary,
+        tables=tables,
+        details={"capacity": details},
+        exhibits=drawn,
+        methods=describe_methods(results, results.comparison, results.wmc),
+    )
+
+
+def save_figures(results: Results, folder: Path, suffix: str) -> None:
+    """The report's figures, one file each."""
+    files = {folder / f"{e.name}{suffix}": picture(e.figure, suffix) for e in exhibits(results)}
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"The figures go into a folder, but {folder} is a file. Rename it.")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(files)
+
+
+def _with_tables(results: Results) -> Results:
+    if results.comparison is None:
+        results = replace(results, comparison=compare_models([results]))
+    if results.wmc is None and results.data.scores is not None:
+        results = replace(results, wmc=relate_to_scores([results], results.data.scores))
+    return results
+
+
+def _shortened(table: pd.DataFrame, file: str) -> Layout:
+    layout = lay_out(table.head(MOST_ROWS))
+    rest = styled(f"These are the first {MOST_ROWS:,} rows; {file} has them all.")
+    return replace(layout, note=layout.note + rest) if len(table) > MOST_ROWS else layout
+
+
+def _warnings(results: Results) -> list[str]:
+    def says(table: pd.DataFrame | None, column: str, word: str) -> bool:
+        return table is not None and column in table and bool(table[column].eq(word).any())
+
+    data, failed = results.data, results.fits["log_lik"].isna().sum()
+    warnings = {
+        "The responses are simulated: no real person gave them.": says(
+            data.table, "source", "simulated"
+        ),
+        "The scores are simulated.": says(data.scores, "source", "simulated"),
+        "The stimuli are an invented reconstruction, not the original study's.": says(
+            data.table, "stimuli", "reconstruction"
+        ),
+        f"{failed:,} of {len(results.fits):,} fits failed. The flags give the reasons.": failed > 0,
+    }
+    text = " ".join(warning for warning, applies in warnings.items() if applies)
+    return [text] if text else []
+
+
+def _performance(results: Results, conditions: pd.DataFrame) -> Layout:
+    headings = {"mean_abs_error": "Mean absolute error", "circular_sd": "Circular SD"}
+    layout = lay_out(
+        conditions.head(MOST_ROWS).rename(
+            columns=lambda name: headings.get(name, name.replace("_", " ").capitalize())
+        )
+    )
+    unit = f"Errors are response minus target, in {results.data.reading.unit}. " * (
+        results.data.task == "colour"
+    )
+    return replace(
+        layout,
+        title="Performance by Condition",
+        note=styled(f"{unit}Trials are pooled over people."),
+    )
+
+
+def _flags(results: Results) -> Layout | None:
+    fits = results.fits.assign(flags=results.fits["flags"].fillna(""))
+    flags = (
+        fits["flags"]
+        .map(lambda text: [text] if text.startswith("failed") else text.split("; "))
+        .explode()
+    )
+    rows = []
+    for (flag, label), people in fits.loc[flags.index].groupby([flags.to_numpy(), "label"]):
+        if flag:
+            names = people["participant"].unique()
+            more = f" and {len(names) - MOST_NAMES:,} more" * (len(names) > MOST_NAMES)
+            rows.append((flag, label, len(people), ", ".join(names[:MOST_NAMES]) + more))
+    if not rows:
+        return None
+    table = pd.DataFrame(rows, columns=["Flag", "Model", "Fits", "Participants"])
+    present = set(table["Flag"].str.partition(":")[0])
+    note = " ".join(f"*{flag}*: {meaning}" for flag, meaning in FLAGS.items() if flag in present)
+    return replace(
+        lay_out(table.head(MOST_ROWS)), title="Flagged Fits", note=styled(note), n_stubs=0
+    )

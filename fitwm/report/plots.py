@@ -1,0 +1,53 @@
+"""Every plot, as `fitwm.plots`. Each returns a Matplotlib figure: save it with `savefig`."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fitwm.errors import InputError
+from fitwm.fitting.results import Results
+from fitwm.report.behaviour_plots import (
+    plot_context_sensitivity,
+    plot_error_distributions,
+    plot_errors,
+    plot_learning_curves,
+)
+from fitwm.report.capacity_plots import plot_capacity, plot_profiles
+from fitwm.report.drawing import COLOURS, literal, panels
+from fitwm.stats.comparison import compare_models
+
+__all__ = [
+    "plot_capacity",
+    "plot_comparison",
+    "plot_context_sensitivity",
+    "plot_error_distributions",
+    "plot_errors",
+    "plot_learning_curves",
+    "plot_profiles",
+]
+
+
+def plot_comparison(results: Results, criterion: str = "aic") -> Figure:
+    """Each model's distance from the best with its standard error, and whom it fits best."""
+    table = results.comparison
+    if table is None or table["criterion"].ne(criterion).any():
+        table = compare_models([results], criterion=criterion)
+    table = table.dropna(subset=criterion)
+    if table.empty:
+        raise InputError("No fit succeeded, so there is nothing to compare.")
+    figure, (distance, winners) = panels(
+        2, height=0.28 * len(table), sharey=True, width_ratios=(2, 1)
+    )
+    rows, people = np.arange(len(table)), table["n_people"].iloc[0]
+    delta, error = (table[f"delta_{criterion}{end}"].fillna(0) / people for end in ("", "_se"))
+    distance.axvline(0, color="0.7", linewidth=0.8)
+    distance.errorbar(delta, rows, xerr=error, fmt="o", color=COLOURS[0], markersize=4.5)
+    distance.set_yticks(rows, [literal(label) for label in table["label"]], size=9)
+    distance.set_ylim(len(table) - 0.4, -0.6)
+    distance.set_xlabel(f"Δ{criterion.upper()} per person (lower is better)", size=10)
+    counts = table[f"n_best_{criterion}"]
+    bars = winners.barh(rows, counts, 0.6, color=COLOURS[0])
+    winners.bar_label(bars, [f"{round(count, 1):g}" for count in counts], padding=2, size=8)
+    winners.set_xticks([0, people])
+    winners.set_xlim(0, people * 1.12)
+    winners.set_xlabel("People fitted best", size=10)
+    return figure

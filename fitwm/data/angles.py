@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fitwm.data.cells import Floats
+from fitwm.data.cells import Floats, parse_numbers
 from fitwm.data.sheet import USUAL_MISSING_CODES, Sheet, listing
 
 Unit = Literal["degrees", "radians"]
@@ -39,15 +39,15 @@ def looks_like_radians(values: Floats) -> bool:
     return bool(len(distinct) and np.mean(np.abs(distinct) <= 2 * np.pi * SLACK) > 0.9)
 
 
+def _many_radians(column: Floats) -> bool:
+    values = present(column)
+    return len(np.unique(values[:1000])) >= 20 and looks_like_radians(values)
+
+
 def detect_unit(sheet: Sheet, angles: Angles) -> Unit:
     values = present(*angles.values())
     if not looks_like_radians(values):
-        small = [
-            sheet.headers[name]
-            for name, column in angles.items()
-            if len(np.unique(present(column)[:1000])) >= 20 and looks_like_radians(present(column))
-        ]
-        if small:
+        if small := [sheet.headers[name] for name in angles if _many_radians(angles[name])]:
             sheet.refuse(
                 f"{listing(small)} seems to be in radians, and the other angles in degrees. "
                 "Use one unit, or confirm it with --unit degrees."
@@ -59,6 +59,23 @@ def detect_unit(sheet: Sheet, angles: Angles) -> Unit:
             "Pass --unit degrees or --unit radians."
         )
     return "radians"
+
+
+def refuse_radians_as_degrees(sheet: Sheet, targets: Floats) -> None:
+    if _many_radians(targets):
+        sheet.refuse("the targets span only a few degrees. Pass --unit radians, or no --unit.")
+
+
+def refuse_contradicted_errors(sheet: Sheet, scale: Scale, errors: Floats) -> None:
+    """Responses logged on a rotated wheel look like guesses, while the file's errors do not."""
+    stated = present(scale.radians(parse_numbers(sheet.text("error"))[0]))
+    if len(np.unique(stated)) < 50 or not len(present(errors)):
+        return
+    if np.nanmean(np.cos(errors)) < 0.1 and np.cos(stated).mean() > 0.4:
+        sheet.refuse(
+            f"response - target does not give `{sheet.headers['error']}` and looks like guessing, "
+            "as if the wheel was rotated. Remove whichever of the columns is wrong."
+        )
 
 
 def check_ranges(sheet: Sheet, scale: Scale, absolute: Angles, relative: Angles) -> None:

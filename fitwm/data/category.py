@@ -75,6 +75,13 @@ def _two_labels(
         f"has {len(common)} categories ({listing(common)}), but the models learn two",
         "Use the same two labels in every problem, and pass --missing CODE for no feedback.",
     )
+    if len(common) == 1:
+        sheet.refuse_cells(
+            "category",
+            (sheet.text("category").str.lower() == "none").to_numpy(),
+            "has a word that may be the second category or mean no feedback",
+            "Give the category another label, or empty the cells.",
+        )
     typed = {level: sheet.text("category")[category == level].iloc[0] for level in common[:2]}
     if answers is not None and len(common) in (1, 2):
         others = list(answers[~answers.isin(["", *common])].value_counts().index)

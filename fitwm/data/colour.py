@@ -32,6 +32,8 @@ def read_colour(
         columns["target"] = wrap(scale.radians(main["target"]))
     error = main["response"] - main["target"] if reported else main["error"]
     columns["error"] = wrap(scale.radians(error))
+    if reported and "error" in sheet and not sheet.problems:
+        angles.refuse_contradicted_errors(sheet, scale, columns["error"])
     shown = {int(name.rpartition("_")[2]): ~np.isnan(values) for name, values in slots.items()}
     if slots:
         stored = scale.radians(np.array(list(slots.values())))
@@ -59,6 +61,8 @@ def _checked_scale(
     relative = {name: values for name, values in main.items() if name == "error"}
     (absolute if reading == "absolute" else relative).update(slots)
     angles.check_ranges(sheet, scale, absolute, relative)
+    if unit == "degrees" and "target" in main:
+        angles.refuse_radians_as_degrees(sheet, main["target"])
     if period is None:
         angles.refuse_half_circle(sheet, scale, absolute, relative)
     if not sheet.problems:

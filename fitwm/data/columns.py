@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Literal
 
 from fitwm.data.sheet import Sheet, listing
@@ -51,6 +52,7 @@ def plain(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
 
+@lru_cache(maxsize=4096)
 def standard_name(header: str, kind: Kind, *, synonyms: bool = True) -> str | None:
     spelled = plain(header)
     feature = re.fullmatch(r"feature(?:_|(?=\d))(.+)", spelled)
@@ -76,6 +78,8 @@ def detect_task(sheet: Sheet, mapping: Mapping[str, str]) -> Task | None:
     headers = [*sheet.frame.columns, *mapping]
     category = {standard_name(header, "category") or "" for header in headers}
     colour = {standard_name(header, "colour") for header in headers}
+    if "category" not in category and {"target", "response"} <= colour:
+        return "colour"
     if any(name.startswith("feature_") for name in category):
         return "category"
     if {"category", "stimulus"} <= category and "target" not in colour:
@@ -151,7 +155,12 @@ def _only(sheet: Sheet, name: str, positions: list[int]) -> int:
 def refuse_absent(sheet: Sheet, absent: list[str]) -> None:
     if absent:
         found = [sheet.headers.get(name, name) for name in sheet.frame.columns]
+        numbers = sum(bool(re.fullmatch(r"-?[\d.,]+(_input)*", name)) for name in found)
+        remedy = (
+            "There seems to be no header: add a first row that names the columns."
+            if numbers > len(found) / 2
+            else "Rename the columns, or map each with --column OURS=THEIRS."
+        )
         sheet.refuse(
-            f"needed but absent: {'; '.join(absent)}. Columns found: {listing(found, 40)}. "
-            "Rename the columns, or map each with --column OURS=THEIRS."
+            f"needed but absent: {'; '.join(absent)}. Columns found: {listing(found, 40)}. {remedy}"
         )

@@ -13,13 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from fitwm.data.sheet import listing
+from fitwm.data.cells import as_text
+from fitwm.data.sheet import listing, refuse_too_large
 from fitwm.errors import InputError
 
 IsName = Callable[[str], bool]
 
 SEPARATORS = ",;\t| "
 HEADER_SEARCH_ROWS = 40
+_WORD = re.compile(r"(?s)(?=.{,80}$).*[^\W\d]")  # short, and with a letter
 
 
 def find_header(rows: Sequence[Sequence[str]], is_name: IsName) -> tuple[tuple[int, ...], int]:
@@ -28,7 +30,7 @@ def find_header(rows: Sequence[Sequence[str]], is_name: IsName) -> tuple[tuple[i
     usual = mode(reversed(widths))
     ranks = [
         (
-            sum(is_name(cell) for cell in row if len(cell) < 80) * (len(row) > 1),
+            sum(map(is_name, filter(_WORD.match, row))) if len(row) > 1 else 0,
             len(row) > 1 and abs(len(row) - usual) <= 1,
             any(row),
         )
@@ -40,25 +42,33 @@ def find_header(rows: Sequence[Sequence[str]], is_name: IsName) -> tuple[tuple[i
 
 def read_delimited(path: Path, is_name: IsName, encoding: str | None) -> pd.DataFrame:
     text = _decode(path, encoding)
-    top = list(islice(io.StringIO(text[:500_000]), HEADER_SEARCH_ROWS))
+    if not text.strip():
+        return pd.DataFrame()
+    refuse_too_large(path, text.count("\n") - HEADER_SEARCH_ROWS)
+    top = _top_lines(text)
     found = {
         mark: find_header([_split(line, mark) for line in top], is_name) for mark in SEPARATORS
     }
     separator = max(SEPARATORS, key=lambda mark: found[mark][0])
-    if not text.strip():
-        return pd.DataFrame()
     start = found[separator][1]
     header = _split(top[start], separator)
+    refuse_too_large(path, columns=len(header))
     body = text[sum(map(len, top[: start + 1])) :]
     if separator == " ":
-        body = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", body))
+        body = (
+            re.sub(r"[ \t]{2,}|\t", " ", body).replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+        )
     elif f'{separator} "' in body:
         body = body.replace(f'{separator} "', f'{separator}"')
     first = _split(body[:100_000].partition("\n")[0], separator)
     # R's write.table puts quoted row names below no header.
     if len(first) == len(header) + 1 and first[-1] and re.match(r'"\d+"', body):
         header = ["", *header]
-    return _read_body(path, body, separator, len(header)).set_axis(header, axis=1)
+    return _read_body(path, body, separator, header)
+
+
+def _top_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:500_000]), HEADER_SEARCH_ROWS))
 
 
 def _decode(path: Path, encoding: str | None) -> str:
@@ -81,8 +91,42 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _read_body(path: Path, body: str, separator: str, width: int) -> pd.DataFrame:
-    """Rows may lack empty cells at their end, or have some to spare. Nothing is ever shifted."""
+def _read_body(path: Path, body: str, separator: str, header: list[str]) -> pd.DataFrame:
+    """The rows below a header. Empty cells at their end may be absent or to spare."""
+    width = len(header)
+    sample = [len(_split(line, separator)) for line in _top_lines(body) if line.strip()]
+    usual = max(mode(sample or [width]), 2)
+    refuse_too_large(path, columns=usual)
+    frame, uneven = _parse(path, body, separator, usual)
+    rows = {n: _split(line, separator) for n, line in uneven.items() if not line.startswith("#")}
+    lengths = pd.Series(usual, frame.index)
+    if rows := {number: row for number, row in rows.items() if "".join(row).strip()}:
+        # One spare column is enough to show that a row is too long.
+        others = [[*row[:width], "".join(row[width:])] for row in rows.values()]
+        frame = pd.concat([frame, pd.DataFrame(others, list(rows), dtype="str")]).sort_index()
+        lengths = pd.concat([lengths, pd.Series(map(len, rows.values()), list(rows))]).sort_index()
+    spare = frame.iloc[:, width:].apply(as_text)
+    if long := list(frame.index[(spare != "").any(axis=1)]):
+        raise InputError(
+            f"{path}: row {listing(long, 3)} has more cells than the header's {width}. Quote cells "
+            f"that hold {separator!r}, such as numbers with a decimal comma, or name every column."
+        )
+    # Some programs drop every row's empty last cells. A lone short row has lost something, and
+    # between spaces there is no telling which cell is absent.
+    named = max((k for k, name in enumerate(header, 1) if name.strip()), default=0)
+    short = list(lengths.index[lengths < named])
+    if short and (separator == " " or len(short) == 1 < len(lengths)):
+        raise InputError(
+            f"{path}: row {listing(short, 3)} has fewer cells than the header's {named}. Check "
+            "that nothing was cut off, and write NA in cells without a value."
+        )
+    return frame.reindex(columns=range(width)).astype("str").set_axis(header, axis=1)
+
+
+def _parse(
+    path: Path, body: str, separator: str, width: int
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The rows that have `width` cells, and the text of the others, both by row number."""
     names = [str(position) for position in range(width)]
     uneven: dict[int, str] = {}
 
@@ -102,16 +146,5 @@ def _read_body(path: Path, body: str, separator: str, width: int) -> pd.DataFram
     ).to_pandas()
     if frame.empty or set(frame.iloc[-1]) != {"end"}:
         raise InputError(f'{path}: a quotation mark (") is never closed. Close or remove it.')
-    frame = frame.iloc[:-1]
-    if not uneven:
-        return frame
-    frame.index = np.setdiff1d(np.arange(1, len(frame) + len(uneven) + 1), list(uneven))
-    rows = {n: _split(line, separator) for n, line in uneven.items() if not line.startswith("#")}
-    if long := [number for number, row in rows.items() if "".join(row[width:]).strip()]:
-        raise InputError(
-            f"{path}: row {listing(long, 3)} has more cells than the header's {width}, as in "
-            f"{listing([repr(uneven[long[0]])])}. Quote cells that hold {separator!r}, such as "
-            "numbers with a decimal comma, or name every column."
-        )
-    padded = [(row + [""] * width)[:width] for row in rows.values()]
-    return pd.concat([frame, pd.DataFrame(padded, list(rows), names, dtype="str")]).sort_index()
+    numbers = np.delete(np.arange(len(frame) + len(uneven)), [0, *uneven])
+    return frame.iloc[:-1].set_axis(numbers).set_axis(range(width), axis=1), uneven

@@ -41,7 +41,9 @@ def leave_out_fillers(sheet: Sheet, stimulus_columns: list[str], outcome: str) -
             sheet.text(name) for name in ("trial_type", "task", "trial_part") if name in sheet
         ]
         if "stimulus" in sheet:
-            screens.append(sheet.text("stimulus").str.replace("<[^>]*>", "", regex=True) == "+")
+            shown = sheet.text("stimulus")
+            cross = shown.str.replace("<[^>]*>", "", regex=True) == "+"
+            screens.append(shown.where(cross | (shown.groupby(shown).transform("size") >= 5), "-"))
         answers = pd.Series(answered & ~filler, index=sheet.frame.index)
         filler = filler | ~answers.groupby(screens).transform("any").to_numpy()
     sheet.leave_out(filler, FILLER)

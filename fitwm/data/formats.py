@@ -11,9 +11,9 @@ import pandas as pd
 
 from fitwm.data.cells import as_text
 from fitwm.data.delimited import HEADER_SEARCH_ROWS, IsName, find_header, read_delimited
-from fitwm.data.sheet import listing
+from fitwm.data.sheet import listing, refuse_too_large
 from fitwm.errors import InputError
-from fitwm.limits import MAX_FILE_BYTES, MAX_ROWS
+from fitwm.limits import MAX_FILE_BYTES
 
 Tables = dict[str, pd.DataFrame]
 
@@ -40,13 +40,6 @@ def read_file(path: Path, is_name: IsName, encoding: str | None) -> pd.DataFrame
         ) from error
 
 
-def refuse_too_many_rows(source: object, count: int) -> None:
-    if count > MAX_ROWS:
-        raise InputError(
-            f"{source}: more than the limit of {MAX_ROWS:,} rows. Fit the participants in groups."
-        )
-
-
 def _best_table(path: Path, tables: Tables, is_name: IsName) -> pd.DataFrame:
     """Of a workbook's sheets or a workspace's objects, the one with the most known columns."""
     known = {name: sum(is_name(str(c)) for c in table.columns) for name, table in tables.items()}
@@ -58,12 +51,13 @@ def _best_table(path: Path, tables: Tables, is_name: IsName) -> pd.DataFrame:
             f"{path}: holds several tables that could be the data ({listing(best)}). "
             "Put all rows in one table, or save each table as a file of its own."
         )
+    refuse_too_large(path, *tables[best[0]].shape)
     return tables[best[0]]
 
 
 def _workbook(path: Path, is_name: IsName) -> Tables:
     sheets = pd.read_excel(
-        path, None, header=None, dtype=object, na_filter=False, nrows=MAX_ROWS, engine="openpyxl"
+        path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
     )
     tables = {}
     for name, cells in sheets.items():
@@ -88,14 +82,16 @@ def r_objects(path: Path) -> Tables:
 def _parquet(path: Path, _: IsName) -> Tables:
     import pyarrow.parquet
 
-    refuse_too_many_rows(path, pyarrow.parquet.read_metadata(path).num_rows)
+    size = pyarrow.parquet.read_metadata(path)
+    refuse_too_large(path, size.num_rows, size.num_columns)
     return {"": pd.read_parquet(path)}
 
 
 def _json(path: Path, _: IsName) -> Tables:
     """A list of trials, as jsPsych saves it."""
     found = json.loads(path.read_bytes())
-    return {"": pd.DataFrame(found["trials"] if "trials" in found else found, dtype=object)}
+    trials = found.get("trials", found) if isinstance(found, dict) else found
+    return {"": pd.DataFrame(trials, dtype=object)}
 
 
 def _matlab(path: Path, _: IsName) -> Tables:

@@ -42,6 +42,7 @@ class Dataset:
     scores: tuple[str, Callable[[Path], pd.DataFrame]] | None = None
     period: int = 360
     non_targets: str = "absolute"
+    notes: tuple[str, ...] = ()
 
 
 DATASETS = {
@@ -82,6 +83,7 @@ DATASETS = {
         "colour", "retro-cue x age, set size 5", 48, 9_600,
         "Loaiza & Souza (2018), Annals of the New York Academy of Sciences, 1424, 175-189",
         "GPL-3", f"{TUTORIAL}/data/RawData_LS2018", "P*.dat", layouts.loaiza,
+        notes=("Participant 17, whose program crashed, is not included.",),
     ),
     "berry2019": Dataset(
         "colour", "orientations, single or dual task, set size 3", 30, 3_600,

@@ -21,6 +21,11 @@ def seen_order(sheet: Sheet, person: Codes, problem: Codes | None) -> Codes:
         name: _rank(sheet, name, person) for name in ("session", "block", "trial") if name in sheet
     }
     session = [keys.pop("session")] if "session" in keys else []
+    if "block" in keys and "trial" in keys:
+        # A trial count that runs on through the file outranks blocks, which may restart or be IDs.
+        steps = pd.Series(keys["trial"]).groupby([person, *session]).diff()
+        running = ~np.isin(person, person[steps <= 0])
+        keys["block"] = np.where(running, 0, keys["block"])
     within = list(keys.values())
     # Without a trial counter, blocks that restart cannot be told from blocks out of order.
     candidates = [[*session, *within]] if "trial" in keys else []

@@ -7,6 +7,16 @@ import pandas as pd
 
 from fitwm.data.sheet import Sheet, listing
 
+TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+
+
+def leave_out_totals(sheet: Sheet) -> None:
+    """Spreadsheets often end in a row of sums or means, which is nobody."""
+    names = sheet.text("participant")
+    total = names.str.lower().str.removesuffix(":").isin(TOTALS).to_numpy()
+    if total.any():
+        sheet.leave_out(total & ~names.duplicated(keep=False).to_numpy(), "a total or a mean")
+
 
 def read_participants(sheet: Sheet) -> pd.Series:
     codes, levels = pd.factorize(sheet.text("participant"))

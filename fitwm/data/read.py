@@ -16,7 +16,7 @@ from fitwm.data.columns import detect_task, refuse_absent, rename
 from fitwm.data.fillers import adopt_psychopy_keys, leave_out_fillers
 from fitwm.data.non_targets import READINGS
 from fitwm.data.order import seen_order
-from fitwm.data.participants import note_lookalikes, read_participants
+from fitwm.data.participants import leave_out_totals, note_lookalikes, read_participants
 from fitwm.data.scores import read_scores
 from fitwm.data.sheet import Sheet
 from fitwm.data.sources import Codes, Source, load_sheet
@@ -51,6 +51,9 @@ def read_trials(
     if isinstance(source, Trials):
         return source
     _check_choices(unit, period, non_targets)
+    for name, pairs in {"columns": columns, "responses": responses}.items():
+        if pairs and not isinstance(pairs, Mapping):
+            raise InputError(f"{name} must be a dict, not {pairs!r}.")
     if named.is_named(source):
         return _read_named(str(source))
     sheet = load_sheet(source, ("category", "colour"), columns or {}, missing, encoding)
@@ -70,7 +73,7 @@ def _check_choices(*given: object) -> None:
 def _read_named(name: str) -> Trials:
     dataset = named.DATASETS[name]
     frame = named.load_trials(name)
-    sheet = Sheet(frame, name)
+    sheet = Sheet(frame, name, notes=list(dataset.notes))
     if "left_out" in sheet:
         for reason in sheet.frame["left_out"].dropna().unique():
             sheet.leave_out((sheet.frame["left_out"] == reason).to_numpy(), reason)
@@ -113,14 +116,13 @@ def _keep_trials(sheet: Sheet, mapping: Mapping[str, str]) -> Task:
     rename(sheet, task or "colour", mapping)
     absent = [] if "participant" in sheet else ["`participant`"]
     if task == "category":
-        stimulus = feature_columns(sheet.frame) or ["stimulus"] * ("stimulus" in sheet)
-        absent += [] if stimulus else ["`feature_<name>` (or `stimulus` codes such as 010)"]
-        absent += [] if "category" in sheet else ["`category`"]
-        stimulus = (
-            [*stimulus, *["category"] * ("category" in sheet)]
-            if stimulus != ["stimulus"]
-            else ["category"] * ("category" in sheet)
-        )
+        stimulus = feature_columns(sheet.frame)
+        if not stimulus and "stimulus" not in sheet:
+            absent.append("`feature_<name>` (or `stimulus` codes such as 010)")
+        if "category" in sheet:
+            stimulus.append("category")
+        else:
+            absent.append("`category`")
         adopt_psychopy_keys(sheet, stimulus)
         outcome = "response" if "response" in sheet else "correct"
         absent += [] if outcome in sheet else ["`response` (or `correct`)"]
@@ -136,6 +138,7 @@ def _keep_trials(sheet: Sheet, mapping: Mapping[str, str]) -> Task:
     refuse_absent(sheet, absent)
     if absent or task is None:
         raise InputError(*sheet.problems)
+    leave_out_totals(sheet)
     leave_out_fillers(sheet, stimulus, outcome)
     if sheet.frame.empty:
         sheet.refuse("no row holds a trial with a stimulus and a response.")

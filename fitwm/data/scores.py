@@ -7,8 +7,8 @@ import pandas as pd
 
 from fitwm.data import named
 from fitwm.data.cells import is_numeric, parse_numbers
-from fitwm.data.columns import refuse_absent, rename
-from fitwm.data.participants import likeness, read_participants
+from fitwm.data.columns import plain, refuse_absent, rename, standard_name
+from fitwm.data.participants import leave_out_totals, likeness, read_participants
 from fitwm.data.sheet import Sheet, listing
 from fitwm.data.sources import Codes, Source, load_sheet
 
@@ -23,18 +23,20 @@ def read_scores(
     """One row a person: `participant` as text, numeric columns as floats, the others as text."""
     if named.is_named(source):
         source = named.load_scores(str(source))
-    sheet = load_sheet(source, ("scores",), {} if not columns else _own(columns), missing, encoding)
+    mapping = {ours: theirs for ours, theirs in (columns or {}).items() if ours == "participant"}
+    sheet = load_sheet(source, ("scores",), mapping, missing, encoding)
     headers = sheet.frame.columns
     for header in headers[headers.duplicated()].unique():
         sheet.refuse(f"there is a duplicate column `{header}`. Remove or rename one.")
-    mapping = _own(columns or {})
     # The trials may share this mapping, and the scores may not need it.
-    if "participant" in headers and mapping.get("participant") not in headers:
+    mapped = plain(mapping.get("participant", "")) in map(plain, headers)
+    if not mapped and any(standard_name(header, "scores") for header in headers):
         mapping = {}
     rename(sheet, "scores", mapping)
     if "participant" not in sheet:
         refuse_absent(sheet, ["`participant`"])
         sheet.raise_problems()
+    leave_out_totals(sheet)
     names = read_participants(sheet)
     sheet.refuse_cells(
         "participant",
@@ -51,10 +53,6 @@ def read_scores(
     return scores.reset_index(drop=True)
 
 
-def _own(columns: Mapping[str, str]) -> dict[str, str]:
-    return {ours: theirs for ours, theirs in columns.items() if ours == "participant"}
-
-
 def _is_unnamed(header: str) -> bool:
     return header in ("column_1", "Unnamed: 0")
 
@@ -68,10 +66,28 @@ def _column(sheet: Sheet, name: str) -> pd.Series | np.ndarray:
             sheet.frame[name] = text.str.removesuffix("%")
         numeric = ~np.isnan(parse_numbers(sheet.text(name))[0][filled])
         if filled.any() and numeric.mean() < 0.5:
+            # Young and young are one group.
+            text = text.groupby(text.str.lower()).transform("first")
             return text.where((text != "") & (filled | (text.str.lower() == "none")))
     values = sheet.numbers(name)
     sheet.refuse_stray_codes(name, values)
+    if not is_numeric(sheet.frame[name]):
+        _refuse_thousands_points(sheet, name, values)
     return values
+
+
+def _refuse_thousands_points(sheet: Sheet, name: str, values: np.ndarray) -> None:
+    """Beside 980, the 1.234 of a German spreadsheet is a thousand."""
+    text = sheet.text(name)
+    grouped = text.str.fullmatch(r"[1-9]\d?\.\d{3}").to_numpy()
+    others = values[~grouped & ~np.isnan(values)]
+    if len(others) and others.min() >= 100:
+        sheet.refuse_cells(
+            name,
+            grouped & (values < 100),
+            "has a point that may mark decimals or thousands",
+            "Write these numbers without a thousands mark.",
+        )
 
 
 def match_scores(

@@ -16,6 +16,7 @@ from fitwm.data.cells import (
     parse_numbers,
 )
 from fitwm.errors import InputError
+from fitwm.limits import MAX_COLUMNS, MAX_ROWS
 
 USUAL_MISSING_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999)
 
@@ -25,6 +26,17 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     words = [str(item) for item in items]
     shown = ", ".join(word if len(word) <= 60 else word[:57] + "..." for word in words[:most])
     return shown + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def refuse_too_large(source: object, rows: int = 0, columns: int = 0) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(
+            f"{source}: more than the limit of {MAX_ROWS:,} rows. Fit the participants in groups."
+        )
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{source}: more than the limit of {MAX_COLUMNS:,} columns. Give each trial a row."
+        )
 
 
 @dataclass

@@ -12,8 +12,8 @@ import pandas as pd
 from fitwm.data.cells import SPACES, as_text, is_numeric
 from fitwm.data.columns import Kind, header_test, plain, standard_name
 from fitwm.data.delimited import IsName
-from fitwm.data.formats import READERS, TEXT_SUFFIXES, read_file, refuse_too_many_rows
-from fitwm.data.sheet import Sheet, listing
+from fitwm.data.formats import READERS, TEXT_SUFFIXES, read_file
+from fitwm.data.sheet import Sheet, listing, refuse_too_large
 from fitwm.errors import InputError
 
 Source = str | os.PathLike[str] | pd.DataFrame
@@ -28,7 +28,7 @@ def load_sheet(
     encoding: str | None,
 ) -> Sheet:
     if isinstance(source, pd.DataFrame):
-        refuse_too_many_rows("DataFrame", len(source))
+        refuse_too_large("DataFrame", *source.shape)
         sheet = Sheet(_tidy(source), "DataFrame")
     elif isinstance(source, str | os.PathLike):
         sheet = _read_files(os.fspath(source), kinds, mapping, encoding)
@@ -58,7 +58,7 @@ def _read_files(
             problems += error.problems
             continue
         starts.append(starts[-1] + len(frames[path]))
-        refuse_too_many_rows(source, starts[-1] - 1)
+        refuse_too_large(source, starts[-1] - 1)
     if problems:
         raise InputError(*problems)
     sheet = Sheet(frames[paths[0]], source)
@@ -143,7 +143,9 @@ def _join(sheet: Sheet, frames: dict[Path, pd.DataFrame], is_name: IsName) -> pd
             if (twin := seen.setdefault(content.to_numpy().tobytes(), path)) != path:
                 sheet.refuse(f"{path.name} is a copy of {twin.name}. Remove one of them.")
     # Files may differ in their number of slots or features, but not in other known columns.
-    needed = [h for h in spelling.values() if is_name(h) and not re.search(r"\d$|^feature", h)]
+    needed = [
+        h for h in spelling.values() if is_name(h) and not re.search(r"\d$|^feature", plain(h))
+    ]
     for header in needed:
         if lacking := [path.name for path, part in parts.items() if header not in part]:
             sheet.refuse(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fitwm.data.cells import as_text
 from fitwm.data.trials import OUTCOME, Trials, feature_columns, numbered_columns
 
 CONDITIONS = ("condition", "age_group", "set_size", "cue", "test")
@@ -23,12 +24,14 @@ class Summary:
 
     def text(self, short: bool = False) -> str:
         lines = [f"{item + ':':<14}{value}" for item, value in self.overview.to_numpy()]
-        lines += [f"{'Left out:':<14}{n:,} rows, {why}" for why, n in self.left_out.to_numpy()]
+        for why, count in self.left_out.to_numpy():
+            lines.append(f"{'Left out:':<14}{_counted(count, 'row')}, {why}")
         lines += self.notes
         if not short:
             measure = "accuracy" if "accuracy" in self.people else "mean_abs_error"
             values = self.people.set_index("participant")[measure].dropna()
-            table = self.conditions.rename(columns=lambda name: name.replace("_", " "))
+            factors = self.conditions.loc[:, :"trials"].apply(as_text)
+            table = self.conditions.assign(**factors).rename(columns=lambda c: c.replace("_", " "))
             lines += ["", table.to_string(index=False, na_rep="", float_format="{:.3f}".format)]
             if len(values) > 1:
                 lines += [
@@ -48,13 +51,14 @@ def summarise(trials: Trials) -> Summary:
     table, reading = trials.table, trials.reading
     people = _performance(trials, ["participant"])
     scored = int(table[OUTCOME[trials.task]].notna().sum())
+    time_outs = _counted(len(table) - scored, "time-out")
     fewest, most = people["trials"].min(), people["trials"].max()
     each = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     overview = {
         "Source": reading.source,
         "Task": "category learning" if trials.task == "category" else "colour recall",
         "People": f"{len(people):,}, with {each} trials each",
-        "Trials": f"{len(table):,} ({scored:,} scored, {len(table) - scored:,} time-outs)",
+        "Trials": f"{len(table):,} ({scored:,} scored, {time_outs})",
         **(_category_facts(trials) if trials.task == "category" else _colour_facts(trials)),
     }
     if trials.scores is not None:
@@ -70,6 +74,10 @@ def summarise(trials: Trials) -> Summary:
     )
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
 def _category_facts(trials: Trials) -> dict[str, str]:
     table = trials.table
     features = [
@@ -78,7 +86,7 @@ def _category_facts(trials: Trials) -> dict[str, str]:
     ]
     facts = {"Features": ", ".join(features), "Categories": " and ".join(trials.reading.labels)}
     if transfer := int(table["category"].isna().sum()):
-        facts["No feedback"] = f"{transfer:,} trials"
+        facts["No feedback"] = _counted(transfer, "trial")
     return facts
 
 

@@ -12,16 +12,17 @@ import numpy as np
 import pandas as pd
 
 from fitwm.data.trials import OUTCOME
-from fitwm.fitting.ladder_search import search_ladder
+from fitwm.fitting.ladder_search import CONTENDING, search_ladder
 from fitwm.fitting.likelihood import Likelihood
 from fitwm.fitting.noisy_search import Cloud, explore
 from fitwm.fitting.smooth_search import ascend
-from fitwm.fitting.space import Estimates, Space, levels_of
+from fitwm.fitting.space import Box, Estimates, Space, levels_of
 from fitwm.fitting.specification import Specification
 from fitwm.models.contract import ExactModel, Floats
 
 MapTasks = Callable[[Callable[..., Any], list[tuple[Any, ...]]], list[Any]]
 STEP = 1e-6
+N_SCOUTS = 12
 
 
 class _Refit(NamedTuple):
@@ -78,6 +79,28 @@ class _Cohort:
         change = sum(refit.changes[rung] for refit, rung in zip(done, rungs, strict=True))
         return total, change / steps
 
+    def height(self, point: Floats) -> float:
+        """The sum, on a scale that makes it as noisy as one person's, as the search expects."""
+        return self.evaluate(point, with_gradient=False)[0] / np.sqrt(len(self.tables))
+
+
+def _simulated_peak(
+    cohort: _Cohort, scouts: _Cohort, boxes: list[Box], rng: np.random.Generator
+) -> Floats:
+    """A few people find the hills cheaply; the whole cohort picks among them and climbs."""
+    clouds = [Cloud(explore(scouts.height, cohort.space.point({}), box, rng)) for box in boxes]
+    for cloud in clouds:
+        cloud.climb(scouts.height, rng, lambda _, gain: gain < 0.3, max_rounds=6)
+    heights = [cohort.height(cloud.centre) for cloud in clouds]
+    finalists: list[Cloud] = []
+    for cloud, height in zip(clouds, heights, strict=True):
+        if height > max(heights) - CONTENDING and not any(
+            f.covers(cloud.centre) for f in finalists
+        ):
+            finalists.append(Cloud(cloud.centre, cloud.shape))
+            finalists[-1].climb(cohort.height, rng, lambda _, gain: gain < 0.1, max_rounds=8)
+    return max(finalists, key=lambda cloud: cloud.height).centre
+
 
 def fit_shared(
     spec: Specification, tables: Sequence[pd.DataFrame], map_tasks: MapTasks
@@ -91,16 +114,8 @@ def fit_shared(
         peaks = [ascend(cohort.evaluate, np.clip(point, *box), box, scale, 1e-4) for box in boxes]
         point = max(peaks, key=lambda peak: peak.log_lik).point
     elif len(space):
-
-        def objective(point: Floats) -> float:
-            # On this scale the sum is as noisy as one person's, which the search expects.
-            return cohort.evaluate(point, with_gradient=False)[0] / root_n
-
-        rng = np.random.default_rng(spec.seed)
-        clouds = [Cloud(explore(objective, point, box, rng)) for box in boxes]
-        for cloud in clouds:
-            cloud.climb(objective, rng, lambda _, gain: gain < 0.1, max_rounds=8)
-        point = max(clouds, key=lambda cloud: cloud.height).centre
+        scouts = _Cohort(spec, tables[:: -(-len(tables) // N_SCOUTS)], map_tasks)
+        point = _simulated_peak(cohort, scouts, boxes, np.random.default_rng(spec.seed))
     pinned = cohort.space.estimates(point)
     if spec.capacity and cohort.one_capacity:
         cohort.evaluate(point, with_gradient=False)

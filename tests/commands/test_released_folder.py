@@ -1,0 +1,43 @@
+"""Later versions must go on reading the folder that release 0.1.0 wrote. Never write it again.
+
+It holds simulated people. It came from the command below, less report.html and .fitwm/:
+
+    fitwm fit data/colour.csv --model svgp --model mixture2 --wmc data/scores.csv
+        --participants sim001,sim002,sim003,sim004,sim005 --out tests/fixtures/results_format_1
+"""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fitwm
+
+FOLDER = Path(__file__).parents[1] / "fixtures" / "results_format_1"
+
+
+def test_it_loads_with_the_numbers_in_its_files():
+    results = fitwm.load(FOLDER)
+    assert results.run["format_version"] == 1
+    assert len(results.data.table) == 600
+    for name in ("fits", "profiles"):
+        written = pd.read_csv(FOLDER / f"{name}.csv")["log_lik"].tolist()
+        assert getattr(results, name)["log_lik"].tolist() == pytest.approx(written)
+
+
+def test_its_statistics_can_be_computed_again():
+    results = fitwm.load(FOLDER)
+    assert fitwm.compare(FOLDER)["aic"].tolist() == pytest.approx(
+        results.comparison["aic"].tolist()
+    )
+    links = fitwm.relate(FOLDER, score="span", parameter="n_inducing", method="pearson")
+    written = results.wmc.merge(links[["parameter", "score", "sample", "method"]])
+    assert links["r"].tolist() == pytest.approx(written["r"].tolist())
+
+
+def test_it_survives_a_change_of_line_endings(tmp_path):
+    copy = shutil.copytree(FOLDER, tmp_path / "copy")
+    for path in copy.glob("*.csv"):
+        path.write_bytes(b"\r\n".join(path.read_bytes().splitlines()) + b"\r\n")
+    pd.testing.assert_frame_equal(fitwm.load(copy).fits, fitwm.load(FOLDER).fits)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fitwm.data.trials import Task
+from fitwm.data.trials import OUTCOME, Task
 from fitwm.fitting.profile import CapacityEstimate
 
 ABOVE_CHANCE_Z = 2.326  # one-sided p = .01
@@ -12,12 +12,13 @@ NOISY_SE = 1.0
 
 def response_flags(table: pd.DataFrame, task: Task) -> list[str]:
     """Model-free: accuracy against a coin, or the errors' V test against a uniform guess."""
+    outcome = table[OUTCOME[task]].to_numpy(float)
     if task == "category":
-        answered = table["response"].dropna()
-        flags = ["constant_response"] if answered.nunique() == 1 else []
-        evidence = (1 - 2 * (table["response"] - table["category"]).abs()).dropna()
+        flags = ["constant_response"] if np.nanmin(outcome) == np.nanmax(outcome) else []
+        evidence = 1 - 2 * np.abs(outcome - table["category"].to_numpy(float))
     else:
-        flags, evidence = [], np.sqrt(2) * np.cos(table["error"].dropna())
+        flags, evidence = [], np.sqrt(2) * np.cos(outcome)
+    evidence = evidence[~np.isnan(evidence)]
     if len(evidence) and evidence.sum() < ABOVE_CHANCE_Z * np.sqrt(len(evidence)):
         flags.append("at_chance")
     return flags

@@ -21,7 +21,7 @@ class Likelihood:
 
     def __init__(self, spec: Specification, table: pd.DataFrame) -> None:
         self.spec, self.table, self.model = spec, table, spec.model
-        self.scored = table[OUTCOME[spec.model.task]].notna().to_numpy()
+        self.scored = ~np.isnan(table[OUTCOME[spec.model.task]].to_numpy(float))
         self.levels = [levels_of(p, table, self.scored) for p in spec.parameters if p.bounds]
         self._free = [levels for levels in self.levels if levels.parameter.is_free]
         self._defaults = spec.values()

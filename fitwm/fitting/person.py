@@ -17,6 +17,7 @@ from fitwm.models.contract import Floats
 
 PREDICTION = 5  # a random stream
 N_PREDICTION_RUNS = {"category": 24, "colour": 2}
+NO_PROFILE = pd.DataFrame({"capacity": np.empty(0, int), "log_lik": [], "log_lik_se": []})
 
 
 class PersonFit(NamedTuple):
@@ -43,7 +44,7 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
     summary = _summary(likelihood, estimates, final, profiled=len(rungs) > 1)
     bounded = [*likelihood.noisy.at_bound(estimates), *likelihood.smooth.at_bound(estimates)]
     flags = [*response_flags(table, spec.model.task), *(f"at_bound:{name}" for name in bounded)]
-    profile = pd.DataFrame({"capacity": np.empty(0, int), "log_lik": [], "log_lik_se": []})
+    profile = NO_PROFILE
     if spec.capacity and len(rungs) > 1:
         log_lik, se = np.array([(rung.log_lik, rung.se) for rung in scores]).T
         profile = pd.DataFrame({"capacity": spec.ladder, "log_lik": log_lik, "log_lik_se": se})
@@ -63,7 +64,8 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
         summary |= {"cv_log_lik_se": held_out.se, "cv_n_trials": n_held_out}
     trials |= _predictions(likelihood, estimates)
     summary["flags"] = "; ".join(flags)
-    return PersonFit(summary, profile, pd.DataFrame({k: v[scored] for k, v in trials.items()}))
+    columns = {name: values[scored] for name, values in trials.items()}
+    return PersonFit(summary, profile, pd.DataFrame(columns, copy=False))
 
 
 def _profile_scores(likelihood: Likelihood, rungs: list[Rung], pilots: list[Score]) -> list[Score]:

@@ -37,7 +37,7 @@ def levels_of(parameter: Parameter, table: pd.DataFrame, scored: NDArray[np.bool
         scored = scored & np.asarray(parameter.affects(table), dtype=bool)
     if not (parameter.is_free and parameter.vary_by):
         return Levels(parameter, [parameter.name], None, [bool(scored.any())])
-    of_trial, levels = pd.factorize(table[parameter.vary_by], sort=True)
+    of_trial, levels = pd.factorize(table[parameter.vary_by].to_numpy(), sort=True)
     names = [f"{level:.12g}" if isinstance(level, float) else str(level) for level in levels]
     informed = np.bincount(of_trial, scored) > 0
     return Levels(parameter, [f"{parameter.name}[{n}]" for n in names], of_trial, list(informed))

@@ -7,7 +7,7 @@ some colour trials of it. Subclass `ExactModel` if the likelihood has a formula,
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -55,8 +55,9 @@ class Parameter:
     choices: tuple[Any, ...] = ()
     per_trial: bool = False
     vary_by: str | None = None
-    affects: Callable[[pd.DataFrame], Any] | None = None
-    typical: Callable[[Values], float] | None = None
+    # A function that was sent to a worker is a copy, which would not compare equal.
+    affects: Callable[[pd.DataFrame], Any] | None = field(default=None, compare=False)
+    typical: Callable[[Values], float] | None = field(default=None, compare=False)
 
     @property
     def is_free(self) -> bool:

@@ -1,0 +1,25 @@
+"""Every speed ratio, from one run. Needs the `benchmark` extra and an otherwise idle machine.
+
+python -m analyses.benchmark
+"""
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from analyses.benchmarks import mixtures, particle_filter, scaling, search, svgp
+from analyses.publish import put_table
+
+
+def main() -> None:
+    with threadpool_limits(1):
+        parts = (search, mixtures, particle_filter, svgp, scaling)
+        table = pd.DataFrame([row for part in parts for row in part.measure()])
+    table["target"] = [f"{target:,g}x" for target in table["target"]]
+    table["ratio"] = [
+        f"{ratio:,.{2 if ratio < 3 else ratio < 100:d}f}x" for ratio in table["ratio"]
+    ]
+    put_table("speed", "benchmark", table.rename(columns={"ratio": "measured"}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""How the time of a fit grows with people and trials, and falls with workers."""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import fitwm
+
+FILTER = {
+    "model": "particle_filter",
+    "task": "shj",
+    "params": {"n_particles": (1, 64), "lapse": 0.1},
+}
+SVGP = {"model": "svgp", "task": "colour", "params": {"n_inducing": 3}}
+
+
+def seconds(cohort: dict, jobs: int = 1, **size) -> float:
+    """The elapsed time of fitting a simulated cohort."""
+    trials = fitwm.simulate(**cohort, **size)
+    fitwm.fit(trials.head(30), cohort["model"], effort=0.1, jobs=1, progress=False)  # warms up
+    start = time.perf_counter()
+    fitwm.fit(trials, cohort["model"], jobs=jobs, progress=False)
+    return time.perf_counter() - start
+
+
+def with_peak_memory(cohort: dict, size: dict) -> tuple[float, float]:
+    elapsed, peak = seconds(cohort, **size), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return elapsed, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def ten_times(work: str, usual: float, cohort: dict, **size) -> dict:
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
+        elapsed, megabytes = fresh_process.submit(with_peak_memory, cohort, size).result()
+    return {
+        "work": work,
+        "beside": "the usual size (time; lower is better)",
+        "target": 11,
+        "ratio": elapsed / usual,
+        "note": f"{elapsed:.0f} s; peak memory {megabytes:.0f} MB",
+    }
+
+
+def measure() -> list[dict]:
+    few, many = seconds(FILTER, n=2), seconds(FILTER, n=20)
+    return [
+        {
+            "work": "two workers",
+            "beside": "one",
+            "target": 1.8,
+            "ratio": many / seconds(FILTER, jobs=2, n=20),
+            "note": "20 people, with the workers' start-up",
+        },
+        {
+            "work": "ten times the people",
+            "beside": "the usual size (time; lower is better)",
+            "target": 11,
+            "ratio": many / few,
+            "note": f"{many:.0f} s for 20 people",
+        },
+        ten_times("ten times the trials, filter", few / 2, FILTER, n=1, blocks=120),
+        ten_times("ten times the trials, SVGP", seconds(SVGP, n=1), SVGP, n=1, n_trials=8000),
+    ]

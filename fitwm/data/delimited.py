@@ -102,7 +102,7 @@ def _read_body(path: Path, body: str, separator: str, header: list[str]) -> pd.D
     lengths = pd.Series(usual, frame.index)
     if rows := {number: row for number, row in rows.items() if "".join(row).strip()}:
         # One spare column is enough to show that a row is too long.
-        others = [[*row[:width], "".join(row[width:])] for row in rows.values()]
+        others = [[*(row + [""] * width)[:width], "".join(row[width:])] for row in rows.values()]
         frame = pd.concat([frame, pd.DataFrame(others, list(rows), dtype="str")]).sort_index()
         lengths = pd.concat([lengths, pd.Series(map(len, rows.values()), list(rows))]).sort_index()
     spare = frame.iloc[:, width:].apply(as_text)

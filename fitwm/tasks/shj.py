@@ -30,8 +30,8 @@ def design(
     rng: np.random.Generator, *, types: int | Sequence[int] = (1, 2, 3, 4, 5, 6), blocks: int = 12
 ) -> pd.DataFrame:
     """One problem of each type. A block shows the eight stimuli in random order, twice over."""
-    chosen = np.atleast_1d(types).tolist()
-    if not chosen or len(set(chosen) & set(CATEGORIES)) != len(chosen):
+    chosen = list(np.atleast_1d(np.array(types, dtype=object)))
+    if not chosen or len({str(kind) for kind in chosen} & set("123456")) != len(chosen):
         raise InputError(f"types must be different numbers from 1 to 6, not {types!r}.")
     require_count("blocks", blocks, MAX_TRIALS_PER_PROBLEM // BLOCK_LENGTH)
     shown = rng.permuted(np.tile(np.arange(8), (2 * blocks * len(chosen), 1)), axis=1).ravel()

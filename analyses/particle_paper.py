@@ -60,8 +60,12 @@ def figure_3() -> None:
 def shifts(reading: str, n_particles: int) -> pd.DataFrame:
     """Each run's change in context sensitivity, in the instructed direction."""
     params = {"n_particles": n_particles, **READINGS[reading]}
-    trials = fitwm.simulate("particle_filter", task="kr", n=2 * N_KR_RUNS, params=params)
-    tests = fitwm.context_sensitivity(trials, per_person=True).dropna(subset="shift")
+    trials = fitwm.simulate(
+        "particle_filter", task="kr", n=2 * N_KR_RUNS, params=params, probabilities=True
+    )
+    tests = fitwm.context_sensitivity(trials, per_person=True, probabilities=True).dropna(
+        subset="shift"
+    )
     return tests.assign(reading=reading, L=n_particles)
 
 
@@ -74,7 +78,7 @@ def figure_4() -> None:
                 values = these.groupby("L")[measure]
                 axes.errorbar(LADDER, values.mean(), 1.96 * values.sem(), label=condition)
             for axes, n in zip(row[2:], (20, 100), strict=True):
-                edges = np.linspace(-0.55, 1.25, 19)
+                edges = np.linspace(-0.225, 1.025, 26)
                 axes.hist(these.loc[these["L"] == n, "shift"], edges, histtype="step")
                 axes.set(title=f"L = {n}", xlabel="Change in CS", ylabel="Runs")
         row[0].set(title=reading, xlabel="Particles (L)", ylabel="Change in CS")
@@ -86,6 +90,7 @@ def figure_4() -> None:
     table = cells.agg(
         **{
             "change in CS": ("shift", lambda runs: with_error(runs.mean(), runs.sem())),
+            "no change": ("shift", lambda runs: f"{(runs.abs() < 0.01).mean():.2f}"),
             "P(switch)": ("switched", lambda runs: with_error(runs.mean(), runs.sem())),
         }
     )

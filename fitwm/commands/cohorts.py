@@ -20,7 +20,15 @@ from fitwm.models.contract import Bounds
 
 READING_OPTIONS = ("columns", "missing", "unit", "period", "non_targets", "encoding", "responses")
 # These describe the real responses, which a simulation replaces.
-_ABOUT_RESPONSES = ("correct", "accuracy", "acc", "rt", "response_time", "reaction_time")
+_ABOUT_RESPONSES = (
+    "p_response",
+    "correct",
+    "accuracy",
+    "acc",
+    "rt",
+    "response_time",
+    "reaction_time",
+)
 
 
 def require_count(flag: str, value: Any, least: int = 1) -> None:

@@ -21,6 +21,7 @@ def context_sensitivity(
     *,
     context: str | None = None,
     per_person: bool = False,
+    probabilities: bool = False,
     export: FilePath | list[FilePath] | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
@@ -29,6 +30,7 @@ def context_sensitivity(
     source      Trials, as in `check`; or a result folder or `Results`, to add the fitted models.
     context     The context feature; by default `context`, or the only binary feature.
     per_person  One row per person and test, instead of means with standard errors.
+    probabilities  For simulated trials: use `p_response` in place of the responses.
     export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
     """
     write = exporter(export, source)
@@ -40,5 +42,10 @@ def context_sensitivity(
     if run:
         tests = sensitivity_of_fits(run, context=context)
     else:
-        tests = measures.context_sensitivity(trials.table, context=context)
+        if probabilities and "p_response" not in trials.table:
+            raise InputError("These trials have no `p_response`. Simulate with --probabilities.")
+        table = trials.table
+        if probabilities:
+            table = table.assign(response=pd.to_numeric(table["p_response"], errors="coerce"))
+        tests = measures.context_sensitivity(table, context=context)
     return write(tests if per_person else measures.summarise_sensitivity(tests))

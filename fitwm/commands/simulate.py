@@ -30,6 +30,7 @@ def simulate(
     n: int | None = None,
     params: Mapping[str, Any] | None = None,
     criterion: int | None = None,
+    probabilities: bool = False,
     engine: str | None = None,
     seed: int = DEFAULT_SEED,
     out: FilePath | None = None,
@@ -44,6 +45,7 @@ def simulate(
     n           How many people: by default 20, or those of `like`.
     params      {name: value} for everyone, or {name: (low, high)} to draw from for each person.
     criterion   End each learning problem after this many perfect blocks in a row.
+    probabilities  Add `p_response`: the learner's probability of choosing the second category.
     out         A .csv file for the trials.
     scores_out  A .csv file for `simulate_scores(trials, link)`.
     options     The task's options (types, blocks, condition, set_sizes, n_trials, cues,
@@ -57,7 +59,7 @@ def simulate(
     template = trials_to_answer(task, like, n, DEFAULT_PEOPLE, seed, options)
     [spec] = specify([model], template, params=params, seed=seed)
     people = Population(spec, given_ranges(spec, params))
-    trials = to_standard(simulate_cohort(people, template, criterion))
+    trials = to_standard(simulate_cohort(people, template, criterion, probabilities))
     trials["source"] = template.reading.source
 
     tables = {trials_file: trials} if trials_file else {}

@@ -1,7 +1,7 @@
 """A specification bound to one person's trials: estimates in, each trial's log-likelihood out."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -60,7 +60,7 @@ class Likelihood:
             values[levels.parameter.name] = value
         return values
 
-    def _gather(self, parts: list[Callable[..., Floats]], estimates: Estimates) -> Floats:
+    def _gather(self, parts: Sequence[Callable[..., Floats]], estimates: Estimates) -> Floats:
         whole = np.empty(len(self.scored))
         for (rows, _), part in zip(self._pieces, parts, strict=True):
             whole[rows] = part(self._values(estimates, rows))

@@ -123,7 +123,7 @@ class Cloud:
             method="bvls",
         ).x
         z = np.linalg.solve(self.shape, step)
-        z *= LONGEST_STEP / max(np.linalg.norm(z), LONGEST_STEP)
+        z *= LONGEST_STEP / max(float(np.linalg.norm(z)), LONGEST_STEP)
         gain = float(gradient @ z - np.sum((root @ z) ** 2) / 2)
         self.centre, self.height = np.clip(self.centre + self.shape @ z, 0, 1), height + gain
         stretch = np.sqrt(CURVATURE / np.minimum(curvatures, 4 * CURVATURE))

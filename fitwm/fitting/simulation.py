@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -65,22 +66,29 @@ def stream(seed: int, *purpose: object) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(repr(purpose).encode())])
 
 
-def simulate_cohort(population: Population, template: Trials, criterion: int | None) -> Trials:
+def simulate_cohort(
+    population: Population, template: Trials, criterion: int | None, probabilities: bool = False
+) -> Trials:
     """Replace every answered trial's outcome, and add a `true_<parameter>` column for each."""
     spec, table, outcome = population.spec, template.table, OUTCOME[template.task]
     if criterion is not None and template.task != "category":
         raise InputError("A stopping criterion ends learning problems, and colour recall has none.")
+    if probabilities and template.task != "category":
+        raise InputError("Only a choice between categories has a response probability.")
     model, person = spec.model, pd.factorize(table["participant"])[0]
     edges = np.searchsorted(person, np.arange(person[-1] + 2))
-    responses, truths = np.empty(len(table)), []
+    responses, expectations, truths = np.empty(len(table)), np.empty(len(table)), []
     for number, (start, end) in enumerate(pairwise(edges)):
         truths.append(population.draw(stream(spec.seed, "values", model.name, number)))
         data = model.prepare(table.iloc[start:end].reset_index(drop=True))
-        rng = stream(spec.seed, "responses", model.name, number)
-        responses[start:end] = model.simulate(data, truths[-1], rng)
+        rng = partial(stream, spec.seed, "responses", model.name, number)
+        responses[start:end] = model.simulate(data, truths[-1], rng())
+        if probabilities:  # the same stream, and so the same learner
+            expectations[start:end] = model.expect(data, truths[-1], rng())
     truth = pd.DataFrame(truths)[[p.name for p in spec.parameters if p.bounds]].add_prefix(TRUE)
     table = table.assign(
         **{outcome: np.where(table[outcome].notna(), responses, np.nan)},
+        **({"p_response": expectations} if probabilities else {}),
         **{name: values.to_numpy()[person] for name, values in truth.items()},
     )
     if criterion is not None:

@@ -12,6 +12,10 @@ import platformdirs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# numba's type hints leave out its settings and some of its options.
+_config: Any = numba.config
+_njit: Any = numba.njit
+
 # NaN marks time-outs and unused slots, so the flags that assume it away are left out.
 _OPTIONS = {
     "fastmath": {"nsz", "arcp", "contract", "reassoc"},
@@ -29,27 +33,27 @@ def _cache_folder(source_folder: Path) -> str:
         path for folder in folders or [source_folder] for path in sorted(folder.glob("*.py"))
     ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("fitwm")
+    root = _config.CACHE_DIR or platformdirs.user_cache_dir("fitwm")
     return str(Path(root, "kernels", digest[:16]))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function, and keep the machine code for later runs where the disk allows."""
-    usual_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
+    usual_folder = _config.CACHE_DIR
+    _config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return _njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no writable folder
-        return numba.njit(**_OPTIONS)(function)
+        return _njit(**_OPTIONS)(function)
     finally:
-        numba.config.CACHE_DIR = usual_folder
+        _config.CACHE_DIR = usual_folder
 
 
 def step(function: Function) -> Function:
     """Compile a small function that kernels call in their inner loops."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return _njit(forceinline=True, **_OPTIONS)(function)
 
 
 def bare_step(function: Function) -> Function:
     """A `step` that allocates nothing, and so can skip numba's costly reference counting."""
-    return numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return _njit(forceinline=True, _nrt=False, **_OPTIONS)(function)

@@ -10,6 +10,7 @@ from fitwm.models.compiled import step
 
 f32 = np.float32
 u64 = np.uint64
+i64: Any = np.int64  # in compiled code, this is what `int` means
 
 STRIDE = u64(0x9E3779B97F4A7C15)
 
@@ -63,7 +64,9 @@ def log32(x: np.float32) -> np.float32:
     return series + f32(power) * f32(0.6931471805599453)
 
 
-@intrinsic
-def count_bits(typing_context: Any, word: Any) -> Any:
+def _count_bits(typing_context: Any, word: Any) -> Any:
     """The number of bits set in a uint64."""
     return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+count_bits: Any = intrinsic(_count_bits)

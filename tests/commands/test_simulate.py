@@ -102,3 +102,13 @@ def test_refusals_write_nothing(tmp_path, monkeypatch, options, message):
     with pytest.raises(InputError, match=message):
         fitwm.simulate("mixture2", **({"n": 2, "out": "out.csv"} | options))
     assert not list(tmp_path.iterdir())
+
+
+def test_probabilities_belong_to_the_learner_who_responded():
+    params = {"n_particles": 1, "determinism": 1000}
+    trials = fitwm.simulate("particle_filter", task="kr", n=4, params=params, probabilities=True)
+    sure = trials[(trials["p_response"] - 0.5).abs() > 0.4999]
+    assert len(sure) > 1000
+    assert ((sure["response"] == "B") == (sure["p_response"] > 0.5)).all()
+    told = trials.assign(p_response=(trials["ideal_kp"] == "B").astype(float))
+    assert (fitwm.context_sensitivity(told, probabilities=True)["cs"] == 1).all()

@@ -5,6 +5,7 @@ error. The sequential filter can. `repetition` evens that out: with that probabi
 gives the response that they last gave to the same stimulus in the same problem.
 """
 
+import inspect
 from abc import abstractmethod
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from fitwm.models.category import sequence
 from fitwm.models.category.response import LAPSE, response_probability
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.contract import ExactModel, Floats, Parameter, Values
+
+_response_probability = inspect.unwrap(response_probability)  # uncompiled, for whole arrays
 
 HABITS = (
     LAPSE,
@@ -71,7 +74,7 @@ class Rival(ExactModel):
         against = (1 - 2 * response) * values["determinism"] * evidence
         # Learning rates that make a network diverge leave it no evidence.
         against = np.where(np.isnan(against), 0, np.minimum(against, 700))
-        return response_probability.py_func(np.exp(against), np.float64(values["lapse"]))
+        return _response_probability(np.exp(against), np.float64(values["lapse"]))
 
     def log_p(self, data: History, values: Values) -> Floats:
         chance = self._chance(data, values, data.response)

@@ -32,7 +32,7 @@ def _problem(rows: pd.DataFrame) -> Problem:
     names = [name for name in feature_columns(rows) if rows[name].nunique() > 1]
     features = rows[names].to_numpy(dtype=float)
     features = (features - features.min(axis=0)) / np.ptp(features, axis=0)
-    binary = np.isin(features, (0, 1)).all(axis=0)
+    binary = np.asarray(np.isin(features, (0, 1)).all(axis=0))
     # Code the first stimulus as 0, so that recoding leaves even the random draws unchanged.
     features[:, binary] = features[:, binary] != features[0, binary]
     stimuli, stimulus = np.unique(features, axis=0, return_inverse=True)

@@ -25,6 +25,7 @@ from fitwm.models.kernel_math import (
     count_bits,
     f32,
     high_uniform,
+    i64,
     low_index,
     random_bits,
     u64,
@@ -39,7 +40,7 @@ def _descend(forest: Forest, depth: int, node: Any, high: bool) -> None:
     """Note that the path leaves `node`, at `depth`, on this side."""
     here = forest.path[u64(depth)]
     here.cut, here.mask, here.feature, here.high = node.cut, node.mask, node.feature, high
-    spent = np.int64(forest.binary[u64(node.feature)]) << node.feature
+    spent = i64(forest.binary[u64(node.feature)]) << node.feature
     forest.path[u64(depth + 1)].spent = here.spent | spent
 
 
@@ -79,7 +80,7 @@ def _draw_rule(forest: Forest, node: Any, depth: int, instruction: int, bits: np
             u -= forest.root[instruction, other]
             feature += u >= 0
     else:
-        skip = np.int64(low_index(bits, _n_available(forest, depth)))
+        skip = i64(low_index(bits, _n_available(forest, depth)))
         for other in range(len(forest.binary) - 1):
             skip -= ~forest.path[u64(depth)].spent >> other & 1
             feature += skip >= 0
@@ -104,7 +105,7 @@ def _make_leaf(node: Any) -> None:
 def _narrow(forest: Forest, depth: int) -> None:
     """The trials of the node at `depth`: those of its parent that fall on the path's side."""
     step = forest.path[u64(depth - 1)]
-    flip = u64(np.int64(step.high) - 1)
+    flip = u64(i64(step.high) - 1)
     here, parent, mask = u64(depth), u64(depth - 1), step.mask
     start = u64(0)
     while start < u64(forest.clock[0].seen):
@@ -161,10 +162,10 @@ def _score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> tupl
 def _find(forest: Forest, nodes: NDArray[Any], rank: int, leaf: bool) -> tuple[int, int]:
     """Walk to the leaf, or internal node, of this rank; return its index and depth."""
     at = depth = 0
-    inner = np.int64(not leaf)
+    inner = i64(not leaf)
     while nodes[u64(at)].feature != LEAF and rank >= inner:
         rank -= inner
-        low_span = np.int64(nodes[u64(at + 1)].span)
+        low_span = i64(nodes[u64(at + 1)].span)
         in_low = ((low_span + 1) >> 1) - inner
         high = rank >= in_low
         _descend(forest, depth, nodes[u64(at)], high)
@@ -197,7 +198,7 @@ def _propose(
         _make_leaf(new[2])
         return
     new[0].span = old[0].span
-    low_span = np.int64(old[1].span)
+    low_span = i64(old[1].span)
     high_span = old[0].span - 1 - low_span
     # Which side is "low" is an accident of coding, unless a continuous cut merely shifts.
     arbitrary = (new[0].feature != old[0].feature) | forest.binary[u64(new[0].feature)]
@@ -209,7 +210,7 @@ def _propose(
 @bare_step
 def _graft(forest: Forest, target: NDArray[Any], source: NDArray[Any], at: int) -> None:
     """Write `source` into `target`, with the candidate in place of the subtree at `at`."""
-    old_span, new_span = np.int64(source[u64(at)].span), np.int64(forest.candidate[0].span)
+    old_span, new_span = i64(source[u64(at)].span), i64(forest.candidate[0].span)
     for k in range(at):
         target[u64(k)] = source[u64(k)]
         target[u64(k)].span += (new_span - old_span) * (k + source[u64(k)].span > at)
@@ -223,10 +224,10 @@ def _try_move(
 ) -> int:
     """Where the accepted candidate is to be grafted, or `REJECTED`."""
     bits = random_bits(key)
-    n_sites = (np.int64(nodes[0].span) >> 1) + (kind == GROW)
+    n_sites = (i64(nodes[0].span) >> 1) + (kind == GROW)
     if n_sites == 0:
         return REJECTED
-    at, depth = _find(forest, nodes, np.int64(low_index(bits, n_sites)), kind == GROW)
+    at, depth = _find(forest, nodes, i64(low_index(bits, n_sites)), kind == GROW)
     old = nodes[at:]
     if kind == PRUNE and old[0].span > 3:  # a deep prune has no one-step reverse
         return REJECTED

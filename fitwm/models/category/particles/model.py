@@ -94,7 +94,7 @@ class ParticleFilter(SimulatedModel):
         "memory capacity help you learn? Proceedings of the 39th Annual Conference of the "
         "Cognitive Science Society."
     )
-    parameters = (N_PARTICLES, *COMMON, RESAMPLING, N_MOVES)
+    parameters: ClassVar[tuple[Parameter, ...]] = (N_PARTICLES, *COMMON, RESAMPLING, N_MOVES)
     max_effort = 32.0
     # What an ablation holds constant, out of the reach of the user's settings.
     constants: ClassVar[Values] = {}

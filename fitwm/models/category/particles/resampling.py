@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitwm.models.compiled import bare_step, step
-from fitwm.models.kernel_math import STRIDE, f32, high_uniform, low_index, random_bits, u64
+from fitwm.models.kernel_math import STRIDE, f32, high_uniform, i64, low_index, random_bits, u64
 
 SCHEMES = ("multinomial", "systematic", "none")
 MULTINOMIAL, SYSTEMATIC, NONE = range(3)
@@ -18,7 +18,7 @@ Weights = NDArray[np.float32]
 
 
 @bare_step
-def systematic_draws(weights: Weights, u: float, chosen: Numbers) -> None:
+def systematic_draws(weights: NDArray[np.floating], u: np.floating, chosen: Numbers) -> None:
     """Fill `chosen` with the indices that evenly spaced points, offset by u, fall on."""
     total = 0.0
     for i in range(len(weights)):
@@ -28,7 +28,7 @@ def systematic_draws(weights: Weights, u: float, chosen: Numbers) -> None:
     scale, reached = len(chosen) / total, 1.0 - u
     for i in range(len(weights) - 1):
         reached += weights[i] * scale
-        end = u64(min(np.int64(reached), len(chosen) - 1))
+        end = u64(min(i64(reached), len(chosen) - 1))
         chosen[end] += reached < len(chosen)
     index = np.uint32(0)
     for i in range(len(chosen)):
@@ -75,7 +75,7 @@ def multinomial(
             drawn[place] = old[pick]
             pending[failed], sources[failed] = place, sources[k]
             failed += u64(hurdles[k] > weight[pick])
-        n_pending = np.int64(failed)
+        n_pending = i64(failed)
 
 
 @bare_step

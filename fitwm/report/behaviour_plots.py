@@ -70,7 +70,7 @@ def plot_error_distributions(results: Results) -> Figure:
         _draw_sources(panel, results, part, "error", "density")
         panel.set_title(", ".join([f"Set size {size:g}", *cue]), size=9)
         if reading.unit == "degrees":
-            panel.set_xticks([reading.period * quarter / 4 for quarter in range(-2, 3)])
+            panel.set_xticks([reading.period * third / 3 for third in (-1, 0, 1)])
     axes[0].set_ylim(bottom=0)
     x = f"Response \N{MINUS SIGN} target ({reading.unit})"
     return _finish(figure, results, densities, x, f"Density (per {reading.unit.removesuffix('s')})")
@@ -104,8 +104,8 @@ def _draw_sources(panel: Axes, results: Results, table: pd.DataFrame, x: str, y:
         if source == behaviour.PEOPLE and f"{y}_se" in part:
             panel.errorbar(part[x], part[y], part[f"{y}_se"].fillna(0), elinewidth=0.8, **style)
         else:
-            lone = {"marker": "_", "markersize": 24} if len(part) == 1 else {}
-            panel.plot(part[x], part[y], **style | lone)
+            style |= {"marker": "_", "markersize": 24} if len(part) == 1 else {}
+            panel.plot(part[x], part[y], **style)
 
 
 def _finish(figure: Figure, results: Results, table: pd.DataFrame, x: str, y: str) -> Figure:

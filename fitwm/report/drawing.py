@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from fitwm.fitting.results import Results
@@ -33,7 +34,7 @@ def panels(
     rows = ceil(max(count, 1) / columns)
     columns = ceil(max(count, 1) / rows)
     width = PAGE_WIDTH if columns > 1 else 5.0
-    figure = Figure((width, 0.8 + rows * height), layout="constrained")
+    figure = Figure((width, 0.8 + rows * height), layout=ConstrainedLayoutEngine(wspace=0.06))
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in range(max(count, 1), len(axes)):
         axes[spare].remove()

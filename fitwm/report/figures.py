@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -36,7 +36,7 @@ def exhibits(results: Results) -> Iterator[Exhibit]:
 def picture(figure: Figure, suffix: str) -> bytes:
     """The figure as a file whose text stays editable, and whose bytes do not change by run."""
     content, kind = io.BytesIO(), suffix.removeprefix(".")
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "fitwm", "pdf.fonttype": 42}
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "fitwm", "pdf.fonttype": 42}
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
     with rc_context(settings), warnings.catch_warnings():
         if kind == "svg":  # the reader's own fonts draw the text
@@ -51,7 +51,13 @@ def _candidates(
     variants = split_variants([results])
     if len(variants) > 1:
         caption = "Bars on the left are one standard error of the paired difference from the best."
-        yield "comparison", "comparison", "Model Comparison", caption, plots.plot_comparison
+        yield (
+            "comparison",
+            "comparison",
+            "Distance From the Best Model",
+            caption,
+            plots.plot_comparison,
+        )
     scores = results.data.scores
     for number, variant in enumerate((v for v in variants if v.capacity), start=1):
         caption = (

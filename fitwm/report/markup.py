@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fitwm.report.numbers import MINUS
 from fitwm.report.tables import NOISE_MARK, Layout, Phrase, Run
 
-PORTRAIT, LANDSCAPE = 105, 155  # characters across a page, in small type
+PORTRAIT, LANDSCAPE = 100, 140  # characters across a page, in small type
 LONGEST_CELL = 45  # longer text wraps
 
 _GREEK = (
@@ -60,7 +60,7 @@ def latex(layout: Layout) -> bytes:
         r"\documentclass{article}",
         r"\usepackage[T1]{fontenc}",
         rf"\usepackage[margin=2cm{turned}]{{geometry}}",
-        r"\usepackage{mathptmx,array,booktabs,longtable}",
+        r"\usepackage{array,booktabs,longtable}",
         r"\pagestyle{empty}",
         r"\begin{document}",
         r"\begingroup\small\setlength{\tabcolsep}{4pt}\setlength{\LTleft}{0pt}",
@@ -113,7 +113,7 @@ def _body(layout: Layout, escape: Callable[[str], str], bold: str, mark: str) ->
     rows = []
     for cells, is_bold, marks in zip(layout.rows(), layout.bold, layout.marks, strict=True):
         row = [bold.format(escape(c).strip()) if is_bold and c else escape(c) for c in cells]
-        row[layout.n_stubs - 1] += mark.format(escape(marks)) if marks else ""
+        row[layout.marked] += mark.format(escape(marks)) if marks else ""
         rows.append(row)
     return rows
 

@@ -63,7 +63,7 @@ def _word_table(document: Any, panel: Layout) -> None:
     table = document.add_table(0, len(panel.columns))
     table.autofit = False
     for index, (slot, column) in enumerate(zip(table.columns, panel.columns, strict=True)):
-        marked = max(map(len, panel.marks), default=0) * (index == panel.n_stubs - 1)
+        marked = max(map(len, panel.marks), default=0) * (index == panel.marked)
         slot.width = Pt((min(column.width, LONGEST_CELL) + marked + GAP + 0.5) * CHARACTER)
     sides = [WD_ALIGN_PARAGRAPH.RIGHT if column.numbers else None for column in panel.columns]
     head = table.add_row()
@@ -79,7 +79,7 @@ def _word_table(document: Any, panel: Layout) -> None:
             paragraph = cell.paragraphs[0]
             paragraph.add_run(text).bold, paragraph.alignment = bold or None, side
         if marks:
-            cells[panel.n_stubs - 1].paragraphs[0].add_run(f" {marks}").font.superscript = True
+            cells[panel.marked].paragraphs[0].add_run(f" {marks}").font.superscript = True
     for cell in cells:
         rule(cell, "bottom")
 

@@ -22,7 +22,7 @@ MOST_ROWS = 1000
 MOST_NAMES = 12
 SECTIONS = {
     "data": "How the data were read",
-    "comparison": "Model comparison",
+    "comparison": "Which model fits best",
     "capacity": "Estimates and scores",
     "profiles": "Each person's profile",
     "behaviour": "Data against model",

@@ -13,6 +13,7 @@ from fitwm.report.glossary import CAPITALISED, KINDS, WORDS, Kind, Term
 from fitwm.report.numbers import MINUS, Rounding, Style, choose_roundings
 
 CONSOLE_WIDTH = 120
+MOST_STUBS = 7
 GAP = 2  # characters between columns
 NOISE_MARK = "\N{DAGGER}"
 
@@ -50,7 +51,8 @@ class Layout:
     marks: list[str]
     note: Phrase
     footnotes: dict[str, str]
-    n_stubs: int  # leading columns that name a row; the last of them bears the marks
+    n_stubs: int  # leading columns that name a row
+    marked: int  # the one of them that bears the marks
 
     @property
     def width(self) -> int:
@@ -94,10 +96,8 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True) -> Layout:
     kind = next(
         (k for k in KINDS if table.columns.is_unique and set(k.signature) <= set(table)), unknown
     )
-    bold, marks, footnotes = [False] * len(table), [""] * len(table), {}
-    closing: Phrase = []
+    bold, marks, footnotes, closing = _annotations(table if kind is not unknown else table[[]])
     if kind is not unknown:
-        bold, marks, footnotes, closing = _annotations(table)
         annotations = [
             "best",
             "within_mc_error",
@@ -135,16 +135,11 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True) -> Layout:
     for sign, meaning in (("SE", "*SE* = standard error. "), ("CI", "CI = confidence interval. ")):
         definitions += styled(meaning) if sign in headings else []
     n_stubs = next((i for i, column in enumerate(columns) if column.numbers), len(columns))
+    n_stubs = max(min(n_stubs, MOST_STUBS if kind.title else 1), 1)
+    stubs = [plain(column.heading) for column in columns[:n_stubs]]
+    marked = next((stubs.index(name) for name in ("Method", "Model") if name in stubs), 0)
     note = [*facts, *definitions, *closing]
-    return Layout(
-        kind.title,
-        columns,
-        bold,
-        marks,
-        note,
-        footnotes,
-        min(max(n_stubs, 1), 6 if kind.title else 1),
-    )
+    return Layout(kind.title, columns, bold, marks, note, footnotes, n_stubs, marked)
 
 
 def flattened(table: pd.DataFrame) -> pd.DataFrame:
@@ -231,7 +226,7 @@ def _console_lines(panel: Layout) -> list[str]:
     columns = []
     for index, column in enumerate(panel.columns):
         cells = column.cells
-        if index == panel.n_stubs - 1:
+        if index == panel.marked:
             cells = [
                 cell + " *" * bold + f" ({marks})" * bool(marks)
                 for cell, bold, marks in zip(cells, panel.bold, panel.marks, strict=True)

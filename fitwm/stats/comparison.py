@@ -93,7 +93,7 @@ def _summarise(scores: pd.DataFrame, criterion: str) -> pd.DataFrame:
         best = table[name].idxmin() if name in CRITERIA else table[name].idxmax()
         differences = scores[name].sub(scores[name][best], axis=0)
         table[f"delta_{name}"] = differences.sum(min_count=1)
-        table[f"delta_{name}_se"] = (differences.std() * np.sqrt(len(scores))).drop(best)
+        table[f"delta_{name}_se"] = (differences.std() * np.sqrt(differences.count())).drop(best)
     for name in CRITERIA:
         table[f"{name}_weight"] = softmax(-table[f"delta_{name}"].to_numpy() / 2)
         winners = _best(scores[name])
@@ -193,13 +193,12 @@ def _score_people(
     n_shared = fits["n_shared"].max()
     part = n_shared / max(len(people), 1)
     group_trials = max(people["n_trials"].sum(), 1)
-    scored_held_out = people["cv_n_trials"].sum() > 0
     return people.assign(
         n_shared=n_shared,
         log_lik_se=np.sqrt(people["variance"]),
         aic=-2 * people["log_lik"] + 2 * (people["n_params"] + part),
         bic=-2 * people["log_lik"] + people["penalty"] + part * np.log(group_trials),
-        cv_log_lik=people["cv_log_lik"] if scored_held_out else np.nan,
+        cv_log_lik=people["cv_log_lik"].where(people["cv_n_trials"] > 0),
     ).drop(columns=["variance", "penalty"])
 
 

@@ -76,7 +76,7 @@ def relate_to_scores(
                 for question in asked:
                     rows += [head | row for row in _answers(outcome, question, at_chance, method)]
     table = pd.DataFrame(rows, columns=["model", "label", *dict.fromkeys([*split_by, *COLUMNS])])
-    table["note"] = table["note"].fillna("")
+    table["note"] = table["note"].astype(object).fillna("").astype(str)
     if len(table):
         families = table["p"].groupby([table["label"], table["method"], table["sample"]])
         table["p_holm"] = families.transform(_holm)
@@ -233,7 +233,7 @@ def _one_step(outcome: _Outcome, columns: pd.DataFrame) -> dict[str, Any]:
     else:
         cells |= {"slope": fit.slope, "r": fit.r, "intercept": fit.intercept, "tau": fit.tau}
         if np.isnan(fit.r):
-            notes.append("no r, because the spread of true capacities (tau) is at a bound")
+            notes.append("no r, because the profiles do not pin down the spread of capacities")
     return cells | {"note": "; ".join(notes)}
 
 

@@ -18,6 +18,7 @@ from fitwm.models.contract import Floats
 
 CELL_WIDTH = 0.15  # in log capacity; whole numbers closer than this share a cell
 TAU_BOUNDS = (0.05, 10.0)
+TAU_EVIDENCE = 2.71  # the 5% point of the likelihood ratio for a variance of zero
 LARGEST_EFFECT = 20.0  # log capacity per SD of a predictor; past it, a slope is unbounded
 LARGEST_DROP = 500.0  # nats; a rung this far below the best has no weight
 RESAMPLES = 400
@@ -28,7 +29,8 @@ class OneStep(NamedTuple):
 
     An end of the 95% interval is infinite where the profiles do not bound it. `intercept` is
     log capacity where the tested predictor is 0 and the others are at their means. `r` is the
-    (partial) correlation with true log capacity, and NaN where tau is at a bound.
+    (partial) correlation with true log capacity, and NaN where tau could be zero, since r
+    would then be near 1 or -1 however weak the link.
     """
 
     slope: float
@@ -66,10 +68,12 @@ class _Cohort:
         )
         return -2 * self.counts @ np.log(marginal), gradient
 
-    def fit(self, start: Floats, slope: float | None = None) -> tuple[float, Floats]:
+    def fit(
+        self, start: Floats, slope: float | None = None, widest: float = TAU_BOUNDS[1]
+    ) -> tuple[float, Floats]:
         """The least deviance and its parameters, with the slope held if one is given."""
         bounds = np.tile([-LARGEST_EFFECT, LARGEST_EFFECT], (len(start), 1))
-        bounds[-1] = np.log(TAU_BOUNDS)
+        bounds[-1] = np.log([TAU_BOUNDS[0], widest])
         held = [] if slope is None else [slope]
 
         def objective(free: Floats) -> tuple[float, Floats]:
@@ -94,7 +98,7 @@ def one_step_regression(
 
     `log_lik` is people x rungs. The test and interval come from the likelihood ratio, turned
     into the t statistic that it equals when capacities are known exactly. `bootstrap` resamples
-    people instead, as a pseudo-likelihood requires. Without `interval` the ends are NaN.
+    people instead, as a pseudo-likelihood requires. Without `interval`, the ends and r are NaN.
     """
     profiles = np.asarray(log_lik, dtype=float)
     columns = np.asarray(predictors, dtype=float).reshape(len(profiles), -1)
@@ -125,7 +129,10 @@ def one_step_regression(
 
     slope, tau = best[0] / spread[0], np.exp(best[-1])
     explained = best[0] / np.sqrt(len(design) * np.linalg.pinv(design.T @ design)[0, 0])
-    tau_known = not np.isclose(tau, TAU_BOUNDS).any()
+    tau_known = interval and not np.isclose(tau, TAU_BOUNDS[1])
+    if tau_known:
+        alike, _ = cohort.fit(best, widest=TAU_BOUNDS[0])
+        tau_known = alike - deviance > TAU_EVIDENCE
     return OneStep(
         slope=slope,
         low=low / spread[0],

@@ -1,0 +1,91 @@
+"""Is the one-step regression unbiased, and are its intervals and p-values honest?
+
+Simulated cohorts get stand-in profiles that behave like fitted ones: they flatten towards high
+capacities, differ in precision between people, and carry Monte Carlo noise at every rung.
+
+    python -m analyses.regression_calibration
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from analyses.publish import put_table, with_error
+from fitwm.fitting.profile import rung_edges
+from fitwm.stats.one_step import one_step_regression
+from fitwm.stats.two_step import robust_regression
+
+PARTICLES = (1, 2, 4, 8, 16, 32, 64, 100)
+INDUCING_POINTS = (1, 2, 3, 4, 5, 6, 8, 12)
+MONTE_CARLO_ERROR = 0.3
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Log capacity is Normal(log `median` + `slope` x score, `tau`), for a z-scored score.
+
+    A person's data measure -2 / sqrt(capacity), with an error of about `noise`. `overconfidence`
+    multiplies the profile, as a pseudo-likelihood would, and so calls for the bootstrap.
+    """
+
+    name: str
+    ladder: tuple[int, ...]
+    people: int
+    median: float
+    slope: float
+    tau: float
+    noise: float
+    cohorts: int = 600
+    overconfidence: float = 1.0
+
+
+SCENARIOS = (
+    Scenario("L, sharp profiles", PARTICLES, 113, 8, 0.4, 0.8, 0.1),
+    Scenario("L, vague profiles", PARTICLES, 113, 8, 0.4, 0.8, 0.35),
+    Scenario("L, a fifth past the ladder", PARTICLES, 113, 35, 0.4, 1.2, 0.1),
+    Scenario("L, the same with rungs to 1,000", (*PARTICLES, 300, 1000), 113, 35, 0.4, 1.2, 0.1),
+    Scenario("L, small cohort", PARTICLES, 30, 8, 0.4, 0.8, 0.2),
+    Scenario("R, small cohort", INDUCING_POINTS, 20, 4, 0.2, 0.35, 0.15),
+    Scenario("L, pseudo-likelihood", PARTICLES, 113, 8, 0.4, 0.8, 0.2, 100, 3.0),
+)
+
+
+def cohort(scenario: Scenario, slope: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Each person's profile, and their score."""
+    score, residual, jitter, error = rng.standard_normal((4, scenario.people))
+    capacity = scenario.median * np.exp(slope * score + scenario.tau * residual)
+    noise = scenario.noise * np.exp(0.3 * jitter)
+    measured = -2 / np.sqrt(np.maximum(capacity.round(), 1)) + noise * error
+    misfit = (measured[:, None] + 2 / np.sqrt(scenario.ladder)) / noise[:, None]
+    return rng.normal(-scenario.overconfidence * misfit**2 / 2, MONTE_CARLO_ERROR), score
+
+
+def calibrate(scenario: Scenario) -> dict[str, object]:
+    rng, ladder = np.random.default_rng(1), scenario.ladder
+    bootstrap, rows = scenario.overconfidence != 1, []
+    for _ in range(scenario.cohorts):
+        profiles, score = cohort(scenario, scenario.slope, rng)
+        fit = one_step_regression(ladder, profiles, score, bootstrap=bootstrap)
+        log_capacity = softmax(profiles + np.log(np.diff(rung_edges(ladder))), 1) @ np.log(ladder)
+        two_step = robust_regression(log_capacity, score[:, None])
+        unlinked = one_step_regression(
+            ladder, *cohort(scenario, 0, rng), interval=False, bootstrap=bootstrap
+        )
+        rows.append(
+            {
+                "one-step slope": fit.slope / scenario.slope,
+                "two-step slope": two_step["slope"] / scenario.slope,
+                "one-step coverage": fit.low <= scenario.slope <= fit.high,
+                "two-step coverage": two_step["ci_low"] <= scenario.slope <= two_step["ci_high"],
+                "false positives": unlinked.p < 0.05,
+            }
+        )
+    percent = 100 * pd.DataFrame(rows).astype(float)
+    figures = {name: with_error(c.mean(), c.sem(), 1) for name, c in percent.items()}
+    return {"cohort": scenario.name, "people": scenario.people, **figures}
+
+
+if __name__ == "__main__":
+    put_table("statistics", "calibration", pd.DataFrame(map(calibrate, SCENARIOS)))

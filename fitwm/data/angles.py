@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from fitwm.data.cells import Floats, parse_numbers
 from fitwm.data.sheet import USUAL_MISSING_CODES, Sheet, listing
@@ -61,9 +62,27 @@ def detect_unit(sheet: Sheet, angles: Angles) -> Unit:
     return "radians"
 
 
-def refuse_radians_as_degrees(sheet: Sheet, targets: Floats) -> None:
-    if _many_radians(targets):
-        sheet.refuse("the targets span only a few degrees. Pass --unit radians, or no --unit.")
+def refuse_other_scales(
+    sheet: Sheet, scale: Scale, name: str, values: Floats, period_given: bool
+) -> None:
+    """Refuse people whose many different targets or errors fill too little of the circle."""
+    people = pd.Series(values).groupby(sheet.frame["participant"].array)
+    low, high = people.transform("min"), people.transform("max")
+    distinct = people.transform("nunique")
+    tiny = (np.maximum(-low, high) <= 2 * np.pi * SLACK) & (distinct >= 20)
+    if scale.unit == "degrees" and tiny.any():
+        remedy = "Use one unit for everybody, with --unit radians or no --unit if it is radians."
+        sheet.refuse_cells(name, tiny.to_numpy(), "spans only a few degrees for someone", remedy)
+    elif name == "target" and not period_given:
+        # The chance that evenly spread targets would leave so much of the circle empty.
+        share = ((high - low) / scale.cycle).clip(upper=1)
+        sheet.refuse_cells(
+            name,
+            ((share < 0.8) & (distinct >= 20) & (distinct * share**distinct < 1e-7)).to_numpy(),
+            f"covers only part of the circle for someone, if these are {scale.unit}",
+            "Convert the angles to degrees or radians of one period, or pass --period 360 if the "
+            "design used only part of it.",
+        )
 
 
 def refuse_contradicted_errors(sheet: Sheet, scale: Scale, errors: Floats) -> None:
@@ -105,14 +124,14 @@ def check_ranges(sheet: Sheet, scale: Scale, absolute: Angles, relative: Angles)
 def refuse_codes_in_range(sheet: Sheet, name: str, angles: Angles) -> None:
     """A code such as -1 can be a possible angle, but then it is far too common."""
     levels, counts = np.unique(present(angles[name]), return_counts=True)
-    usual = np.isin(levels, USUAL_MISSING_CODES)
+    usual = np.isin(levels, USUAL_MISSING_CODES) | ((levels == 0) & (name == "response"))
     if (~usual).sum() >= 20:
         spikes = levels[usual & (counts > 3 * counts[~usual].max() + 3)]
         sheet.refuse_cells(
             name,
             np.isin(angles[name], np.setdiff1d(spikes, _common(angles.get("target")))),
             "has one value so often that it looks like a code for no response",
-            "Pass --missing CODE.",
+            "Empty those cells, or pass --missing CODE.",
         )
 
 
@@ -126,11 +145,11 @@ def refuse_half_circle(sheet: Sheet, scale: Scale, absolute: Angles, relative: A
     quarter = scale.cycle / 4 * SLACK
     if absolute:
         values = present(*absolute.values())
-        narrow = len(values) >= 40 and 1.5 * quarter < np.ptp(values) <= 2.02 * quarter
+        narrow = len(values) >= 40 and 1.5 * quarter < float(np.ptp(values)) <= 2.02 * quarter
         narrow = narrow and len(np.unique(values)) >= 12
     else:
         sizes = np.abs(present(*relative.values()))
-        narrow = (sizes > 0.7 * quarter).sum() >= 12 and sizes.max() <= quarter
+        narrow = bool((sizes > 0.7 * quarter).sum() >= 12 and sizes.max() <= quarter)
         narrow = narrow and len(np.unique(sizes[sizes > 0.7 * quarter])) >= 6
     if narrow:
         sheet.refuse(

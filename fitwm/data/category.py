@@ -36,6 +36,8 @@ def read_category(
     else:
         columns["response"] = _coded(answers, codes)
         _refuse_reversed_responses(sheet, columns["response"], columns["category"])
+    if not sheet.problems:
+        _refuse_far_below_chance(sheet, columns["response"], columns["category"])
     if "instruction" in sheet:
         columns["instruction"] = _instruction(sheet, list(features))
     if "ideal_kp" in sheet:
@@ -135,6 +137,20 @@ def _refuse_reversed_responses(sheet: Sheet, response: Floats, category: Floats)
             "Recode the responses to the category labels, with --response CODE=LABEL if all "
             "people had the same keys, or remove that column to derive them.",
         )
+
+
+def _refuse_far_below_chance(sheet: Sheet, response: Floats, category: Floats) -> None:
+    """One person may have confused the keys. If a quarter of all did, the coding is reversed."""
+    people = pd.Series(1 - np.abs(response - category)).groupby(sheet.frame["participant"].array)
+    accuracy, count = people.mean(), people.count()
+    wrong = accuracy.index[accuracy < np.minimum(0.4, 0.5 - 2 / np.sqrt(count))]  # 4 SEs
+    if len(wrong) >= len(accuracy) / 4:
+        sheet.refuse(
+            f"accuracy is far below chance for {listing(wrong)}, as if the responses were coded "
+            "the wrong way round. Check --response, or recode each person's keys to the labels."
+        )
+    elif len(wrong):
+        sheet.notes.append(f"Accuracy is far below chance for {listing(wrong)}.")
 
 
 def _instruction(sheet: Sheet, features: list[str]) -> pd.Series:

@@ -21,7 +21,10 @@ def read_colour(
     slots = {n: sheet.numbers(n, small=True) for n in numbered_columns(sheet.frame, "non_target")}
     if "target" in main:
         absent = sheet.blank("target") | (np.isnan(main["target"]) & (not sheet.problems))
-        sheet.refuse_cells("target", absent, "has no value", "Fill it in or remove the rows.")
+        remedy = "Fill it in or remove the rows."
+        if sheet.missing:
+            remedy += " If a --missing code is also a real angle, empty its responses instead."
+        sheet.refuse_cells("target", absent, "has no value", remedy)
     set_size = non_targets.read_set_size(sheet, slots)
     slots = non_targets.mask_unshown(sheet, slots, set_size)
     chosen = reading or ("absolute" if reported else "relative")
@@ -61,11 +64,11 @@ def _checked_scale(
     relative = {name: values for name, values in main.items() if name == "error"}
     (absolute if reading == "absolute" else relative).update(slots)
     angles.check_ranges(sheet, scale, absolute, relative)
-    if unit == "degrees" and "target" in main:
-        angles.refuse_radians_as_degrees(sheet, main["target"])
     if period is None:
         angles.refuse_half_circle(sheet, scale, absolute, relative)
     if not sheet.problems:
+        spread = "target" if "target" in main else "error"
+        angles.refuse_other_scales(sheet, scale, spread, main[spread], period is not None)
         angles.refuse_codes_in_range(sheet, "error" if "error" in main else "response", main)
     if "error" in main:
         angles.refuse_unsigned_errors(sheet, scale, main["error"])

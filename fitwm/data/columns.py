@@ -19,6 +19,7 @@ _TRIAL = {
     "block": "block(nr|no|num|number)",
     "trial": "trial(nr|no|num|number)",
 }
+_HUE = "(?:colou?r|angle|ori|orientation|hue)"
 SYNONYMS: dict[Kind, dict[str, str]] = {
     "scores": _PERSON,
     "category": {
@@ -27,20 +28,21 @@ SYNONYMS: dict[Kind, dict[str, str]] = {
         "category": "cat|(true|correct)category|correct(response|answer|key)|corrans",
         "response": "resp|choice|answer|keypress",
         "correct": "acc|accuracy|iscorrect",
-        "stimulus": "stim|stimuluscode",
+        "stimulus": "stim|stimuluscode|features",
         "instruction": "instruction",
         "ideal_kp": "idealkp",
     },
     "colour": {
         **_TRIAL,
-        "target": "target(colou?r|angle|ori|orientation|hue)",
-        "response": "resp|(response|reported)(colou?r|angle|ori|orientation|hue)",
+        "target": f"target{_HUE}",
+        "response": f"resp|(response|reported){_HUE}",
         "error": "errors|err|(response|resp|recall)error|devrad|deviation",
         "set_size": "nitems|numitems|ss",
         "cue": "cue(validity|type|condition)",
         "cued_item": "cueditem",
         "target_location": "targetloc",
-        "non_target_{}": r"(?:nt|colnt|collure|lure|distractors?)(\d+)",
+        "non_target_{}": rf"(?:nontargets?|(?:nt|colnt|collure|lure|distractors?)(?=\D*\d))"
+        rf"{_HUE}?(\d*){_HUE}?",
         "non_target_location_{}": r"nontargetloc(\d+)",
         "non_target_distance_{}": r"distnt(\d+)",
     },
@@ -64,13 +66,13 @@ def standard_name(header: str, kind: Kind, *, synonyms: bool = True) -> str | No
         own = name.replace("_", "").format(r"(\d+)")
         for pattern in (own, others) if synonyms else (own,):
             if found := re.fullmatch(pattern, spelled.replace("_", "")):
-                return name.format(int(found[1])) if "{}" in name else name
+                return name.format(int(found[1] or 1)) if "{}" in name else name
     return None
 
 
 def header_test(mapping: Mapping[str, str], *kinds: Kind) -> Callable[[str], bool]:
     """A test of whether a cell names a column, for finding the header among other rows."""
-    mapped = {plain(theirs) for theirs in mapping.values()}
+    mapped = {plain(str(theirs)) for theirs in mapping.values()}
     return lambda cell: plain(cell) in mapped or any(standard_name(cell, kind) for kind in kinds)
 
 
@@ -119,11 +121,11 @@ def rename(sheet: Sheet, kind: Kind, mapping: Mapping[str, str]) -> None:
 
 def _mapped(sheet: Sheet, kind: Kind, mapping: Mapping[str, str]) -> dict[str, int]:
     headers = list(sheet.frame.columns)
-    chosen = {}
+    chosen: dict[str, int] = {}
     for ours, theirs in mapping.items():
         name = standard_name(ours, kind)
         positions = [k for k, header in enumerate(headers) if header == theirs] or [
-            k for k, header in enumerate(headers) if plain(header) == plain(theirs)
+            k for k, header in enumerate(headers) if plain(header) == plain(str(theirs))
         ]
         if name is None:
             known = [name.format("<k>") for name in SYNONYMS[kind]]
@@ -137,6 +139,8 @@ def _mapped(sheet: Sheet, kind: Kind, mapping: Mapping[str, str]) -> dict[str, i
                 f"--column {ours}={theirs}: there is no column `{theirs}`. "
                 f"Columns found: {listing(headers, 40)}."
             )
+        elif positions[0] in chosen.values():
+            sheet.refuse(f"--column {ours}={theirs}: `{theirs}` is mapped twice. Keep one.")
         else:
             chosen[name] = _only(sheet, name, positions)
     return chosen

@@ -59,7 +59,7 @@ def _named_levels(sheet: Sheet, column: str) -> Floats:
         f"has more than two named levels ({listing(levels)})",
         "Correct the spelling, or give ordered levels as numbers.",
     )
-    if len(levels) == 2:
+    if len(levels) == 2 and set(levels) != {"0", "1"}:
         sheet.notes.append(
             f"In {sheet.headers.get(column, column)}, {min(levels)} is 0 and {max(levels)} is 1."
         )

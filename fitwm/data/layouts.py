@@ -47,7 +47,7 @@ def lewandowsky_trials(path: Path) -> pd.DataFrame:
             "response": raw["resp"],
             "rt": raw["RT"],
             # The padding has responses filled in; only the missing time gives it away.
-            "left_out": np.where(raw["RT"].isna(), PADDING, None),
+            "left_out": raw["RT"].isna().map({True: PADDING}),
         }
     )
 
@@ -71,7 +71,7 @@ def nosofsky(path: Path) -> pd.DataFrame:
             **_bits(raw["logstim"]),
             "category": raw["cat"],
             "response": raw["resp"],
-            "left_out": np.where(raw["resp"].isna(), PADDING, None),
+            "left_out": raw["resp"].isna().map({True: PADDING}),
         }
     )
 
@@ -115,7 +115,7 @@ def loaiza(*paths: Path) -> pd.DataFrame:
             "response": raw[20],
             **{f"non_target_{k}": raw[21 + k] for k in range(1, 5)},
             "rt": raw[28],
-            "left_out": np.where(raw[5] == 0, "practice", None),
+            "left_out": raw[5].map({0: "practice"}),
         }
     )
 

@@ -159,6 +159,8 @@ def read_cue(sheet: Sheet, shown: dict[int, np.ndarray]) -> dict[str, pd.Series 
         "should be neutral, valid or invalid",
         "Recode it, or rename the column if it is not a retro-cue.",
     )
+    if 0 in shown:
+        sheet.refuse("with cues, number the non-targets and `cued_item` from 1, not from 0.")
     invalid = (cue == "invalid").to_numpy()
     item = np.full(len(cue), np.nan)
     if "cued_item" in sheet:

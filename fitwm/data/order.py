@@ -34,7 +34,7 @@ def seen_order(sheet: Sheet, person: Codes, problem: Codes | None) -> Codes:
     rank = np.arange(len(person))
     undecided = np.ones(len(person), dtype=bool)
     for candidate in [*candidates, [*session, rank.copy()]]:
-        order = np.lexsort([*reversed(candidate), person])
+        order = np.lexsort([*candidate[::-1], person])
         ordered = np.array([key[order] for key in (person, *candidate)])
         unclear = np.isnan(ordered).any(axis=0)
         unclear[1:] |= (ordered[:, 1:] == ordered[:, :-1]).all(axis=0)

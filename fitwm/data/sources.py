@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from fitwm.data.formats import READERS, TEXT_SUFFIXES, read_file
 from fitwm.data.sheet import Sheet, listing, refuse_too_large
 from fitwm.errors import InputError
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Codes = str | float | Iterable[str | float] | None
 
 
@@ -30,6 +31,8 @@ def load_sheet(
     if isinstance(source, pd.DataFrame):
         refuse_too_large("DataFrame", *source.shape)
         sheet = Sheet(_tidy(source), "DataFrame")
+    elif isinstance(source, str) and not source:
+        raise InputError("The path of the data is empty.")
     elif isinstance(source, str | os.PathLike):
         sheet = _read_files(os.fspath(source), kinds, mapping, encoding)
     else:

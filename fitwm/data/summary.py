@@ -85,6 +85,8 @@ def _category_facts(trials: Trials) -> dict[str, str]:
         for name in feature_columns(table)
     ]
     facts = {"Features": ", ".join(features), "Categories": " and ".join(trials.reading.labels)}
+    if (errors := (table["response"] - table["category"]).abs()).notna().any():
+        facts["Accuracy"] = f"{1 - errors.mean():.3f}"
     if transfer := int(table["category"].isna().sum()):
         facts["No feedback"] = _counted(transfer, "trial")
     return facts
@@ -96,9 +98,11 @@ def _kind(levels: int) -> str:
 
 def _colour_facts(trials: Trials) -> dict[str, str]:
     slots = len(numbered_columns(trials.table, "offset"))
+    error = trials.table["error"].abs().mean() * trials.reading.units_per_radian
     located = ", with locations" if numbered_columns(trials.table, "distance") else ""
     return {
         "Angles": f"{trials.reading.unit}, with a period of {trials.reading.period} degrees",
+        "Mean error": f"{error:.3g} {trials.reading.unit}, unsigned",
         "Non-targets": f"up to {slots}{located}" if slots else "none",
     }
 

@@ -163,6 +163,7 @@ def test_cues_name_the_cued_item(tmp_path):
     assert table["cue"].tolist() == ["valid", "neutral", "invalid"]
     assert table["cued_item"].fillna(0).tolist() == [0, 0, 1]
     assert "`cued_item`" in refusal(write(tmp_path, f"{lines}invalid,2"))
+    assert "from 1" in refusal(write(tmp_path, f"{lines}invalid,0".replace("_1", "_0")))
     assert "neutral, valid or invalid" in refusal(write(tmp_path, f"{lines}1,1"))
 
 
@@ -172,3 +173,24 @@ def test_responses_on_a_rotated_wheel_are_refused():
     assert_same(read_trials(frame.assign(error=-frame["error"])), read_trials(frame))
     rotated = frame.assign(response=(frame["response"] + 37 * frame.index) % 360)
     assert "does not give `error`" in refusal(rotated)
+
+
+@pytest.mark.parametrize("top", [1, 100, 256])
+def test_scales_other_than_degrees_and_radians_are_refused(top):
+    frame = colour_frame(240)
+    assert "only part of the circle" in refusal(frame.assign(**frame[ANGLES] * top / 360))
+
+
+@pytest.mark.parametrize(("factor", "cause"), [(np.pi / 180, "few degrees"), (0.5, "only part")])
+def test_one_person_on_another_scale_is_refused(factor, cause):
+    frame = colour_frame()
+    scaled = frame[ANGLES].mul(np.where(frame["participant"] == "p2", factor, 1), axis=0)
+    message = refusal(frame.assign(**scaled))
+    assert cause in message
+    assert "row 61" in message
+
+
+def test_zero_as_a_code_for_no_response_is_refused():
+    frame = colour_frame(600)
+    frame.loc[::8, "response"] = 0
+    assert "code for no response" in refusal(frame)

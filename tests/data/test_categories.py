@@ -140,3 +140,11 @@ def test_a_running_trial_count_outranks_blocks_that_restart():
 def test_none_is_not_taken_for_missing_feedback_when_it_may_be_a_category():
     frame = relabel(category_frame(), ["category", "response"], {"A": "disease", "B": "none"})
     assert "may be the second category" in refusal(frame)
+
+
+def test_reversed_keys_are_refused_unless_they_are_one_persons_mistake():
+    frame = category_frame(blocks=6)
+    assert "far below chance for p1, p2" in refusal(frame, responses={"A": "B", "B": "A"})
+    cohort = pd.concat([frame.assign(participant=frame["participant"] + k) for k in "abc"])
+    confused = relabel(frame[:96], ["response"], {"A": "B", "B": "A"})
+    assert "below chance for p1." in summarise(read_trials(pd.concat([cohort, confused]))).text()

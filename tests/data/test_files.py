@@ -123,6 +123,8 @@ def test_all_problems_are_reported_at_once(tmp_path):
     [
         "id,set_size,target,response,non_target_1",
         "subID,SetSize,Target Colour,Reported Colour,nt1",
+        "pid,ss,TargetAngle,ResponseAngle,NonTarget",
+        "Subject,set size,target,response,NonTarget Colour 1",
         "Participant ID,n_items,target_deg,resp,distractor1",
     ],
 )
@@ -136,6 +138,7 @@ def test_a_mapping_beats_a_name_and_mistakes_in_it_are_named(tmp_path):
     table = read_trials(path, columns={"response": "final click"}).table
     assert np.degrees(table["error"]).tolist() == pytest.approx([40])
     assert "no column `click`" in refusal(path, columns={"response": "click"})
+    assert "mapped twice" in refusal(path, columns={"response": "target", "target": "target"})
     assert "OURS=THEIRS" in refusal(path, columns={"Final Click": "response"})
 
 
@@ -205,6 +208,7 @@ def test_memtoolbox_struct(tmp_path):
 def test_what_is_no_source_is_refused(tmp_path):
     assert "no such file" in refusal(tmp_path / "absent.csv")
     assert "no data files" in refusal(tmp_path)
+    assert "is empty" in refusal("")
     assert "not list" in refusal([1, 2])
     assert "Save the table as" in refusal(write(tmp_path, "x", "old.xls"))
     assert "--unit must be" in refusal(colour_frame(), unit="turns")

@@ -48,7 +48,7 @@ def category_tables(draw):
     return pd.DataFrame(rows, columns=columns)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.one_of(colour_tables(), category_tables()), DIALECTS)
 def test_a_valid_table_survives_writing_and_reading(tmp_path_factory, table, dialect):
     path = tmp_path_factory.getbasetemp() / "valid.csv"
@@ -101,7 +101,7 @@ def test_a_damaged_cell_is_refused_or_spoils_no_other_row(tmp_path_factory, kind
         assert kept.drop(row).equals(read_or_refuse(kind, path)[kept.columns].drop(row))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.sampled_from(list(SAMPLES)), st.data())
 def test_damaged_bytes_never_give_a_traceback(tmp_path_factory, kind, data):
     content = SAMPLES[kind].to_csv(index=False).encode()

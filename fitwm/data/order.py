@@ -28,13 +28,14 @@ def seen_order(sheet: Sheet, person: Codes, problem: Codes | None) -> Codes:
         keys["block"] = np.where(running, 0, keys["block"])
     within = list(keys.values())
     # Without a trial counter, blocks that restart cannot be told from blocks out of order.
-    candidates = [[*session, *within]] if "trial" in keys else []
+    candidates: list[list[np.ndarray]] = [[*session, *within]] if "trial" in keys else []
     if candidates and problem is not None:
         candidates.append([*session, _first_seen(person, *session, problem), *within])
+    candidates.append([*session, np.arange(len(person))])
     rank = np.arange(len(person))
     undecided = np.ones(len(person), dtype=bool)
-    for candidate in [*candidates, [*session, rank.copy()]]:
-        order = np.lexsort([*candidate[::-1], person])
+    for candidate in candidates:
+        order = np.lexsort([*reversed(candidate), person])
         ordered = np.array([key[order] for key in (person, *candidate)])
         unclear = np.isnan(ordered).any(axis=0)
         unclear[1:] |= (ordered[:, 1:] == ordered[:, :-1]).all(axis=0)

@@ -78,6 +78,13 @@ class Likelihood:
             for level, column in enumerate(levels.columns)
         }
 
+    def at_bound(self, estimates: Estimates) -> list[str]:
+        spaces = [self.noisy, self.smooth]
+        if shared := [lv for lv in self._free if lv.parameter.name in self.spec.shared]:
+            spaces.append(Space(shared, self._defaults))
+        known = {**self.spec.pinned, **estimates}
+        return [column for space in spaces for column in space.at_bound(known)]
+
     def rng(self, *stream: int) -> np.random.Generator:
         """Random numbers that depend on the seed, the person's name and `stream` alone."""
         return np.random.default_rng([self.spec.seed, self._person, *stream])

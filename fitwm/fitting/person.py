@@ -42,8 +42,10 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
         raise ValueError("the model gives some responses no probability at all")
 
     summary = _summary(likelihood, estimates, final, profiled=len(rungs) > 1)
-    bounded = [*likelihood.noisy.at_bound(estimates), *likelihood.smooth.at_bound(estimates)]
-    flags = [*response_flags(table, spec.model.task), *(f"at_bound:{name}" for name in bounded)]
+    flags = [
+        *response_flags(table, spec.model.task),
+        *(f"at_bound:{name}" for name in likelihood.at_bound(estimates)),
+    ]
     profile = NO_PROFILE
     if spec.capacity and len(rungs) > 1:
         log_lik, se = np.array([(rung.log_lik, rung.se) for rung in scores]).T

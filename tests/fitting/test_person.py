@@ -76,6 +76,8 @@ def test_a_varied_parameter_is_fitted_for_each_level(name):
 def test_an_estimate_at_a_bound_is_flagged():
     summary = fit(Normal(), cohort(ERRORS), params={"sd": (0.5, 1)}).summary
     assert (summary["sd"], summary["flags"]) == (0.5, "at_bound:sd")
+    shared = shared_fits(Normal(), cohort(ERRORS, ERRORS), params={"sd": (0.5, 1)}, share="sd")
+    assert list(shared["flags"]) == ["at_bound:sd"] * 2
 
 
 def test_a_simulated_profile_matches_the_exact_one():

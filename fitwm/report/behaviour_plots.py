@@ -1,5 +1,7 @@
 """Plots of the data against the fitted models. People's bars are one standard error."""
 
+from itertools import product
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,15 +10,15 @@ from matplotlib.ticker import MaxNLocator
 from fitwm.data.trials import Task
 from fitwm.errors import InputError
 from fitwm.fitting.results import Results
-from fitwm.report.drawing import add_legend, label_axes, literal, panels, source_style
+from fitwm.report.drawing import add_legend, label_axes, literal, panels, source_style, with_caveats
 from fitwm.stats import behaviour
 from fitwm.stats.context import summarise_sensitivity
 
 
-def plot_learning_curves(results: Results) -> Figure:
-    """The error rate in each block of each problem."""
+def plot_learning_curves(results: Results, pad: bool = True) -> Figure:
+    """The error rate in each block. `pad` counts blocks after a criterion as free of errors."""
     _require(results, "category")
-    curves = behaviour.learning_curves(results)
+    curves = behaviour.learning_curves(results, pad=pad)
     if curves.empty:
         raise InputError("Learning curves need trials with feedback and a response.")
     problems = curves.groupby("problem")
@@ -58,17 +60,17 @@ def plot_error_distributions(results: Results) -> Figure:
     densities, reading = behaviour.error_distributions(results), results.data.reading
     if densities.empty:
         raise InputError("Error distributions need trials with a response.")
-    cells = densities.groupby([name for name in ("set_size", "cue") if name in densities])
-    figure, axes = panels(
-        len(cells),
-        columns=3 if len(cells) < 7 else 4,
-        height=1.7 if len(cells) > 3 else 2.2,
-        sharex=True,
-        sharey=True,
-    )
-    for panel, ((size, *cue), part) in zip(axes, cells, strict=True):
+    densities = densities.assign(cue=densities.get("cue", ""))
+    cues = sorted(densities["cue"].unique())
+    cells = list(product(sorted(densities["set_size"].unique()), cues))
+    columns = len(cues) if len(cues) > 1 else 3 + (len(cells) > 6)
+    height = 1.5 if len(cells) > 3 else 2.2
+    figure, axes = panels(len(cells), columns=columns, height=height, sharex=True, sharey=True)
+    for panel, (size, cue) in zip(axes, cells, strict=True):
+        part = densities[densities["set_size"].eq(size) & densities["cue"].eq(cue)]
         _draw_sources(panel, results, part, "error", "density")
-        panel.set_title(", ".join([f"Set size {size:g}", *cue]), size=9)
+        title = [f"Set size {size:g}", cue and f"{cue} cue", "no trials" * part.empty]
+        panel.set_title(", ".join(filter(None, title)), size=9)
         if reading.unit == "degrees":
             panel.set_xticks([reading.period * third / 3 for third in (-1, 0, 1)])
     axes[0].set_ylim(bottom=0)
@@ -111,4 +113,4 @@ def _draw_sources(panel: Axes, results: Results, table: pd.DataFrame, x: str, y:
 def _finish(figure: Figure, results: Results, table: pd.DataFrame, x: str, y: str) -> Figure:
     label_axes(figure, x, y)
     add_legend(figure, results, list(table["source"].unique()))
-    return figure
+    return with_caveats(figure, results)

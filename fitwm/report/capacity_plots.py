@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from fitwm.errors import InputError
 from fitwm.fitting.profile import INTERVAL_DROP
 from fitwm.fitting.results import Results
-from fitwm.report.drawing import COLOURS, PAGE_WIDTH, label_axes, literal, panels
+from fitwm.report.drawing import COLOURS, PAGE_WIDTH, label_axes, literal, panels, with_caveats
 from fitwm.report.numbers import Rounding, choose_roundings
 from fitwm.stats.links import relate_to_scores
 from fitwm.stats.predictors import EVERYONE, gather_predictors, level_name
@@ -43,7 +43,7 @@ def plot_capacity(
         _draw_people(panel, variant, fits, pd.Series(range(1, len(fits) + 1), fits.index))
         panel.set_xticks([])
         label_axes(figure, "People, in order of capacity", _axis_name(variant))
-        return figure
+        return with_caveats(figure, results)
 
     if scores is not None:
         scores = scores.astype({"participant": str})
@@ -69,7 +69,7 @@ def plot_capacity(
         panel.set_title("\n".join(title), size=8)
         panel.set_xlabel(literal(name), size=10)
     label_axes(figure, "", _axis_name(variant))
-    return figure
+    return with_caveats(figure, results)
 
 
 def plot_profiles(results: Results, label: str | None = None) -> Figure:
@@ -95,7 +95,7 @@ def plot_profiles(results: Results, label: str | None = None) -> Figure:
     figure, [panel] = panels(1)
     figure.set_size_inches(max(cell_width * n_columns, 4.0), 0.7 + n_rows * cell_width * 0.75)
     row, column = np.divmod(np.arange(len(fits)), n_columns)
-    across, tall = 0.82 * (rungs - rungs[0]) / np.ptp(rungs), 0.62 / DEEPEST_DROP
+    across, tall = 0.76 * (rungs - rungs[0]) / np.ptp(rungs), 0.62 / DEEPEST_DROP
     x, y = column[:, None] + across, -row[:, None] - drops * tall
     corners = np.column_stack([column, -row])[:, None]
     floor, cut = -DEEPEST_DROP * tall, -INTERVAL_DROP * tall
@@ -123,7 +123,7 @@ def plot_profiles(results: Results, label: str | None = None) -> Figure:
     panel.tick_params(length=0, labelsize=size)
     panel.spines[:].set_visible(False)
     label_axes(figure, _axis_name(variant), "Relative log-likelihood")
-    return figure
+    return with_caveats(figure, results)
 
 
 def _with_capacity(results: Results, label: str | None) -> Variant:

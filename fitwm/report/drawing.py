@@ -10,9 +10,11 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from fitwm.fitting.results import Results
+from fitwm.report.provenance import caveats
 from fitwm.report.tables import printable
 from fitwm.stats.behaviour import PEOPLE
 
+PANEL_GAP = 0.06
 PAGE_WIDTH = 7.0  # inches
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -34,7 +36,7 @@ def panels(
     rows = ceil(max(count, 1) / columns)
     columns = ceil(max(count, 1) / rows)
     width = PAGE_WIDTH if columns > 1 else 5.0
-    figure = Figure((width, 0.8 + rows * height), layout=ConstrainedLayoutEngine(wspace=0.06))
+    figure = Figure((width, 0.8 + rows * height), layout=ConstrainedLayoutEngine(wspace=PANEL_GAP))
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in range(max(count, 1), len(axes)):
         axes[spare].remove()
@@ -48,6 +50,17 @@ def panels(
 def label_axes(figure: Figure, x: str, y: str) -> None:
     figure.supxlabel(x, fontsize=10)
     figure.supylabel(y, fontsize=10)
+
+
+def with_caveats(figure: Figure, results: Results) -> Figure:
+    """A figure travels without its page, so it says itself when its data are made up."""
+    if sentences := caveats(results.data):
+        figure.set_figheight(max(figure.get_figheight(), 1.9))
+        strip = 0.12 * len(sentences) / figure.get_figwidth()
+        figure.set_layout_engine("constrained", rect=(0, 0, 1 - strip, 1), wspace=PANEL_GAP)
+        text = "\n".join(sentences)
+        figure.text(0.998, 0.5, text, rotation=90, ha="right", va="center", size=6, color="0.35")
+    return figure
 
 
 def source_style(results: Results, source: str) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def _candidates(
             "means this or more."
         )
         if scores is not None:
-            caption += " A line is the one-step regression of log capacity on the score."
+            caption += " A line is the one-step regression, which gives vague estimates little say."
             if scores.select_dtypes("number").shape[1] > MOST_SCORES:
                 caption += f" Only the first {MOST_SCORES} scores are drawn."
         plot = partial(plots.plot_capacity, label=variant.label)
@@ -82,7 +82,8 @@ def _candidates(
     if results.data.task == "category":
         caption = (
             f"{BARS} Where someone stopped early after a faultless block, the remaining blocks "
-            "count as faultless, for that person and for their models alike."
+            "count as faultless, for that person and for their models alike; "
+            "so where many stopped, even a guessing model's curve falls."
         )
         yield "behaviour", "learning-curves", "Learning Curves", caption, plots.plot_learning_curves
         caption = (

@@ -35,7 +35,11 @@ _LIKELIHOOD = Term("likelihood", "Likelihood", foldable=True)
 _TRIALS = Term("n_trials", "Trials", foldable=True)
 _K = Term("n_params", "*k*", "free parameters")
 _LOG_LIK = Term(
-    "log_lik", "log *L*", "log-likelihood, with any Monte Carlo error", "tenths", ("log_lik_se",)
+    "log_lik",
+    "log *L*",
+    "log-likelihood, with its Monte Carlo error if simulated",
+    "tenths",
+    ("log_lik_se",),
 )
 _AIC = Term("aic", "AIC", "Akaike information criterion", "tenths")
 _BIC = Term("bic", "BIC", "Bayesian information criterion", "tenths")
@@ -117,13 +121,7 @@ KINDS = (
                 "everyone, or only those who performed above chance",
                 foldable=True,
             ),
-            Term(
-                "method",
-                "Method",
-                "one-step regression through each person's whole likelihood profile; "
-                "two-step regression on point estimates, with robust (HC3) errors; or a "
-                "correlation of point estimates",
-            ),
+            Term("method", "Method"),
             Term("n", "*n*", "people"),
             Term(
                 "slope",
@@ -174,7 +172,7 @@ KINDS = (
             _SOURCE,
             Term("n", "*n*", "people"),
             Term("cs", "CS", f"mean {_CS}", "bounded", ("cs_se",)),
-            Term("shift", "Shift", f"mean {_SHIFT}", beside=("shift_se",)),
+            Term("shift", "Shift", f"mean {_SHIFT}", "bounded", ("shift_se",)),
             Term(
                 "p_switch",
                 "Switched",
@@ -192,8 +190,8 @@ KINDS = (
             Term("problem", "Problem", foldable=True),
             Term("n_positions", "Positions", "stimuli whose ideal answer depends on context"),
             Term("cs", "CS", _CS, "bounded"),
-            Term("change", "Change", "CS minus that of the test before"),
-            Term("shift", "Shift", _SHIFT),
+            Term("change", "Change", "CS minus that of the test before", "bounded"),
+            Term("shift", "Shift", _SHIFT, "bounded"),
             Term("switched", "Switched", "1 if the shift exceeds .5"),
         ),
     ),
@@ -243,6 +241,12 @@ KINDS = (
     ),
 )
 
+METHODS = {
+    "one_step": "One-step = regression through each person's whole likelihood profile. ",
+    "two_step": "Two-step = regression on point estimates, with robust (HC3) errors. ",
+    "pearson": "Pearson = correlation of point estimates, with the ordinary regression slope. ",
+    "spearman": "Spearman = correlation of their ranks. ",
+}
 # Columns that hold fitwm's own codes, and how those read in print.
 WORDS = {
     "method": {

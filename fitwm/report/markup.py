@@ -8,6 +8,7 @@ from fitwm.report.numbers import MINUS
 from fitwm.report.tables import NOISE_MARK, Layout, Phrase, Run
 
 PORTRAIT, LANDSCAPE = 100, 140  # characters across a page, in small type
+LINES, LINES_TURNED = 52, 38  # rows down a page
 LONGEST_CELL = 45  # longer text wraps
 
 _GREEK = (
@@ -52,43 +53,46 @@ def markdown(layout: Layout) -> bytes:
 
 
 def latex(layout: Layout) -> bytes:
-    """A whole document. Its tables need only the packages of its preamble."""
+    """A whole document. Long tables are cut here, since longtable misaligns on a first pass."""
     turned = ",landscape" * (layout.width > PORTRAIT)
-    panels = layout.panels(LANDSCAPE)
-    notes = _notes(layout, _latex_text, r"\textit{{{}}}", r"\textsuperscript{{{}}}~")
     lines = [
         r"\documentclass{article}",
         r"\usepackage[T1]{fontenc}",
+        r"\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}",
         rf"\usepackage[margin=2cm{turned}]{{geometry}}",
-        r"\usepackage{array,booktabs,longtable}",
+        r"\usepackage{array,booktabs,graphicx}",
         r"\pagestyle{empty}",
         r"\begin{document}",
-        r"\begingroup\small\setlength{\tabcolsep}{4pt}\setlength{\LTleft}{0pt}",
-        r"\setlength{\LTpost}{4pt}\setlength{\parindent}{0pt}",
-        *(line for panel in panels for line in _longtable(panel, panel is panels[0])),
-        *(note + r"\par" for note in notes),
-        r"\endgroup",
-        r"\end{document}",
+        r"\begin{flushleft}\small\setlength{\tabcolsep}{4pt}",
+        *([rf"\textit{{\normalsize {layout.title}}}\par\smallskip"] if layout.title else []),
     ]
+    for panel in layout.panels(LANDSCAPE):
+        rows = _body(panel, _latex_text, r"\textbf{{{}}}", r"\,\textsuperscript{{{}}}")
+        height = 1 + max(column.width for column in panel.columns) // (LONGEST_CELL + 1)
+        step = max((LINES_TURNED if turned else LINES) // height, 1)
+        for start in range(0, max(len(rows), 1), step):
+            lines += _tabular(panel, rows[start : start + step])
+    notes = _notes(layout, _latex_text, r"\textit{{{}}}", r"\textsuperscript{{{}}}~")
+    lines += [*(note + r"\par" for note in notes), r"\end{flushleft}", r"\end{document}"]
     return ("\n".join(lines) + "\n").encode()
 
 
-def _longtable(panel: Layout, is_first: bool) -> list[str]:
-    def wrapped(width: int) -> str:
-        return r">{\raggedright\arraybackslash}p{20em}" if width > LONGEST_CELL else "l"
-
-    kinds = "".join("r" if column.numbers else wrapped(column.width) for column in panel.columns)
+def _tabular(panel: Layout, rows: list[list[str]]) -> list[str]:
+    wrapped = r">{\raggedright\arraybackslash}p{24em}"
+    kinds = "".join(
+        "r" if column.numbers else wrapped if column.width > LONGEST_CELL else "l"
+        for column in panel.columns
+    )
     headings = [_phrase(c.heading, _latex_text, r"\textit{{{}}}") for c in panel.columns]
-    head = [r"\toprule", " & ".join(headings) + r" \\", r"\midrule"]
-    words = rf"\rlap{{\normalsize\textit{{{panel.title}}}}}"
-    title = rf"\multicolumn{{{len(headings)}}}{{@{{}}l}}{{{words}}} \\[4pt]"
-    rows = _body(panel, _latex_text, r"\textbf{{{}}}", r"\,\textsuperscript{{{}}}")
     return [
-        rf"\begin{{longtable}}{{@{{}}{kinds}@{{}}}}",
-        *([title] if is_first and panel.title else []),
-        *(*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"),
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
+        r"\toprule",
+        " & ".join(headings) + r" \\",
+        r"\midrule",
         *(" & ".join(row) + r" \\" for row in rows),
-        r"\end{longtable}",
+        r"\bottomrule",
+        r"\end{tabular}}\par\medskip",
     ]
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fitwm.fitting.results import Results
+from fitwm.report.provenance import caveats
 
 STEPHAN = "Stephan, Penny, Daunizeau, Moran & Friston (2009), NeuroImage 46, 1004-1017"
 RIGOUX = "Rigoux, Stephan, Friston & Daunizeau (2014), NeuroImage 84, 971-985"
@@ -55,7 +56,8 @@ def _fitting(results: Results) -> str:
     split = f", separately for each level of {_listed(run['by'])}" if run["by"] else ""
     sentences = [
         f"We fitted the trials of {whom} by maximum likelihood{split}, with fitwm "
-        f"{run['versions']['fitwm']}. Trials without a response were not scored."
+        f"{run['versions']['fitwm']}. Trials without a response were not scored.",
+        *caveats(results.data),
     ]
     if "exact" in kinds:
         sentences.append("Exact likelihoods were maximised with L-BFGS-B.")
@@ -127,15 +129,12 @@ def _statistics(results: Results, several_models: bool, links: pd.DataFrame | No
             "2009) with protected exceedance probabilities (Rigoux et al., 2014)."
         )
     if folds := {spec["folds"] for spec in results.run["models"].values()} - {0}:
-        held_out = (
-            "random folds of trials"
-            if results.data.task == "colour"
-            else "folds of whole problems (with one problem, its later half)"
-        )
-        sentences.append(
-            "Held-out log-likelihoods came from refits that left out each of up to "
-            f"{max(folds)} {held_out}."
-        )
+        table, held_out = results.data.table, f"each of {max(folds)} random folds of trials"
+        if results.data.task == "category":
+            most = table.groupby("participant")["problem"].nunique().max()
+            held_out = f"each of {min(max(folds), most)} folds of whole problems"
+            held_out = held_out if most > 1 else "the later half of the trials"
+        sentences.append(f"Held-out log-likelihoods came from refits without {held_out}.")
     if links is not None and len(links):
         one_step = links[links["method"] == "one_step"]
         if len(one_step):

@@ -4,33 +4,35 @@ import io
 import math
 from typing import Any
 
-from fitwm.report.markup import LONGEST_CELL
+from fitwm.report.markup import LANDSCAPE, LONGEST_CELL, PORTRAIT
 from fitwm.report.tables import GAP, Column, Layout, Phrase, Run, plain
 
 FONT = "Times New Roman"
-CHARACTER = 4.9  # points across, in 9-point type
-PORTRAIT, LANDSCAPE = 100, 140  # characters across a page
+TYPE_SIZE, CELL_MARGINS, PAGE_MARGIN = 10, 11, 50  # points
 
 
 def word(layout: Layout) -> bytes:
     from docx import Document
     from docx.enum.section import WD_ORIENT
-    from docx.shared import Cm, Pt
+    from docx.shared import Pt
 
     document = Document()
     document.core_properties.author = document.core_properties.comments = ""
     normal: Any = document.styles["Normal"]
-    normal.font.name, normal.font.size = FONT, Pt(9)
     normal.paragraph_format.space_before = normal.paragraph_format.space_after = Pt(2)
     page = document.sections[0]
-    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(1.8)
-    if layout.width > PORTRAIT:
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Pt(PAGE_MARGIN)
+    if layout.width > 0.8 * PORTRAIT:
         page.orientation = WD_ORIENT.LANDSCAPE
         page.page_width, page.page_height = page.page_height, page.page_width
+    panels, room = layout.panels(LANDSCAPE), (page.page_width or Pt(612)).pt - 2 * PAGE_MARGIN
+    fitting = min((room - CELL_MARGINS * len(p.columns)) / sum(_column_ems(p)) for p in panels)
+    size = max(min(math.floor(2 * fitting) / 2, TYPE_SIZE), 6)
+    normal.font.name, normal.font.size = FONT, Pt(size)
     title = document.add_paragraph().add_run(layout.title)
     title.italic, title.font.size = True, Pt(11)
-    for panel in layout.panels(LANDSCAPE):
-        _word_table(document, panel)
+    for panel in panels:
+        _word_table(document, panel, size)
         last = document.add_paragraph()
     if layout.note:
         _add_phrase(last, [Run("Note. ", True), *layout.note])
@@ -48,7 +50,26 @@ def _add_phrase(paragraph: Any, phrase: Phrase) -> None:
         paragraph.add_run(run.text).italic = run.italic
 
 
-def _word_table(document: Any, panel: Layout) -> None:
+def _column_ems(panel: Layout) -> list[float]:
+    """Widths at which no number breaks, even where a wider font stands in for Times."""
+
+    def ems(text: str, bold: bool = False) -> float:
+        narrow = sum(sign in " .,()[]-ijlft" for sign in text)
+        wide = sum(
+            sign.isupper() or sign in "mw<>=+%&^\N{MINUS SIGN}" or ord(sign) > 0x2E00
+            for sign in text
+        )
+        return (0.64 * len(text) - 0.25 * narrow + 0.25 * wide) * (1.1 if bold else 1)
+
+    widths = []
+    for index, column in enumerate(panel.columns):
+        texts = [*map(ems, column.cells, panel.bold), *map(ems, plain(column.heading).split()), 1]
+        marks = max(map(ems, panel.marks), default=0) * (index == panel.marked)
+        widths.append(min(max(texts), 0.6 * LONGEST_CELL) + marks + 0.1)
+    return widths
+
+
+def _word_table(document: Any, panel: Layout, size: float) -> None:
     from docx.enum.text import WD_ALIGN_PARAGRAPH
     from docx.oxml import OxmlElement, parse_xml
     from docx.oxml.ns import nsdecls
@@ -62,9 +83,8 @@ def _word_table(document: Any, panel: Layout) -> None:
 
     table = document.add_table(0, len(panel.columns))
     table.autofit = False
-    for index, (slot, column) in enumerate(zip(table.columns, panel.columns, strict=True)):
-        marked = max(map(len, panel.marks), default=0) * (index == panel.marked)
-        slot.width = Pt((min(column.width, LONGEST_CELL) + marked + GAP + 0.5) * CHARACTER)
+    for slot, ems in zip(table.columns, _column_ems(panel), strict=True):
+        slot.width = Pt(ems * size + CELL_MARGINS)
     sides = [WD_ALIGN_PARAGRAPH.RIGHT if column.numbers else None for column in panel.columns]
     head = table.add_row()
     head._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeated on every page
@@ -95,11 +115,14 @@ def excel(layout: Layout) -> bytes:
     sheet.title = "Table"
     fonts, line = {bold: Font(FONT, 11, b=bold) for bold in (False, True)}, Side("thin")
 
+    indented = Alignment("left", indent=1)
+
     def put(row: int, column: int, value: str | float, bold: bool = False) -> Any:
         cell = sheet.cell(row, column, None if value == "" else value)
         cell.font = fonts[bold]
         if value and isinstance(value, str):
             cell.data_type, cell.number_format = "s", "@"
+            cell.alignment = indented
         return cell
 
     columns = [
@@ -109,7 +132,7 @@ def excel(layout: Layout) -> bytes:
     last, across = len(layout.bold) + 1, 0
     for number, column in enumerate(columns, start=1):
         head = put(1, number, plain(column.heading))
-        head.alignment = Alignment("right" if column.numbers else "left", "bottom", wrap_text=True)
+        head.alignment = Alignment("right", wrap_text=True) if column.numbers else indented
         for row, (text, bold) in enumerate(zip(column.cells, layout.bold, strict=True)):
             if column.numbers and math.isfinite(value := column.numbers[row]):
                 put(row + 2, number, value, bold).number_format = column.roundings[
@@ -119,7 +142,10 @@ def excel(layout: Layout) -> bytes:
                 put(row + 2, number, text, bold)
         sheet.cell(last, number).border = Border(bottom=line)
         head.border = Border(top=line, bottom=line)
-        width = min(max(column.width, 6), 2 * LONGEST_CELL) + GAP + 1
+        heading = len(plain(column.heading))
+        width = (
+            min(max(column.width, min(heading, 14) if column.numbers else heading), 90) + GAP + 1
+        )
         sheet.column_dimensions[get_column_letter(number)].width = width
         across += width
     notes = [f"Note. {plain(layout.note)}"] if layout.note else []

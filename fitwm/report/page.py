@@ -12,6 +12,7 @@ from fitwm.fitting.files import write_atomically
 from fitwm.fitting.results import Results
 from fitwm.report.figures import exhibits, picture
 from fitwm.report.methods import describe_methods
+from fitwm.report.provenance import caveats
 from fitwm.report.tables import Layout, lay_out, styled
 from fitwm.report.web import fill_template
 from fitwm.stats.comparison import compare_models
@@ -69,7 +70,7 @@ def render_report(results: Results) -> str:
         title="Category learning: model fits"
         if results.data.task == "category"
         else "Colour recall: model fits",
-        warnings=_warnings(results),
+        warning=_warning(results),
         sections={
             name: text for name, text in SECTIONS.items() if has_profiles or name != "profiles"
         },
@@ -104,23 +105,11 @@ def _shortened(table: pd.DataFrame, file: str) -> Layout:
     return replace(layout, note=layout.note + rest) if len(table) > MOST_ROWS else layout
 
 
-def _warnings(results: Results) -> list[str]:
-    def says(table: pd.DataFrame | None, column: str, word: str) -> bool:
-        return table is not None and column in table and bool(table[column].eq(word).any())
-
-    data, failed = results.data, results.fits["log_lik"].isna().sum()
-    warnings = {
-        "The responses are simulated: no real person gave them.": says(
-            data.table, "source", "simulated"
-        ),
-        "The scores are simulated.": says(data.scores, "source", "simulated"),
-        "The stimuli are an invented reconstruction, not the original study's.": says(
-            data.table, "stimuli", "reconstruction"
-        ),
-        f"{failed:,} of {len(results.fits):,} fits failed. The flags give the reasons.": failed > 0,
-    }
-    text = " ".join(warning for warning, applies in warnings.items() if applies)
-    return [text] if text else []
+def _warning(results: Results) -> str:
+    sentences = caveats(results.data)
+    if failed := results.fits["log_lik"].isna().sum():
+        sentences.append(f"{failed:,} of {len(results.fits):,} fits failed; see the flags.")
+    return " ".join(sentences)
 
 
 def _performance(results: Results, conditions: pd.DataFrame) -> Layout:
@@ -141,12 +130,8 @@ def _performance(results: Results, conditions: pd.DataFrame) -> Layout:
 
 
 def _flags(results: Results) -> Layout | None:
-    fits = results.fits.assign(flags=results.fits["flags"].fillna(""))
-    flags = (
-        fits["flags"]
-        .map(lambda text: [text] if text.startswith("failed") else text.split("; "))
-        .explode()
-    )
+    fits = results.fits
+    flags = fits["flags"].fillna("").str.split("; ").explode()
     rows = []
     for (flag, label), people in fits.loc[flags.index].groupby([flags.to_numpy(), "label"]):
         if flag:

@@ -12,7 +12,7 @@ from fitwm.report.behaviour_plots import (
     plot_learning_curves,
 )
 from fitwm.report.capacity_plots import plot_capacity, plot_profiles
-from fitwm.report.drawing import COLOURS, literal, panels
+from fitwm.report.drawing import COLOURS, literal, panels, with_caveats
 from fitwm.stats.comparison import compare_models
 
 __all__ = [
@@ -43,11 +43,17 @@ def plot_comparison(results: Results, criterion: str = "aic") -> Figure:
     distance.errorbar(delta, rows, xerr=error, fmt="o", color=COLOURS[0], markersize=4.5)
     distance.set_yticks(rows, [literal(label) for label in table["label"]], size=9)
     distance.set_ylim(len(table) - 0.4, -0.6)
-    distance.set_xlabel(f"Δ{criterion.upper()} per person (lower is better)", size=10)
+    stretched = delta.max() > 20 * max(delta[delta > 0].min(), 1)  # a hopeless model hides the rest
+    if stretched:
+        distance.set_xscale("symlog", linthresh=1, linscale=0.5)
+        distance.xaxis.set_major_formatter("{x:g}")
+        distance.set_xlim(min((delta - error).min(), 0) * 1.2 - 0.3, (delta + error).max() * 1.5)
+    scale = ", log scale above 1" * bool(stretched)
+    distance.set_xlabel(f"Δ{criterion.upper()} per person (lower is better{scale})", size=9)
     counts = table[f"n_best_{criterion}"]
     bars = winners.barh(rows, counts, 0.6, color=COLOURS[0])
     winners.bar_label(bars, [f"{round(count, 1):g}" for count in counts], padding=2, size=8)
     winners.set_xticks([0, people])
     winners.set_xlim(0, people * 1.12)
-    winners.set_xlabel("People fitted best", size=10)
-    return figure
+    winners.set_xlabel("People fitted best", size=9)
+    return with_caveats(figure, results)

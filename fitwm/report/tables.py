@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_numeric_dtype, is_scalar
 
-from fitwm.report.glossary import CAPITALISED, KINDS, WORDS, Kind, Term
+from fitwm.report.glossary import CAPITALISED, KINDS, METHODS, WORDS, Kind, Term
 from fitwm.report.numbers import MINUS, Rounding, Style, choose_roundings
 
 CONSOLE_WIDTH = 120
@@ -64,11 +64,14 @@ class Layout:
     def panels(self, width: int) -> list["Layout"]:
         """The table in as few even parts as fit the width, each led by the stub columns."""
         stubs, rest = self.columns[: self.n_stubs], self.columns[self.n_stubs :]
-        panels = [self]
+        panels, widths = [self], np.array([column.width + GAP for column in rest])
+        middles = (widths.cumsum() - widths / 2) / max(widths.sum(), 1)
         for count in range(2, len(rest) + 1):
             if all(panel.width <= width for panel in panels):
                 break
-            parts = np.array_split(np.arange(len(rest)), count)
+            parts = [
+                np.flatnonzero(middles * count // 1 == k) for k in np.unique(middles * count // 1)
+            ]
             panels = [replace(self, columns=[*stubs, *(rest[i] for i in part)]) for part in parts]
         return panels
 
@@ -84,7 +87,7 @@ def plain(phrase: Phrase) -> str:
 
 def printable(value: object) -> str:
     """One line of text, without the control characters that XML and terminals cannot take."""
-    if value is None or value is pd.NA or value is pd.NaT or value != value:
+    if is_scalar(value) and pd.isna(value):
         return ""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", str(value))
 
@@ -129,7 +132,9 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True) -> Layout:
                 facts += [*styled(term.heading), Run(f": {made[0].cells[0]}. ")]
             continue
         columns += made
-        if term.definition:
+        if name == "method":
+            definitions += [Run(METHODS[method]) for method in METHODS if values.eq(method).any()]
+        elif term.definition:
             definitions += styled(f"{term.heading} = {term.definition}. ")
     headings = " ".join(plain(column.heading) for column in columns) if kind.title else ""
     for sign, meaning in (("SE", "*SE* = standard error. "), ("CI", "CI = confidence interval. ")):

@@ -39,11 +39,11 @@ def sensitivity_of_fits(results: Results, *, context: str | None = None) -> pd.D
     return pd.concat(tests, names=["source"]).reset_index(level=0).reset_index(drop=True)
 
 
-def learning_curves(results: Results) -> pd.DataFrame:
+def learning_curves(results: Results, *, pad: bool = True) -> pd.DataFrame:
     """The mean error rate and its standard error over people, by source, problem and block.
 
-    A problem that stopped at a criterion counts as free of errors from there on, for the people
-    and for every model alike; `stopped` is the share of people to whom that applies.
+    With `pad`, a problem that stopped at a criterion counts as free of errors from there on, for
+    the people and for every model alike. Without it, a block holds only those who did it.
     """
     table = results.data.table
     taught = table["category"].notna().to_numpy()
@@ -56,11 +56,10 @@ def learning_curves(results: Results) -> pd.DataFrame:
             errors.groupby(keys, sort=False).mean().unstack("block", sort=False).sort_index(axis=1)
         )
         if stopped is None:
-            stopped = _after_criterion(wide)
+            stopped = _after_criterion(wide) & pad
         padding = stopped.mul(wide.notna().any(axis=1), axis=0)
         people = wide.mask(padding, 0).groupby("problem", sort=False)
         measures = {"n": people.count(), "error": people.mean(), "error_se": people.sem()}
-        measures["stopped"] = padding.groupby("problem", sort=False).mean()
         curves[source] = pd.DataFrame({name: part.stack() for name, part in measures.items()})
     return pd.concat(curves, names=["source"]).query("n > 0").reset_index()
 

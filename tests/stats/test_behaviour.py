@@ -73,6 +73,8 @@ def test_a_stopped_problem_is_padded_alike_for_people_and_model():
     assert list(curves.loc["people", "error"]) == pytest.approx([2 / 3, 2 / 3, 1 / 2])
     assert list(curves.loc["m", "error"]) == pytest.approx([0.4, 0.4, 0.2])
     assert list(curves["n"]) == [3, 3, 2] * 2
+    unpadded = behaviour.learning_curves(with_predictions(data, 0.4), pad=False)
+    assert list(unpadded.query("block == 3")["error"]) == pytest.approx([1, 0.4])
 
 
 def test_learning_curves_give_nosofskys_published_errors(public_data):

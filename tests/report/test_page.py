@@ -1,0 +1,136 @@
+import html
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+
+import fitwm
+from fitwm.errors import InputError
+from fitwm.report import plots
+from fitwm.report.figures import picture
+from fitwm.report.page import render_report, save_figures
+from tests.commands.cheap import Items
+
+QUIET = {"jobs": 1, "progress": False}
+
+
+class Broken(Items):
+    def log_p(self, data, values):
+        raise ArithmeticError("no luck <b>")
+
+
+@pytest.fixture(scope="module")
+def page(colour):
+    return render_report(colour)
+
+
+@pytest.fixture(scope="module")
+def kr():
+    return fitwm.fit(fitwm.simulate("guessing", task="kr", n=2), "guessing", **QUIET)
+
+
+def words(figure):
+    drawn = ElementTree.fromstring(picture(figure, ".svg")).findall(".//{*}text")
+    return ["".join(text.itertext()) for text in drawn]
+
+
+def test_the_page_stands_alone_and_keeps_names_as_text(page, names):
+    assert all(
+        link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
+    )
+    assert not re.search("<(script|b|u)>", page)
+    assert all(f">{html.escape(name)}<" in page for name in names)
+    assert page.count("<img") == 5
+
+
+def test_the_methods_come_from_the_run(page):
+    for fact in [
+        "each of 8 participants",
+        "n_items (1, 2, 3, 4, 8)",
+        "kappa (0.5 to 200)",
+        "(Zhang &amp; Luck, 2008)",
+        "Nature 453",
+        "Rigoux",
+        "in one step",
+    ]:
+        assert fact in page
+    assert "Held-out" not in page
+
+
+@pytest.mark.skipif(
+    not shutil.which("chromium") or not shutil.which("pdftotext"), reason="no browser"
+)
+def test_chromium_draws_the_page_and_its_figures(tmp_path, page):
+    (tmp_path / "page.html").write_text(page, encoding="utf-8")
+    options = [
+        "--headless",
+        "--no-sandbox",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    command = ["chromium", *options, "--print-to-pdf=page.pdf", (tmp_path / "page.html").as_uri()]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=120)
+    text = subprocess.check_output(["pdftotext", "page.pdf", "-"], cwd=tmp_path).decode()
+    assert all(
+        part in text
+        for part in ("Model Comparison", "Recall Error", "lower is better", "=1+1", "<b>")
+    )
+
+
+def test_simulated_data_and_invented_stimuli_are_announced(kr):
+    page = render_report(kr)
+    assert all(part in page for part in ("are simulated", "reconstruction", "Context Sensitivity"))
+    assert "The responses are simulated." in words(plots.plot_learning_curves(kr))
+    real = replace(kr.data, table=kr.data.table.drop(columns=["source", "stimuli"]))
+    assert 'class="warning"' not in render_report(replace(kr, data=real))
+
+
+def test_a_run_in_which_everything_failed_still_has_a_page(colour_trials, scores):
+    page = render_report(fitwm.fit(colour_trials, Broken(), wmc=scores, **QUIET))
+    assert "8 of 8 fits failed" in page
+    assert "no luck &lt;b&gt;" in page
+
+
+def test_one_person_split_by_condition(colour_trials, scores):
+    trials = colour_trials.assign(half=np.resize(["$a^$", "b"], len(colour_trials)))
+    results = fitwm.fit(trials, Items(), by="half", participants=["007"], wmc=scores, **QUIET)
+    assert "one participant" in render_report(results)
+    assert "half = $a^$" in words(plots.plot_capacity(results))
+
+
+def test_figures_draw_names_as_typed(colour, names):
+    assert set(names) <= set(words(plots.plot_profiles(colour)))
+    assert "$y^$ <i>" in words(plots.plot_capacity(colour))
+    for plot in (plots.plot_comparison, plots.plot_errors):
+        assert "items (_$z^$<u>)" in words(plot(colour))
+
+
+def test_the_capacity_plot_shows_the_fits_and_their_regression(colour, scores):
+    [panel] = plots.plot_capacity(colour, scores).axes
+    fits = colour.fits.dropna(subset="capacity_mean").merge(scores)
+    dots = panel.collections[-1].get_offsets()
+    np.testing.assert_allclose(dots, fits[["$y^$ <i>", "capacity_mean"]])
+    x, y = panel.lines[0].get_data()
+    [slope] = colour.wmc.query("method == 'one_step' and sample == 'all'")["slope"]
+    assert np.diff(np.log(y)) / np.diff(x) == pytest.approx([slope])
+
+
+def test_saved_figures_leave_matplotlib_as_it_was(tmp_path, kr):
+    before = dict(mpl.rcParams.copy())
+    save_figures(kr, tmp_path / "figures", ".pdf")
+    saved = {path.name: path.read_bytes()[:4] for path in (tmp_path / "figures").iterdir()}
+    assert saved == {"learning-curves.pdf": b"%PDF", "context-sensitivity.pdf": b"%PDF"}
+    assert dict(mpl.rcParams.copy()) == before
+    assert plots.plot_learning_curves(kr).canvas.manager is None
+
+
+def test_a_plot_that_does_not_apply_says_why(colour, kr):
+    with pytest.raises(InputError, match="for category trials"):
+        plots.plot_learning_curves(colour)
+    with pytest.raises(InputError, match="needs a model with a capacity"):
+        plots.plot_profiles(kr)

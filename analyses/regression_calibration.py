@@ -37,18 +37,20 @@ class Scenario:
     slope: float
     tau: float
     noise: float
-    cohorts: int = 600
+    cohorts: int = 500
+    unlinked_cohorts: int = 2000
     overconfidence: float = 1.0
 
 
 SCENARIOS = (
     Scenario("L, sharp profiles", PARTICLES, 113, 8, 0.4, 0.8, 0.1),
     Scenario("L, vague profiles", PARTICLES, 113, 8, 0.4, 0.8, 0.35),
+    Scenario("L, half at 1", PARTICLES, 113, 1.5, 0.6, 1.8, 0.3),
     Scenario("L, a fifth past the ladder", PARTICLES, 113, 35, 0.4, 1.2, 0.1),
     Scenario("L, the same with rungs to 1,000", (*PARTICLES, 300, 1000), 113, 35, 0.4, 1.2, 0.1),
     Scenario("L, small cohort", PARTICLES, 30, 8, 0.4, 0.8, 0.2),
     Scenario("R, small cohort", INDUCING_POINTS, 20, 4, 0.2, 0.35, 0.15),
-    Scenario("L, pseudo-likelihood", PARTICLES, 113, 8, 0.4, 0.8, 0.2, 100, 3.0),
+    Scenario("L, pseudo-likelihood", PARTICLES, 113, 8, 0.4, 0.8, 0.2, 100, 200, 3.0),
 )
 
 
@@ -70,20 +72,20 @@ def calibrate(scenario: Scenario) -> dict[str, object]:
         fit = one_step_regression(ladder, profiles, score, bootstrap=bootstrap)
         log_capacity = softmax(profiles + np.log(np.diff(rung_edges(ladder))), 1) @ np.log(ladder)
         two_step = robust_regression(log_capacity, score[:, None])
-        unlinked = one_step_regression(
-            ladder, *cohort(scenario, 0, rng), interval=False, bootstrap=bootstrap
-        )
         rows.append(
             {
                 "one-step slope": fit.slope / scenario.slope,
                 "two-step slope": two_step["slope"] / scenario.slope,
                 "one-step coverage": fit.low <= scenario.slope <= fit.high,
                 "two-step coverage": two_step["ci_low"] <= scenario.slope <= two_step["ci_high"],
-                "false positives": unlinked.p < 0.05,
             }
         )
-    percent = 100 * pd.DataFrame(rows).astype(float)
-    figures = {name: with_error(c.mean(), c.sem(), 1) for name, c in percent.items()}
+    unlinked = (
+        one_step_regression(ladder, *cohort(scenario, 0, rng), interval=False, bootstrap=bootstrap)
+        for _ in range(scenario.unlinked_cohorts)
+    )
+    measures = {**pd.DataFrame(rows), "false positives": pd.Series(f.p < 0.05 for f in unlinked)}
+    figures = {name: with_error(100 * c.mean(), 100 * c.sem(), 1) for name, c in measures.items()}
     return {"cohort": scenario.name, "people": scenario.people, **figures}
 
 

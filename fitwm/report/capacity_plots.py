@@ -13,7 +13,7 @@ from fitwm.fitting.profile import INTERVAL_DROP
 from fitwm.fitting.results import Results
 from fitwm.report.drawing import COLOURS, PAGE_WIDTH, label_axes, literal, panels, with_caveats
 from fitwm.report.numbers import Rounding, choose_roundings
-from fitwm.stats.links import relate_to_scores
+from fitwm.stats.links import level_column, relate_to_scores
 from fitwm.stats.predictors import EVERYONE, gather_predictors, level_name
 from fitwm.stats.variants import Variant, has_flag, split_variants
 
@@ -63,7 +63,7 @@ def plot_capacity(
         _draw_people(panel, variant, fits, x)
         own = links[links["score"] == name]
         for column, level in zip(variant.by, levels, strict=True):
-            own = own[own[column] == level]
+            own = own[own[level_column(column)] == level]
         title = [literal(f"{c} = {level_name(v)}") for c, v in zip(variant.by, levels, strict=True)]
         title += [_draw_line(panel, link, x) for _, link in own.dropna(subset="slope").iterrows()]
         panel.set_title("\n".join(title), size=8)

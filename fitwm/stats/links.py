@@ -62,7 +62,7 @@ def relate_to_scores(
             composite=composite,
         )
         by = [name for name in variant.by if name != group or _repeats(variant.fits, name)]
-        split_by += by
+        split_by += map(level_column, by)
         for levels, fits, profiles in _conditions(variant, by):
             asked = list(questions(predictors, fits.index))
             at_chance = fits.index[has_flag(fits, "at_chance")]
@@ -81,6 +81,11 @@ def relate_to_scores(
         families = table["p"].groupby([table["label"], table["method"], table["sample"]])
         table["p_holm"] = families.transform(_holm)
     return table
+
+
+def level_column(by: str) -> str:
+    """Where the table of links holds a `by` column, whose name may be taken (as `group` is)."""
+    return f"by_{by}" if by in COLUMNS else by
 
 
 def headline_links(links: pd.DataFrame) -> pd.DataFrame:
@@ -135,7 +140,11 @@ def _conditions(
         return
     for levels, part in fits.groupby(by, dropna=False):
         own = profiles.merge(part[["participant", *by]])
-        yield dict(zip(by, levels, strict=True)), part.set_index("participant"), own
+        yield (
+            dict(zip(map(level_column, by), levels, strict=True)),
+            part.set_index("participant"),
+            own,
+        )
 
 
 def _outcomes(

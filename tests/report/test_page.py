@@ -97,10 +97,11 @@ def test_a_run_in_which_everything_failed_still_has_a_page(colour_trials, scores
 
 
 def test_one_person_split_by_condition(colour_trials, scores):
-    trials = colour_trials.assign(half=np.resize(["$a^$", "b"], len(colour_trials)))
-    results = fitwm.fit(trials, Items(), by="half", participants=["007"], wmc=scores, **QUIET)
+    trials = colour_trials.assign(group=np.resize(["$a^$", "b"], len(colour_trials)))
+    results = fitwm.fit(trials, Items(), by="group", participants=["007"], wmc=scores, **QUIET)
     assert "one participant" in render_report(results)
-    assert "half = $a^$" in words(plots.plot_capacity(results))
+    assert set(results.wmc["by_group"]) == {"$a^$", "b"}
+    assert "group = $a^$" in words(plots.plot_capacity(results))
 
 
 def test_figures_draw_names_as_typed(colour, names):

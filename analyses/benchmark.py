@@ -1,4 +1,4 @@
-"""Every speed ratio, from one run. Needs the `benchmark` extra and an otherwise idle machine.
+"""Every speed ratio, from one run. Needs the `benchmark` extra and two free cores.
 
 python -m analyses.benchmark
 """
@@ -13,7 +13,11 @@ from analyses.publish import put_table
 def main() -> None:
     with threadpool_limits(1):
         parts = (search, mixtures, particle_filter, svgp, scaling)
-        table = pd.DataFrame([row for part in parts for row in part.measure()])
+        rows = []
+        for part in parts:
+            print(f"Timing {part.__name__}", flush=True)
+            rows += part.measure()
+    table = pd.DataFrame(rows)
     table["target"] = [f"{target:,g}x" for target in table["target"]]
     table["ratio"] = [
         f"{ratio:,.{2 if ratio < 3 else ratio < 100:d}f}x" for ratio in table["ratio"]

@@ -24,12 +24,6 @@ LEWANDOWSKY = {
     "repetition": {"models": RIVALS, **REPETITION, **HELD_OUT},
     "ablations": {"models": ["no_resampling", "no_rejuvenation"]},
     "shared": {"models": FILTER, "share": NUISANCE, "label": "shared"},
-    "shared-marginal": {
-        "models": FILTER,
-        "share": NUISANCE,
-        "likelihood": "marginal",
-        "label": "shared, marginal",
-    },
 }
 NOSOFSKY = {
     "main": {"models": [FILTER, "single_particle", *RIVALS, "guessing"]},
@@ -78,13 +72,11 @@ def simulation_check(usual: fitwm.Results, precise: fitwm.Results) -> pd.DataFra
 
 def main() -> None:
     fits = {variant: lewandowsky(variant) for variant in LEWANDOWSKY}
-    comparable = [run for variant, run in fits.items() if "marginal" not in variant]
+    comparable = [run for variant, run in fits.items() if variant != "marginal"]
     put_table(PAGE, "lewandowsky", study_tables.comparison(*comparable))
-    marginal = [fits["marginal"], fits["shared-marginal"]]
-    put_table(PAGE, "marginal", study_tables.comparison(*marginal))
     put_table(PAGE, "nosofsky", study_tables.comparison(*map(nosofsky, NOSOFSKY)))
 
-    filters = {name: fits[name] for name in ("main", "marginal", "shared", "shared-marginal")}
+    filters = {name: fits[name] for name in ("main", "marginal", "shared")}
     links = fitwm.relate(list(filters.values()), method=["one_step", "pearson"])
     links = links[links["model"] == FILTER].replace({"label": {FILTER: "sequential"}})
     is_capacity = links["parameter"] == "n_particles"

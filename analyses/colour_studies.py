@@ -59,13 +59,12 @@ def cue_errors(*runs: fitwm.Results) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def adaptive_lead(name: str, adaptive: fitwm.Results, equal: fitwm.Results, skip: int = 0) -> dict:
+def adaptive_lead(adaptive: fitwm.Results, equal: fitwm.Results, skip: int) -> dict:
     fits = pd.concat([adaptive.fits, equal.fits])
     wide = fits.pivot(index="participant", columns="model", values="log_lik")
     lead = (wide["svgp"] - wide["svgp_equal_weights"])[fits["participant"].unique()[skip:]]
     return {
-        "data": name,
-        "people": len(lead),
+        "people": f"the last {len(lead)}" if skip else f"all {len(lead)}",
         "summed lead of `svgp`": with_error(lead.sum(), lead.sem() * len(lead), 0),
         "people for whom it leads": (lead > 0).sum(),
     }
@@ -73,19 +72,17 @@ def adaptive_lead(name: str, adaptive: fitwm.Results, equal: fitwm.Results, skip
 
 def main() -> None:
     fits = {name: fit(name) for name in [*SET_SIZE_DATA, CUE_DATA, "loaiza_souza2018"]}
-    equal = {name: fit(name, "svgp_equal_weights", "equal") for name in list(fits)[-2:]}
+    equal = fit(CUE_DATA, "svgp_equal_weights", "equal")
     for name, results in fits.items():
-        put_table(PAGE, name, study_tables.comparison(results, *filter(None, [equal.get(name)])))
+        put_table(PAGE, name, study_tables.comparison(results, *[equal] * (name == CUE_DATA)))
     estimates = [study_tables.capacities(name, run, "svgp") for name, run in fits.items()]
     put_table(PAGE, "estimates", pd.DataFrame(estimates))
     put_table(PAGE, "slots", pd.DataFrame(against_slots(n, fits[n]) for n in SET_SIZE_DATA))
     reliabilities = [study_tables.reliability(name, halves(name)) for name in SET_SIZE_DATA]
     put_table(PAGE, "reliability", pd.DataFrame(reliabilities))
 
-    put_table(PAGE, "cues", cue_errors(fits[CUE_DATA], equal[CUE_DATA]))
-    leads = [adaptive_lead(name, fits[name], run) for name, run in equal.items()]
-    unseen = f"{CUE_DATA}, without the first {N_USED_FOR_DEFAULTS}"
-    leads.insert(1, adaptive_lead(unseen, fits[CUE_DATA], equal[CUE_DATA], N_USED_FOR_DEFAULTS))
+    put_table(PAGE, "cues", cue_errors(fits[CUE_DATA], equal))
+    leads = [adaptive_lead(fits[CUE_DATA], equal, skip) for skip in (0, N_USED_FOR_DEFAULTS)]
     put_table(PAGE, "adaptive", pd.DataFrame(leads))
 
     ages = fitwm.relate(

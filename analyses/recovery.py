@@ -21,7 +21,7 @@ STUDIES = {
     "KR, others known, systematic with 5 moves": {
         **KR,
         "params": {"resampling": "systematic", "n_moves": 5},
-        "n": 30,
+        "n": 24,
         "effort": 0.5,
     },
     "colour, others known": {**COLOUR, "known": True, "n": 40},

@@ -6,6 +6,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import pandas as pd
+
 import fitwm
 
 FILTER = {
@@ -16,9 +18,11 @@ FILTER = {
 SVGP = {"model": "svgp", "task": "colour", "params": {"n_inducing": 3}}
 
 
-def seconds(cohort: dict, jobs: int = 1, **size) -> float:
-    """The elapsed time of fitting a simulated cohort."""
-    trials = fitwm.simulate(**cohort, **size)
+def seconds(cohort: dict, jobs: int = 1, copies: int = 1, **size) -> float:
+    """The elapsed time of a fit. Copies of the same people keep larger cohorts as hard to fit."""
+    people = fitwm.simulate(**cohort, **size)
+    renamed = (people.assign(participant=people["participant"] + f"-{k}") for k in range(copies))
+    trials = pd.concat(renamed, ignore_index=True)
     fitwm.fit(trials.head(30), cohort["model"], effort=0.1, jobs=1, progress=False)  # warms up
     start = time.perf_counter()
     fitwm.fit(trials, cohort["model"], jobs=jobs, progress=False)
@@ -31,7 +35,8 @@ def with_peak_memory(cohort: dict, size: dict) -> tuple[float, float]:
 
 
 def ten_times(work: str, usual: float, cohort: dict, **size) -> dict:
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
+    # A spawned process would inherit this one's peak memory.
+    with ProcessPoolExecutor(1, get_context("forkserver")) as fresh_process:
         elapsed, megabytes = fresh_process.submit(with_peak_memory, cohort, size).result()
     return {
         "work": work,
@@ -43,13 +48,13 @@ def ten_times(work: str, usual: float, cohort: dict, **size) -> dict:
 
 
 def measure() -> list[dict]:
-    few, many = seconds(FILTER, n=2), seconds(FILTER, n=20)
+    few, many = seconds(FILTER, n=2), seconds(FILTER, copies=10, n=2)
     return [
         {
             "work": "two workers",
             "beside": "one",
             "target": 1.8,
-            "ratio": many / seconds(FILTER, jobs=2, n=20),
+            "ratio": many / seconds(FILTER, jobs=2, copies=10, n=2),
             "note": "20 people, with the workers' start-up",
         },
         {
@@ -59,6 +64,6 @@ def measure() -> list[dict]:
             "ratio": many / few,
             "note": f"{many:.0f} s for 20 people",
         },
-        ten_times("ten times the trials, filter", few / 2, FILTER, n=1, blocks=120),
+        ten_times("ten times the trials, filter", seconds(FILTER, n=1), FILTER, n=1, blocks=120),
         ten_times("ten times the trials, SVGP", seconds(SVGP, n=1), SVGP, n=1, n_trials=8000),
     ]

@@ -1,13 +1,15 @@
 """One person's whole fit beside PyBADS driving the same likelihood.
 
-PyBADS, in its mode for noisy objectives and otherwise with its defaults, searches the capacity
-and the other parameters together, on the same scales and bounds. It returns one optimum, while
-`fit` also returns the profile and its errors. Both optima are then scored on fresh seeds.
+PyBADS runs in its mode for noisy objectives, otherwise with its defaults, on the same scales and
+bounds. Searching the capacity with the other parameters, it gives one optimum. `fit` gives the
+whole profile, for which PyBADS must search once at each rung, so the filter is timed both ways.
+All optima are then scored on fresh seeds.
 """
 
 import time
 
 import numpy as np
+import pandas as pd
 from pybads import BADS
 
 import fitwm
@@ -16,13 +18,14 @@ from fitwm.models.registry import get_model
 
 CASES = {"particle_filter": "lewandowsky2011", "svgp": "bays2009"}
 PEOPLE = (4, 9)  # positions in each data set
+QUIET = {"jobs": 1, "progress": False}
 
 
-def with_pybads(name: str, trials, free: list[str]) -> dict[str, float]:
+def with_pybads(name: str, trials, free: list[str], **fixed) -> dict[str, float]:
     model, rng = get_model(name), np.random.default_rng(1)
     data = model.prepare(read_trials(trials).table)
-    defaults = {p.name: p.default for p in model.parameters}
-    axes = [p for p in model.parameters if p.name in free]
+    defaults = {p.name: p.default for p in model.parameters} | fixed
+    axes = [p for p in model.parameters if p.name in free and p.name not in fixed]
 
     def natural(point: np.ndarray) -> dict[str, float]:
         values = {}
@@ -42,38 +45,59 @@ def with_pybads(name: str, trials, free: list[str]) -> dict[str, float]:
     )
     options = {"uncertainty_handling": True, "display": "off", "random_seed": 1}
     search = BADS(loss, start, low, high, plausible_low, plausible_high, options=options)
-    return natural(search.optimize()["x"])
+    return natural(search.optimize()["x"]) | fixed
 
 
-def measure_model(name: str) -> dict:
-    everyone, quiet = fitwm.read(CASES[name]), {"jobs": 1, "progress": False}
-    ours = theirs = lead = variance = 0.0
-    for person in everyone["participant"].unique()[list(PEOPLE)]:
-        trials = everyone[everyone["participant"] == person]
-        fitwm.fit(trials.head(40), name, ladder=[1, 2], effort=0.1, **quiet)  # loads the kernels
-        start = time.process_time()
-        results = fitwm.fit(trials, name, **quiet)
-        ours += time.process_time() - start
-        fit = results.fits.iloc[0].dropna()
-        free = [column for column in results.run["models"][name]["free"] if column in fit]
+def timed(work, *arguments, **options):
+    start = time.process_time()
+    return work(*arguments, **options), time.process_time() - start
 
-        start = time.process_time()
-        optimum = with_pybads(name, trials, free)
-        theirs += time.process_time() - start
-        for sign, values in ((1, fit[free].to_dict()), (-1, optimum)):
-            fresh = fitwm.fit(trials, name, params=values, seed=2, effort=2, **quiet).fits.iloc[0]
-            lead += sign * fresh["log_lik"]
-            variance += fresh["log_lik_se"] ** 2
-    n = len(PEOPLE)
-    return {
-        "work": f"one person's `{name}` fit",
-        "beside": "PyBADS",
-        "target": 5,
-        "ratio": theirs / ours,
-        "note": f"{ours / n:.1f} s against {theirs / n:.0f} s; our log-likelihood is "
-        f"{lead / n:+.1f} ± {np.sqrt(variance) / n:.1f} a person",
-    }
+
+def fresh_score(name: str, trials, values: dict) -> np.ndarray:
+    """The log-likelihood and its variance."""
+    fit = fitwm.fit(trials, name, params=values, seed=2, effort=2, **QUIET).fits.iloc[0]
+    return np.array([fit["log_lik"], fit["log_lik_se"] ** 2])
+
+
+def race(name: str, trials, by_rung: bool) -> list[dict]:
+    fitwm.fit(trials.head(40), name, ladder=[1, 2], effort=0.1, **QUIET)  # loads the kernels
+    results, our_time = timed(fitwm.fit, trials, name, **QUIET)
+    fit, spec = results.fits.iloc[0].dropna(), results.run["models"][name]
+    free = [column for column in spec["free"] if column in fit]
+    ours = fresh_score(name, trials, fit[free].to_dict())
+    plans = {"PyBADS, one optimum": [{}]}
+    if by_rung:
+        plans["PyBADS, the whole profile"] = [{spec["capacity"]: n} for n in spec["ladder"]]
+    rows = []
+    for beside, plan in plans.items():
+        searches = [timed(with_pybads, name, trials, free, **fixed) for fixed in plan]
+        theirs = max((fresh_score(name, trials, values) for values, _ in searches), key=tuple)
+        times = {"ours": our_time, "theirs": sum(seconds for _, seconds in searches)}
+        lead = {"lead": ours[0] - theirs[0], "variance": ours[1] + theirs[1]}
+        rows.append({"beside": beside} | times | lead)
+    return rows
+
+
+def measure_model(name: str) -> list[dict]:
+    everyone = fitwm.read(CASES[name])
+    people = everyone["participant"].unique()[list(PEOPLE)]
+    races = [
+        row
+        for person in people
+        for row in race(name, everyone[everyone["participant"] == person], name != "svgp")
+    ]
+    return [
+        {
+            "work": f"one person's `{name}` fit",
+            "beside": beside,
+            "target": 5,
+            "ratio": mean["theirs"] / mean["ours"],
+            "note": f"{mean['ours']:.1f} s against {mean['theirs']:.1f} s; our log-likelihood is "
+            f"{mean['lead']:+.1f} ± {np.sqrt(mean['variance'] / len(people)):.1f} a person",
+        }
+        for beside, mean in pd.DataFrame(races).groupby("beside").mean().iterrows()
+    ]
 
 
 def measure() -> list[dict]:
-    return [measure_model(name) for name in CASES]
+    return [row for name in CASES for row in measure_model(name)]

@@ -7,6 +7,8 @@ gives the response that they last gave to the same stimulus in the same problem.
 
 import inspect
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +47,7 @@ def determinism(default: float) -> Parameter:
 
 
 class History(NamedTuple):
-    problems: list[Problem]
+    evidence: Callable[..., Floats]  # on every trial, given the learning parameters by name
     response: NDArray[np.int64]
     previous: NDArray[np.int64]  # the last answered trial with the same stimulus, or ABSENT
 
@@ -67,10 +69,18 @@ class Rival(ExactModel):
             previous[trial] = last.get(stimulus, ABSENT)
             if answered[trial]:
                 last[stimulus] = trial
-        return History(problems, response, previous)
+
+        # Finite differences in the response parameters leave the learning as it was.
+        @lru_cache(maxsize=8)
+        def evidence(**learning: float) -> Floats:
+            return np.concatenate([self.evidence(problem, learning) for problem in problems])
+
+        return History(evidence, response, previous)
 
     def _chance(self, data: History, values: Values, response: NDArray[np.int64] | int) -> Floats:
-        evidence = np.concatenate([self.evidence(problem, values) for problem in data.problems])
+        evidence = data.evidence(
+            **{p.name: values[p.name] for p in self.parameters if not p.per_trial}
+        )
         against = (1 - 2 * response) * values["determinism"] * evidence
         # Learning rates that make a network diverge leave it no evidence.
         against = np.where(np.isnan(against), 0, np.minimum(against, 700))
@@ -80,7 +90,8 @@ class Rival(ExactModel):
         chance = self._chance(data, values, data.response)
         repeated = data.response == data.response[data.previous]
         chance += values["repetition"] * (data.previous != ABSENT) * (repeated - chance)
-        return np.log(np.where(data.response == ABSENT, 1, chance))
+        with np.errstate(divide="ignore"):  # a repetition of 1 rules some responses out
+            return np.log(np.where(data.response == ABSENT, 1, chance))
 
     def simulate(self, data: History, values: Values, rng: np.random.Generator) -> Floats:
         chance = self._chance(data, values, 1)

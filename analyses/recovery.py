@@ -5,6 +5,7 @@ python -m analyses.recovery
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 
 import fitwm
 from analyses.publish import RESULTS, put_table, with_error, with_interval
@@ -16,7 +17,7 @@ COLOUR = {"models": "svgp", "task": "colour"}
 STUDIES = {
     "SHJ, others known": {**SHJ, "known": True, "n": 100},
     "SHJ, all free": {**SHJ, "n": 100},
-    "SHJ, all free, stopping at a criterion": {**SHJ, "criterion": 2, "n": 60},
+    "SHJ, all free, stopping at a criterion": {**SHJ, "criterion": 2, "n": 60, "seed": 2},
     "KR, others known, literal": {**KR, "n": 40},
     "KR, others known, systematic with 5 moves": {
         **KR,
@@ -29,6 +30,7 @@ STUDIES = {
 }
 CONFOUNDS = {
     "SHJ, all free": ["lapse", "determinism", "leaf_prior"],
+    "SHJ, all free, stopping at a criterion": ["lapse", "determinism", "leaf_prior"],
     "colour, all free": ["gain", "confusion"],
 }
 LINK, N_COHORTS = 0.7, 200
@@ -51,7 +53,7 @@ def capacity_row(name: str, study) -> dict[str, object]:
     }
 
 
-def false_links(study, parameter: str) -> dict[str, object]:
+def false_links(name: str, study, parameter: str) -> dict[str, object]:
     """Scores that follow one other parameter, and are unrelated to true capacity."""
     truth = study.estimates.pivot(index="participant", columns="parameter", values="true")
     capacity = study.parameters.dropna(subset="coverage")["parameter"].iloc[0]
@@ -67,21 +69,26 @@ def false_links(study, parameter: str) -> dict[str, object]:
     )
     links = links[links["sample"] == links["sample"].iloc[0]]
     claimed = (links["p"] < 0.05).groupby(links["method"]).mean()
+    estimate = study.estimates.query("parameter == @capacity").set_index("participant")["estimate"]
+    known = sm.add_constant(np.column_stack([driver / driver.std(), np.log(truth[capacity])]))
+    leak = sm.OLS(np.log(estimate[truth.index].to_numpy(float)), known).fit()
     return {
-        "capacity": f"`{capacity}`",
+        "simulated people": name,
         "WMC drives": f"`{parameter}`",
-        "mean one-step slope": f"{links.loc[links['method'] == 'one_step', 'slope'].mean():.2f}",
         "link claimed, one-step": f"{claimed['one_step']:.1%}",
         "link claimed, Pearson": f"{claimed['pearson']:.1%}",
+        "leak": with_interval(leak.params[1], *leak.conf_int()[1]),
     }
 
 
 def main() -> None:
     studies = {name: recover(name) for name in STUDIES}
     put_table("recovery", "capacity", pd.DataFrame(map(capacity_row, studies, studies.values())))
-    rows = [false_links(studies[name], other) for name in CONFOUNDS for other in CONFOUNDS[name]]
+    rows = [
+        false_links(name, studies[name], other) for name in CONFOUNDS for other in CONFOUNDS[name]
+    ]
     put_table("recovery", "confounds", pd.DataFrame(rows))
-    free = [studies[name] for name in CONFOUNDS]
+    free = [study for name, study in studies.items() if name.endswith("all free")]
     others = pd.concat(study.parameters for study in free).query("coverage.isna()")
     r = [with_interval(*row) for row in others[["r", "r_low", "r_high"]].to_numpy()]
     spans = [f"{low:.2g}-{high:.2g}" for low, high in others[["true_low", "true_high"]].to_numpy()]

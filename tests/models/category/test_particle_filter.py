@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
+import fitwm
 from fitwm.models.category import sequence
 from fitwm.models.category.particles import resampling, table
 from fitwm.models.category.particles.ideal import IdealBayes
@@ -232,3 +233,15 @@ def test_any_mix_of_features_gives_probabilities(seed, n_features, split_beta, n
     found = log_p(trials, effort=0.01, split_beta=split_beta, leaf_prior=0.01, determinism=20)
     assert np.isfinite(found).all()
     assert (found <= 1e-6).all()
+
+
+@pytest.mark.parametrize("condition", ["CI-first", "KP-first"])
+def test_more_particles_restructure_more(condition):
+    def shift(n_particles):
+        params = {"n_particles": n_particles, "resampling": "systematic"}
+        options = {"task": "kr", "condition": condition, "n": 60, "probabilities": True}
+        trials = fitwm.simulate("particle_filter", params=params, **options)
+        return fitwm.context_sensitivity(trials, probabilities=True)["shift"].iloc[-1]
+
+    assert shift(1) == pytest.approx(0, abs=1e-6)
+    assert 0 < shift(10) < shift(100) - 0.1

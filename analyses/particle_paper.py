@@ -42,7 +42,8 @@ def figure_3() -> None:
     for axes, n in zip(curve_axes, (1, 100), strict=True):
         for kind, runs in errors[n].groupby("type"):
             axes.errorbar(runs.columns, runs.mean(), 1.96 * runs.sem(), label=f"Type {kind}")
-        axes.set(title=f"L = {n}", xlabel="Block", ylabel="P(error)", ylim=(0, 0.55))
+        axes.set(title=f"L = {n}", xlabel="Block", ylabel="P(error)", ylim=(0, 0.6))
+        axes.set_xticks(range(2, 13, 2))
     curve_axes[1].legend(frameon=False)
     rates = pd.DataFrame({n: learning_rates(runs) for n, runs in errors.items()})
     rate_axes.errorbar(LADDER, rates.mean(), 1.96 * rates.sem(), color="black")
@@ -84,6 +85,7 @@ def figure_4() -> None:
         row[0].set(title=reading, xlabel="Particles (L)", ylabel="Change in CS")
         row[1].set(title=reading, xlabel="Particles (L)", ylabel="P(switch)")
         row[0].legend(frameon=False)
+    figure.supxlabel("Simulated, on a reconstruction of the unpublished stimuli", fontsize="medium")
     put_figure(figure, "particle-paper-4")
 
     cells = runs[runs["L"].isin([1, 20, 100])].groupby(["reading", "condition", "L"])

@@ -49,7 +49,9 @@ def relate(
     if wmc is None:
         scores = _stored_scores(runs)
     else:
-        scores = read_scores(wmc, columns=columns, missing=missing, encoding=encoding)
+        scores = read_scores(
+            wmc, columns=columns, missing=missing, encoding=encoding, groups_suffice=bool(group)
+        )
     if scores is not None:
         people = pd.concat([run.fits["participant"] for run in runs])
         scores = scores_for(scores, people, Progress(progress and wmc is not None))

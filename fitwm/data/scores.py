@@ -19,6 +19,7 @@ def read_scores(
     columns: Mapping[str, str] | None = None,
     missing: Codes = (),
     encoding: str | None = None,
+    groups_suffice: bool = False,
 ) -> pd.DataFrame:
     """One row a person: `participant` as text, numeric columns as floats, the others as text."""
     if named.is_named(source):
@@ -47,7 +48,8 @@ def read_scores(
     # A column without a header is a row number that R or pandas wrote, not a score.
     others = [name for name in sheet.frame.columns[1:] if not _is_unnamed(name)]
     scores = pd.DataFrame({"participant": names, **{name: _column(sheet, name) for name in others}})
-    if not any(is_numeric(scores[name]) and scores[name].notna().any() for name in others):
+    has_score = any(is_numeric(scores[name]) and scores[name].notna().any() for name in others)
+    if not (has_score or groups_suffice):
         sheet.refuse(f"no column holds numeric scores. Columns found: {listing(headers, 40)}.")
     sheet.raise_problems()
     return scores.reset_index(drop=True)

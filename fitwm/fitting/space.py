@@ -32,13 +32,17 @@ class Levels:
         return values[0] if self.of_trial is None else np.array(values)[self.of_trial]
 
 
+def level_name(level: object) -> str:
+    return f"{level:.12g}" if isinstance(level, float) else str(level)
+
+
 def levels_of(parameter: Parameter, table: pd.DataFrame, scored: NDArray[np.bool_]) -> Levels:
     if parameter.affects:
         scored = scored & np.asarray(parameter.affects(table), dtype=bool)
     if not (parameter.is_free and parameter.vary_by):
         return Levels(parameter, [parameter.name], None, [bool(scored.any())])
     of_trial, levels = pd.factorize(table[parameter.vary_by].to_numpy(), sort=True)
-    names = [f"{level:.12g}" if isinstance(level, float) else str(level) for level in levels]
+    names = map(level_name, levels)
     informed = np.bincount(of_trial, scored) > 0
     return Levels(parameter, [f"{parameter.name}[{n}]" for n in names], of_trial, list(informed))
 

@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from fitwm.errors import InputError
 from fitwm.fitting.profile import INTERVAL_DROP
 from fitwm.fitting.results import Results
+from fitwm.fitting.space import level_name
 from fitwm.report.drawing import COLOURS, PAGE_WIDTH, label_axes, literal, panels, with_caveats
 from fitwm.report.numbers import Rounding, choose_roundings
 from fitwm.stats.links import level_column, relate_to_scores
-from fitwm.stats.predictors import EVERYONE, gather_predictors, level_name
+from fitwm.stats.predictors import EVERYONE, gather_predictors
 from fitwm.stats.variants import Variant, has_flag, split_variants
 
 DEEPEST_DROP = 10.0  # nats; a rung further below the best is drawn at this depth

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fitwm.errors import InputError
+from fitwm.fitting.space import level_name
 
 EVERYONE = "all"
 
@@ -74,10 +75,6 @@ def gather_predictors(
         values = standard.mean(axis=1, skipna=False).to_frame("composite")
     groups = known[group].dropna().sort_values().map(level_name) if group else None
     return Predictors(values, known[list(dict.fromkeys(covariates))], groups)
-
-
-def level_name(level: object) -> str:
-    return f"{level:.12g}" if isinstance(level, float) else str(level)
 
 
 def questions(predictors: Predictors, people: pd.Index) -> Iterator[Question]:

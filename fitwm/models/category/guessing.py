@@ -17,3 +17,6 @@ class Guessing(ExactModel):
 
     def simulate(self, data: pd.DataFrame, values: Values, rng: np.random.Generator) -> Floats:
         return rng.integers(2, size=len(data)).astype(float)
+
+    def expect(self, data: pd.DataFrame, values: Values, rng: np.random.Generator) -> Floats:
+        return np.full(len(data), 0.5)

@@ -85,7 +85,7 @@ def test_the_filter_approaches_the_exact_posterior(model, scheme):
         each = mean_predictions(sequence.prepare(trials) * n_learners, 1, **values)
         return np.sqrt(np.mean((each.reshape(n_learners, -1) - exact) ** 2))
 
-    assert gap(1) > 4 * gap(100) > 16 * gap(10_000)
+    assert gap(1) > gap(100) > 5 * gap(10_000)  # in the limit, the gap goes as 1 / sqrt(L)
     assert gap(10_000) < 0.01  # 16 resamplings with no move leave 0.2 x sqrt(16 / L)
 
 

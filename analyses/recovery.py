@@ -19,13 +19,19 @@ STUDIES = {
     "SHJ, all free": {**SHJ, "n": 100},
     "SHJ, all free, stopping at a criterion": {**SHJ, "criterion": 2, "n": 60, "seed": 2},
     "KR, others known, literal": {**KR, "n": 40},
+    "KR, others known, literal, determinism 4": {
+        **KR,
+        "params": {"determinism": 4},
+        "n": 40,
+        "effort": 0.25,
+    },
     "KR, others known, systematic with 5 moves": {
         **KR,
         "params": {"resampling": "systematic", "n_moves": 5},
         "n": 24,
-        "effort": 0.5,
+        "effort": 0.25,
     },
-    "colour, others known": {**COLOUR, "known": True, "n": 40},
+    "colour, others known": {**COLOUR, "known": True, "n": 24},
     "colour, all free": {**COLOUR, "n": 60},
 }
 CONFOUNDS = {

@@ -5,10 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fitwm.fitting.ladder_search import search_ladder
-from fitwm.fitting.likelihood import Likelihood
-from fitwm.fitting.scoring import HELD_OUT, PILOT, Score, score
-
-FOLDS = 6  # the random stream that deals the trials
+from fitwm.fitting.likelihood import FOLDS, HELD_OUT, PILOT, Likelihood
+from fitwm.fitting.scoring import Score, score
 
 
 def held_out_folds(likelihood: Likelihood) -> list[NDArray[np.bool_]]:

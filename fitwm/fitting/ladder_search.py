@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitwm.fitting.likelihood import Likelihood
+from fitwm.fitting.likelihood import SEARCH, Likelihood
 from fitwm.fitting.noisy_search import Cloud, explore
 from fitwm.fitting.smooth_search import DOUBLE, SINGLE, SmoothSearch
 from fitwm.fitting.space import Estimates
 from fitwm.models.contract import ExactModel, Floats
 
-SEARCH = 0  # one random stream serves the whole search, so that neighbouring points share noise
 CONTENDING = 8.0  # nats below the best rung; a rung further down carries no weight
 
 

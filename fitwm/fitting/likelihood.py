@@ -15,6 +15,10 @@ from fitwm.models.contract import ExactModel, Floats, SimulatedModel, Values
 
 Curve = Callable[[Estimates], Floats]
 
+# A random stream for each purpose, so that no score reuses the search's draws. One stream serves
+# the whole search, so that neighbouring points share their noise.
+SEARCH, PILOT, PROFILE, FINAL, HELD_OUT, PREDICTION, FOLDS = range(7)
+
 
 class Likelihood:
     """`smooth` and `noisy` hold this person's own parameters, without the capacity."""

@@ -8,14 +8,13 @@ import pandas as pd
 from fitwm.fitting.flags import NOISY_SE, capacity_flags, response_flags
 from fitwm.fitting.held_out import cross_validate
 from fitwm.fitting.ladder_search import CONTENDING, Rung, search_ladder
-from fitwm.fitting.likelihood import Likelihood
+from fitwm.fitting.likelihood import FINAL, PILOT, PREDICTION, PROFILE, Likelihood
 from fitwm.fitting.profile import estimate_capacity
-from fitwm.fitting.scoring import FINAL, PILOT, PROFILE, Score, score
+from fitwm.fitting.scoring import Score, score
 from fitwm.fitting.space import Estimates
 from fitwm.fitting.specification import Specification
 from fitwm.models.contract import Floats
 
-PREDICTION = 5  # a random stream
 N_PREDICTION_RUNS = {"category": 24, "colour": 2}
 NO_PROFILE = pd.DataFrame({"capacity": np.empty(0, int), "log_lik": [], "log_lik_se": []})
 

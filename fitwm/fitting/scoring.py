@@ -10,7 +10,6 @@ from fitwm.fitting.likelihood import Likelihood
 from fitwm.fitting.space import Estimates
 from fitwm.models.contract import Floats, SimulatedModel
 
-PILOT, PROFILE, FINAL, HELD_OUT = range(1, 5)  # random streams, none used by the search
 N_PILOT_RUNS, N_RUNS = 3, 8
 TARGET_SE = 0.3
 

@@ -36,6 +36,11 @@ def level_name(level: object) -> str:
     return f"{level:.12g}" if isinstance(level, float) else str(level)
 
 
+def parameter_of(column: str) -> str:
+    """The parameter that a column of the results holds: `kappa` for `kappa[4]`."""
+    return column.partition("[")[0]
+
+
 def levels_of(parameter: Parameter, table: pd.DataFrame, scored: NDArray[np.bool_]) -> Levels:
     if parameter.affects:
         scored = scored & np.asarray(parameter.affects(table), dtype=bool)

@@ -96,8 +96,7 @@ def _summarise(scores: pd.DataFrame, criterion: str) -> pd.DataFrame:
         table[f"delta_{name}_se"] = (differences.std() * np.sqrt(differences.count())).drop(best)
     for name in CRITERIA:
         table[f"{name}_weight"] = softmax(-table[f"delta_{name}"].to_numpy() / 2)
-        winners = _best(scores[name])
-        table[f"n_best_{name}"] = winners.div(winners.sum(axis=1), axis=0).sum()
+        table[f"n_best_{name}"] = shares_of_best(scores[name]).sum()
     group, error = table[[criterion]].T, table[["log_lik_se"]].T
     table["best"] = _best(group).iloc[0]
     table["within_mc_error"] = _within_error(group, error).iloc[0]
@@ -106,6 +105,12 @@ def _summarise(scores: pd.DataFrame, criterion: str) -> pd.DataFrame:
         for name in ("frequency", "exceedance", "protected_exceedance"):
             table[name] = getattr(selection, name)
     return table
+
+
+def shares_of_best(criterion: pd.DataFrame) -> pd.DataFrame:
+    """In each row, 1 for the model with the lowest criterion; ties split it."""
+    winners = _best(criterion)
+    return winners.div(winners.sum(axis=1), axis=0)
 
 
 def _best(criterion: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fitwm.errors import InputError
 from fitwm.fitting.results import Results
+from fitwm.fitting.space import parameter_of
 from fitwm.stats.one_step import one_step_regression
 from fitwm.stats.predictors import EVERYONE, Question, gather_predictors, questions
 from fitwm.stats.variants import Variant, has_flag, split_variants
@@ -100,7 +101,7 @@ def _check_choices(
     variants: list[Variant], parameter: Sequence[str], method: Sequence[str]
 ) -> None:
     columns = [column for variant in variants for column in _fitted_columns(variant)]
-    known = list(dict.fromkeys([*columns, *map(_stem, columns)]))
+    known = list(dict.fromkeys([*columns, *map(parameter_of, columns)]))
     problems = [
         f"{name!r} was not fitted person by person. Choose from: {', '.join(known) or 'none'}."
         for name in parameter
@@ -114,16 +115,15 @@ def _check_choices(
         raise InputError(*problems)
 
 
-def _stem(column: str) -> str:
-    return column.partition("[")[0]
-
-
 def _fitted_columns(variant: Variant) -> list[str]:
     """The capacity first, then each other parameter that has a value of its own per person."""
     spec, capacity = variant.specification, variant.capacity
     own = set(spec["free"]) - set(spec["shared"]) - {capacity}
     columns = [name for name, values in variant.fits.items() if values.notna().any()]
-    return [*([capacity] if capacity else []), *(name for name in columns if _stem(name) in own)]
+    return [
+        *([capacity] if capacity else []),
+        *(name for name in columns if parameter_of(name) in own),
+    ]
 
 
 def _repeats(fits: pd.DataFrame, column: str) -> bool:
@@ -152,7 +152,7 @@ def _outcomes(
 ) -> Iterator[_Outcome]:
     spec = variant.specification
     for column in _fitted_columns(variant):
-        name = _stem(column)
+        name = parameter_of(column)
         if wanted and not {column, name} & set(wanted):
             continue
         if column == variant.capacity:

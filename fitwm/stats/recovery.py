@@ -7,7 +7,9 @@ import pandas as pd
 
 from fitwm.fitting.results import Results
 from fitwm.fitting.simulation import TRUE
+from fitwm.fitting.space import parameter_of
 from fitwm.models.contract import Floats
+from fitwm.stats.comparison import shares_of_best
 from fitwm.stats.one_step import one_step_regression
 
 TRUE_MODEL = f"{TRUE}model"
@@ -34,7 +36,7 @@ def estimates_beside_truth(results: Results) -> pd.DataFrame:
     for model, spec in results.run["models"].items():
         own = fits[(fits["label"] == model) & (fits[TRUE_MODEL] == model)]
         for column in own:
-            name = column.partition("[")[0]
+            name = parameter_of(column)
             if name not in spec["free"]:
                 continue
             is_capacity = name == spec["capacity"]
@@ -83,9 +85,7 @@ def confusion_matrix(results: Results) -> pd.DataFrame:
     blocks = {}
     for criterion in ("aic", "bic"):
         values = results.fits.pivot(index="participant", columns="label", values=criterion)
-        values = values[models].dropna().astype(float)
-        best = values.le(values.min(axis=1) + 1e-9, axis=0)
-        shares = best.div(best.sum(axis=1), axis=0).groupby(source)
+        shares = shares_of_best(values[models].dropna().astype(float)).groupby(source)
         blocks[criterion] = pd.concat([shares.size().rename("n"), shares.mean()], axis=1).reindex(
             models
         )

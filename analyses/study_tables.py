@@ -5,6 +5,7 @@ import pandas as pd
 
 import fitwm
 from analyses.publish import with_error, with_interval
+from fitwm.stats.two_step import fisher_interval
 
 
 def comparison(*results: fitwm.Results) -> pd.DataFrame:
@@ -40,7 +41,7 @@ def links(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
 def correlation(first: pd.Series, second: pd.Series) -> tuple[float, float, float]:
     """Pearson's r and its 95% interval."""
     r, n = first.corr(second), (first + second).count()
-    return tuple(np.tanh(np.arctanh(r) + np.array([0, -1.96, 1.96]) / np.sqrt(n - 3)))
+    return r, *fisher_interval(r, n - 3)
 
 
 def reliability(name: str, halves: fitwm.Results) -> dict[str, object]:

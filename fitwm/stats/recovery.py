@@ -11,6 +11,7 @@ from fitwm.fitting.space import parameter_of
 from fitwm.models.contract import Floats
 from fitwm.stats.comparison import shares_of_best
 from fitwm.stats.one_step import one_step_regression
+from fitwm.stats.two_step import fisher_interval
 
 TRUE_MODEL = f"{TRUE}model"
 ALPHA = 0.05
@@ -63,10 +64,7 @@ def summarise_recovery(estimates: pd.DataFrame) -> pd.DataFrame:
         pair = np.log(pair) if scale == "log" else pair
         error = pair["estimate"] - pair["true"]
         r = pair.corr().iloc[0, 1] if n > 2 and (pair.nunique() > 1).all() else np.nan
-        margin = 1.96 / np.sqrt(n - 3) if n > 3 else np.nan
-        r_low, r_high = np.tanh(
-            np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12)) + np.r_[-margin, margin]
-        )
+        r_low, r_high = fisher_interval(r, n - 3)
         covered = people["true"].between(people["low"], people["high"])[people["low"].notna()]
         rows.append(
             [

@@ -15,6 +15,12 @@ from fitwm.models.contract import Floats
 Cells = dict[str, Any]
 
 
+def fisher_interval(r: float, freedom: float, variance_factor: float = 1.0) -> Floats:
+    """The 95% interval of a correlation. `freedom` is n - 3, less one for each covariate."""
+    reach = norm.ppf(0.975) * np.sqrt(variance_factor / freedom) if freedom > 0 else np.nan
+    return np.tanh(np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12)) + np.r_[-reach, reach])
+
+
 def robust_regression(outcome: Floats, predictors: Floats) -> Cells:
     """Least squares with HC3 standard errors and a t reference."""
     fit = _least_squares(outcome, predictors)
@@ -70,6 +76,5 @@ def _correlation(fit: Any, variance_factor: float) -> Cells:
     cells = {"r": _partial_r(fit), "p": fit.pvalues[0]}
     if fit.df_resid < 2:
         return cells | {"note": "too few people for an interval of r"}
-    reach = norm.ppf(0.975) * np.sqrt(variance_factor / (fit.df_resid - 1))
-    centre = np.arctanh(cells["r"])
-    return cells | {"r_low": np.tanh(centre - reach), "r_high": np.tanh(centre + reach)}
+    low, high = fisher_interval(cells["r"], fit.df_resid - 1, variance_factor)
+    return cells | {"r_low": low, "r_high": high}

@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 from fitwm.models.category.particles.model import ParticleFilter, response_probabilities
+from fitwm.models.contract import defaults
 from fitwm.tasks import design
 from tests.models.category.plain_filter import plain_predictions
 
@@ -23,7 +24,7 @@ def fastest(work, repeats: int) -> float:
 
 def measure_task(task: str) -> dict:
     model, rng = ParticleFilter(), np.random.default_rng(1)
-    values = {p.name: p.default for p in model.parameters} | {"n_particles": N_PARTICLES}
+    values = defaults(model.parameters) | {"n_particles": N_PARTICLES}
     table = design(task, rng)
     table["response"] = model.simulate(model.prepare(table), values, rng)
     problems, steps = model.prepare(table), N_PARTICLES * table["category"].count()

@@ -1,9 +1,8 @@
 """One person's whole fit beside PyBADS driving the same likelihood.
 
 PyBADS runs in its mode for noisy objectives, otherwise with its defaults, on the same scales and
-bounds. Searching the capacity with the other parameters, it gives one optimum. `fit` gives the
-whole profile, for which PyBADS must search once at each rung, so the filter is timed both ways.
-All optima are then scored on fresh seeds.
+bounds. It searches the capacity with the other parameters, and gives one optimum. `fit` also gives
+the whole profile and the errors. Both optima are then scored on fresh seeds.
 """
 
 import time
@@ -14,18 +13,19 @@ from pybads import BADS
 
 import fitwm
 from fitwm.data.read import read_trials
+from fitwm.models.contract import defaults
 from fitwm.models.registry import get_model
 
-CASES = {"particle_filter": "lewandowsky2011", "svgp": "bays2009"}
-PEOPLE = (4, 9)  # positions in each data set
+# Every so many people, from the first.
+CASES = {"particle_filter": ("lewandowsky2011", 6), "svgp": ("bays2009", 3)}
 QUIET = {"jobs": 1, "progress": False}
 
 
-def with_pybads(name: str, trials, free: list[str], **fixed) -> dict[str, float]:
+def with_pybads(name: str, trials, free: list[str]) -> dict[str, float]:
     model, rng = get_model(name), np.random.default_rng(1)
     data = model.prepare(read_trials(trials).table)
-    defaults = {p.name: p.default for p in model.parameters} | fixed
-    axes = [p for p in model.parameters if p.name in free and p.name not in fixed]
+    usual = defaults(model.parameters)
+    axes = [p for p in model.parameters if p.name in free]
 
     def natural(point: np.ndarray) -> dict[str, float]:
         values = {}
@@ -37,15 +37,15 @@ def with_pybads(name: str, trials, free: list[str], **fixed) -> dict[str, float]
         return values
 
     def loss(point: np.ndarray) -> float:
-        values = defaults | natural(point)
-        return -model.run(data, values, rng, 1.0)(values).sum()
+        values = usual | natural(point)
+        return -model.run_once(data, values, rng, 1.0).sum()
 
     start, low, high, plausible_low, plausible_high = (
         np.full(len(axes), u) for u in (0.4, 0.0, 1.0, 0.1, 0.9)
     )
     options = {"uncertainty_handling": True, "display": "off", "random_seed": 1}
     search = BADS(loss, start, low, high, plausible_low, plausible_high, options=options)
-    return natural(search.optimize()["x"]) | fixed
+    return natural(search.optimize()["x"])
 
 
 def timed(work, *arguments, **options):
@@ -53,51 +53,34 @@ def timed(work, *arguments, **options):
     return work(*arguments, **options), time.process_time() - start
 
 
-def fresh_score(name: str, trials, values: dict) -> np.ndarray:
-    """The log-likelihood and its variance."""
-    fit = fitwm.fit(trials, name, params=values, seed=2, effort=2, **QUIET).fits.iloc[0]
-    return np.array([fit["log_lik"], fit["log_lik_se"] ** 2])
+def fresh_score(name: str, trials, values: dict) -> float:
+    return fitwm.fit(trials, name, params=values, seed=2, effort=4, **QUIET).fits["log_lik"].item()
 
 
-def race(name: str, trials, by_rung: bool) -> list[dict]:
-    fitwm.fit(trials.head(40), name, ladder=[1, 2], effort=0.1, **QUIET)  # loads the kernels
+def race(name: str, trials) -> dict:
     results, our_time = timed(fitwm.fit, trials, name, **QUIET)
-    fit, spec = results.fits.iloc[0].dropna(), results.run["models"][name]
-    free = [column for column in spec["free"] if column in fit]
-    ours = fresh_score(name, trials, fit[free].to_dict())
-    plans = {"PyBADS, one optimum": [{}]}
-    if by_rung:
-        plans["PyBADS, the whole profile"] = [{spec["capacity"]: n} for n in spec["ladder"]]
-    rows = []
-    for beside, plan in plans.items():
-        searches = [timed(with_pybads, name, trials, free, **fixed) for fixed in plan]
-        theirs = max((fresh_score(name, trials, values) for values, _ in searches), key=tuple)
-        times = {"ours": our_time, "theirs": sum(seconds for _, seconds in searches)}
-        lead = {"lead": ours[0] - theirs[0], "variance": ours[1] + theirs[1]}
-        rows.append({"beside": beside} | times | lead)
-    return rows
+    fit = results.fits.iloc[0].dropna()
+    free = [column for column in results.run["models"][name]["free"] if column in fit]
+    found, their_time = timed(with_pybads, name, trials, free)
+    lead = fresh_score(name, trials, fit[free].to_dict()) - fresh_score(name, trials, found)
+    return {"ours": our_time, "theirs": their_time, "lead": lead}
 
 
-def measure_model(name: str) -> list[dict]:
-    everyone = fitwm.read(CASES[name])
-    people = everyone["participant"].unique()[list(PEOPLE)]
-    races = [
-        row
-        for person in people
-        for row in race(name, everyone[everyone["participant"] == person], name != "svgp")
-    ]
-    return [
-        {
-            "work": f"one person's `{name}` fit",
-            "beside": beside,
-            "target": 5,
-            "ratio": mean["theirs"] / mean["ours"],
-            "note": f"{mean['ours']:.1f} s against {mean['theirs']:.1f} s; our log-likelihood is "
-            f"{mean['lead']:+.1f} ± {np.sqrt(mean['variance'] / len(people)):.1f} a person",
-        }
-        for beside, mean in pd.DataFrame(races).groupby("beside").mean().iterrows()
-    ]
+def measure_model(name: str) -> dict:
+    dataset, stride = CASES[name]
+    people = [trials for _, trials in fitwm.read(dataset).groupby("participant", sort=False)]
+    race(name, people[-1].head(40))  # loads both sides' libraries and the kernels
+    races = pd.DataFrame(race(name, trials) for trials in people[::stride])
+    mean = races.mean()
+    return {
+        "work": f"one person's `{name}` fit",
+        "beside": "PyBADS",
+        "target": 5,
+        "ratio": mean["theirs"] / mean["ours"],
+        "note": f"{mean['ours']:.2f} s against {mean['theirs']:.2f} s; our log-likelihood leads by "
+        f"{mean['lead']:.1f} ± {races['lead'].sem():.1f} (means of {len(races)} people)",
+    }
 
 
 def measure() -> list[dict]:
-    return [row for name in CASES for row in measure_model(name)]
+    return [measure_model(name) for name in CASES]

@@ -16,6 +16,7 @@ from fitwm.models.colour.svgp import compiled_engine, torch_engine
 from fitwm.models.colour.svgp.lanes import N_LANES
 from fitwm.models.colour.svgp.model import Svgp, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, Settings, draw
+from fitwm.models.contract import defaults
 from tests.models.colour.ordinary_gpytorch import train_display
 
 RUNGS, SET_SIZE = (2, 4, 8), 4
@@ -34,9 +35,9 @@ def one_at_a_time(colours: np.ndarray, settings: Settings) -> None:
 def seconds_per_display(work: Callable, n_displays: int) -> float:
     rng, total = np.random.default_rng(1), 0.0
     colours = rng.uniform(-np.pi, np.pi, (n_displays, SET_SIZE)).astype(np.float32)
-    defaults = {parameter.name: parameter.default for parameter in Svgp.parameters}
+    usual = defaults(Svgp.parameters)
     for size in RUNGS:
-        settings = settings_from(defaults | {"n_inducing": size}, has_cue_column=True)
+        settings = settings_from(usual | {"n_inducing": size}, has_cue_column=True)
         work(colours[:1], settings)  # compiles, and warms the caches
         start = time.process_time()
         work(colours, settings)

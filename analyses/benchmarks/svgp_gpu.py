@@ -13,6 +13,7 @@ from fitwm.models.colour.svgp import compiled_engine, torch_engine
 from fitwm.models.colour.svgp.lanes import N_LANES
 from fitwm.models.colour.svgp.model import Svgp, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, Memory, draw
+from fitwm.models.contract import defaults
 
 SET_SIZE = 4
 N_DISPLAYS = {4: 1000, 12: 300, 100: 16}  # for each R
@@ -27,8 +28,8 @@ def mean_functions(memory: Memory, kappa: float) -> np.ndarray:
 def compare(size: int, n_displays: int, device: str) -> dict:
     """Encoding and maintenance of cued displays from the same draws, by the clock on the wall."""
     rng = np.random.default_rng(size)
-    defaults = {parameter.name: parameter.default for parameter in Svgp.parameters}
-    settings = settings_from(defaults | {"n_inducing": size}, has_cue_column=True)
+    usual = defaults(Svgp.parameters)
+    settings = settings_from(usual | {"n_inducing": size}, has_cue_column=True)
     colours = rng.uniform(-np.pi, np.pi, (n_displays, SET_SIZE, 1)).astype(np.float32)
     colours, draws = colours.repeat(N_LANES, axis=2), draw(rng, settings, SET_SIZE, stratified=True)
     engines = {

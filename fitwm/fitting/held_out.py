@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from fitwm.fitting.ladder_search import search_ladder
 from fitwm.fitting.likelihood import FOLDS, HELD_OUT, PILOT, Likelihood
-from fitwm.fitting.scoring import Score, score
+from fitwm.fitting.scoring import Score, Scorer
 
 
 def held_out_folds(likelihood: Likelihood) -> list[NDArray[np.bool_]]:
@@ -41,7 +41,8 @@ def cross_validate(likelihood: Likelihood) -> Score:
             training, test, kept = table[~held], Likelihood(spec, table[held]), held[held]
         rungs = search_ladder(Likelihood(spec, training))
         estimates = max(rungs, key=lambda rung: rung.log_lik).estimates
-        result = score(test, estimates, HELD_OUT, score(test, estimates, PILOT, kept=kept), kept)
+        scorer = Scorer(test, estimates, kept)
+        result = scorer.final(HELD_OUT, scorer.pilot(PILOT))
         log_p[held] = result.log_p[kept]
         variance += result.se**2
     return Score(np.where(likelihood.scored, log_p, np.nan), float(np.sqrt(variance)))

@@ -1,17 +1,23 @@
 """The best estimates at each rung of the capacity ladder."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from fitwm.fitting.hill import Hill
 from fitwm.fitting.likelihood import SEARCH, Likelihood
-from fitwm.fitting.noisy_search import Cloud, explore
-from fitwm.fitting.smooth_search import DOUBLE, SINGLE, SmoothSearch
+from fitwm.fitting.noisy_search import Cloud
+from fitwm.fitting.smooth_search import DOUBLE, SmoothSearch
 from fitwm.fitting.space import Estimates
-from fitwm.models.contract import ExactModel, Floats
+from fitwm.models.contract import ExactModel, SimulatedModel
 
-CONTENDING = 8.0  # nats below the best rung; a rung further down carries no weight
+# Drops in nats. A hill's height at one rung is its promise at the next.
+CONTENDING = 8.0  # below the best rung; a rung further down carries no weight
+PROMISING = 5.0  # below the best rung; a hill further down gets the least effort
+SECOND_HILL = 6.0  # below its rung's highest hill; a hill further down is left behind
+POLISHED = 1.2  # below the best rung, for each noisy axis
+WALKING_EFFORT, POLISHING_EFFORT = 1.0, 1.5
 
 
 class Rung(NamedTuple):
@@ -27,7 +33,8 @@ def search_ladder(likelihood: Likelihood, start: Estimates | None = None) -> lis
         capacities = [{spec.capacity.name: rung} for rung in spec.ladder]
     if isinstance(likelihood.model, ExactModel):
         return [_exact(likelihood, likelihood.model, capacity, start) for capacity in capacities]
-    return _simulated(likelihood, capacities, start)
+    assert isinstance(likelihood.model, SimulatedModel)
+    return _simulated(likelihood, likelihood.model, capacities, start)
 
 
 def _exact(
@@ -45,109 +52,88 @@ def _exact(
     return Rung({**capacity, **space.estimates(peak.point)}, peak.log_lik)
 
 
-class _SimulatedRung:
-    """The noisy parameters are searched outside, and the smooth ones on each simulation."""
-
-    def __init__(
-        self, likelihood: Likelihood, capacity: Estimates, cloud: Cloud, smooth: Floats | None
-    ) -> None:
-        self.likelihood, self.capacity, self.cloud, self.smooth = (
-            likelihood,
-            capacity,
-            cloud,
-            smooth,
-        )
-
-    def log_lik(self, point: Floats, effort: float = 1.0) -> float:
-        likelihood = self.likelihood
-        estimates = {**self.capacity, **likelihood.noisy.estimates(point)}
-        curve = likelihood.curve(estimates, (SEARCH,), effort)
-        search = SmoothSearch(curve, likelihood.smooth, SINGLE)
-        cube = likelihood.smooth.cube
-        peak = search.best([cube], 1) if self.smooth is None else search.climb(self.smooth, cube)
-        self.smooth = peak.point
-        return peak.log_lik
-
-    def neighbour(self, capacity: Estimates) -> "_SimulatedRung":
-        cloud = Cloud(self.cloud.centre, self.cloud.shape)
-        return _SimulatedRung(self.likelihood, capacity, cloud, self.smooth)
-
-    def result(self) -> Rung:
-        noisy, smooth = self.likelihood.noisy, self.likelihood.smooth
-        if len(noisy) and len(smooth):
-            self.log_lik(self.cloud.centre)
-        assert self.smooth is not None
-        estimates = {**noisy.estimates(self.cloud.centre), **smooth.estimates(self.smooth)}
-        return Rung({**self.capacity, **estimates}, self.cloud.height)
-
-
 def _simulated(
-    likelihood: Likelihood, capacities: list[dict[str, float]], start: Estimates | None
+    likelihood: Likelihood,
+    model: SimulatedModel,
+    capacities: list[dict[str, float]],
+    start: Estimates | None,
 ) -> list[Rung]:
-    """Walk outward from a middle rung, each from its neighbour's peaks; then polish the best."""
+    """Walk outward from a middle rung, each from its neighbour's hills; then polish the best."""
     rng, middle = likelihood.rng(SEARCH, 1), (len(capacities) - 1) // 3
-    peaks: dict[int, list[_SimulatedRung]] = {}
+    hills: dict[int, list[Hill]] = {}
     best = -np.inf
 
     def roughly(height: float, gain: float) -> bool:
-        return gain < 0.7 + 0.05 * max(best - height, 0) if len(peaks) else gain < 0.4
+        return gain < 0.5 + 0.2 * max(best - height, 0)
 
     for index in [*range(middle, -1, -1), *range(middle + 1, len(capacities))]:
         if index == middle:
-            found = _first_peaks(likelihood, capacities[index], start, rng)
+            found = _first_hills(likelihood, model, capacities[index], start, rng)
         else:
-            previous = peaks[index + 1 if index < middle else index - 1]
-            found = [peak.neighbour(capacities[index]) for peak in previous]
-        for peak in found:
-            peak.cloud.climb(peak.log_lik, rng, roughly, max_rounds=8)
+            previous = hills[index + 1 if index < middle else index - 1]
+            found = [hill.at(capacities[index]) for hill in previous]
+        lead = max(map(_height, found))
+        best = max(best, lead)
+        floor = min(lead, max(lead - SECOND_HILL, best - CONTENDING))
+        found = [hill for hill in found if hill.height >= floor]
+        for hill in found:
+            promising = hill.height >= max(best - PROMISING, lead - SECOND_HILL / 2)
+            effort = max(model.min_effort, WALKING_EFFORT * promising)
+            hill.climb(effort, rng, roughly, max_rounds=8)
         top, *rest = sorted(found, key=_height, reverse=True)
-        peaks[index] = [top, *(peak for peak in rest if not top.cloud.covers(peak.cloud.centre))]
-        best = max(best, _height(top))
-    if start is None and len(likelihood.noisy):
-        _borrow(peaks, rng)
-        for found in peaks.values():
-            floor = max(best - CONTENDING, max(map(_height, found)) - CONTENDING / 3)
-            for peak in found:
-                if _height(peak) >= floor:
-                    _polish(peak, rng)
-        _borrow(peaks, rng)
-    return [max(peaks[index], key=_height).result() for index in range(len(capacities))]
+        hills[index] = [top, *(hill for hill in rest if not top.cloud.covers(hill.cloud.centre))]
+        best = max(found[0].height for found in hills.values())
+    if start is None:
+        if len(likelihood.noisy):
+            _borrow(hills, rng)
+        if len(likelihood.noisy) or (model.steered and len(likelihood.smooth)):
+            _polish(list(chain(*hills.values())), rng)
+    tops = [max(hills[index], key=_height) for index in range(len(capacities))]
+    return [Rung(top.estimates(), top.height) for top in tops]
 
 
-def _borrow(peaks: dict[int, list[_SimulatedRung]], rng: np.random.Generator) -> None:
-    """Try each rung at its neighbours' peaks, in case its own search stalled on a lower one."""
-    order = sorted(peaks)
+def _polish(hills: list[Hill], rng: np.random.Generator) -> None:
+    """With more axes the walk stops further from each top, so more hills get more rounds."""
+    best = max(map(_height, hills))
+    for hill in hills:
+        n_axes = max(len(hill.cloud.centre), 1)
+        if hill.height >= best - POLISHED * n_axes:
+            effort = max(hill.model.min_effort, POLISHING_EFFORT)
+            hill.climb(effort, rng, lambda _, gain: gain < 0.2, max_rounds=2 * n_axes - 1)
+
+
+def _borrow(hills: dict[int, list[Hill]], rng: np.random.Generator) -> None:
+    """Try each rung at a higher neighbour's top, in case its own search is on a lower hill."""
+    order = sorted(hills)
     for source, target in [*pairwise(order[::-1]), *pairwise(order)]:
-        theirs, own = (max(peaks[index], key=_height) for index in (source, target))
-        borrowed = theirs.neighbour(own.capacity)
-        if borrowed.log_lik(borrowed.cloud.centre) > _height(own) + 1:
-            borrowed.cloud.climb(borrowed.log_lik, rng, lambda _, gain: gain < 0.3, max_rounds=4)
-            peaks[target].append(borrowed)
+        theirs, own = (max(hills[index], key=_height) for index in (source, target))
+        centre = theirs.cloud.centre
+        if theirs.height < own.height or any(hill.cloud.covers(centre) for hill in hills[target]):
+            continue
+        borrowed = theirs.at(own.capacity)
+        if borrowed.log_lik(centre, 1.0) > own.height - 1.5:
+            borrowed.climb(1.0, rng, lambda _, gain: gain < 0.7, max_rounds=2 * len(centre))
+            hills[target].append(borrowed)
 
 
-def _height(peak: _SimulatedRung) -> float:
-    return peak.cloud.height
+def _height(hill: Hill) -> float:
+    return hill.height
 
 
-def _first_peaks(
-    likelihood: Likelihood, capacity: Estimates, start: Estimates | None, rng: np.random.Generator
-) -> list[_SimulatedRung]:
-    noisy = likelihood.noisy
-    smooth = None if start is None else likelihood.smooth.point(start)
-    boxes = noisy.boxes(likelihood.model.regions(likelihood.table))
+def _first_hills(
+    likelihood: Likelihood,
+    model: SimulatedModel,
+    capacity: Estimates,
+    start: Estimates | None,
+    rng: np.random.Generator,
+) -> list[Hill]:
+    noisy, smooth = likelihood.noisy, likelihood.smooth.given(start or {}).point(start or {})
+    if model.steered and start is None:
+        smooth = np.full_like(smooth, 0.5)  # the defaults may lie at an end of the range
+    first_guess, boxes = noisy.point(start or {}), noisy.boxes(model.regions(likelihood.table))
     if not len(noisy) or (start is not None and len(boxes) == 1):
-        return [_SimulatedRung(likelihood, capacity, Cloud(noisy.point(start or {})), smooth)]
-    peaks = [_SimulatedRung(likelihood, capacity, Cloud(noisy.point({})), smooth) for _ in boxes]
-    for peak, box in zip(peaks, boxes, strict=True):
-        peak.cloud.centre = explore(peak.log_lik, noisy.point(start or {}), box, rng)
-    return peaks
-
-
-def _polish(rung: _SimulatedRung, rng: np.random.Generator) -> None:
-    gains: list[float] = []
-
-    def settled(height: float, gain: float) -> bool:
-        gains.append(gain)
-        return len(gains) > 1 and sum(gains[-2:]) < 0.3
-
-    rung.cloud.climb(lambda point: rung.log_lik(point, effort=2), rng, settled, max_rounds=6)
+        return [Hill(likelihood, capacity, Cloud(first_guess), smooth)]
+    hills = [Hill(likelihood, capacity, Cloud(first_guess), smooth) for _ in boxes]
+    for hill, box in zip(hills, boxes, strict=True):
+        hill.explore(first_guess, box, rng)
+    return hills

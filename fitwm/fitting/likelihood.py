@@ -107,8 +107,15 @@ class Likelihood:
             parts = [partial(self.model.log_p, data) for _, data in self._pieces]
         return lambda changed: self._gather(parts, {**estimates, **changed})
 
+    def simulated_log_p(
+        self, estimates: Estimates, stream: tuple[int, ...], effort: float
+    ) -> Floats:
+        assert isinstance(self.model, SimulatedModel)
+        once = partial(self.model.run_once, effort=effort * self.spec.effort)
+        return self.draw(once, estimates, *stream)
+
     def draw(self, method: Callable[..., Floats], estimates: Estimates, *stream: int) -> Floats:
-        """One simulated person, by the model's `simulate` or `expect`."""
+        """One value for each trial, from a method of the model that takes random numbers."""
         rng = self.rng(*stream)
 
         def part(data: Any, values: Values) -> Floats:

@@ -15,6 +15,7 @@ from fitwm.models.contract import Floats
 
 Objective = Callable[[Floats], float]
 
+N_GRID = 5
 CURVATURE = 3.0  # one cloud SD from the peak costs half this many nats: well above the noise
 WIDEST = 0.15  # cloud SD along a direction that the likelihood ignores
 LONGEST_STEP = 3.0  # in cloud SDs
@@ -24,7 +25,10 @@ OVERSHOT = 6.0  # a centre this many nats below the best point seen goes back to
 def explore(
     objective: Objective, first_guess: Floats, box: Box, rng: np.random.Generator
 ) -> Floats:
-    """The best point of a short Optuna study within the box."""
+    """The best point of a short Optuna study within the box; on a line, of an even grid."""
+    if len(first_guess) == 1:
+        grid = box.low + (box.high - box.low) * (np.arange(N_GRID)[:, None] + 0.5) / N_GRID
+        return max(grid, key=objective)
     import optuna
 
     sides = {str(axis): side for axis, side in enumerate(zip(*box, strict=True))}
@@ -51,10 +55,12 @@ def explore(
 class Cloud:
     """Points are drawn as `centre + shape @ z`; `height` is the smoothed value at the centre."""
 
-    def __init__(self, centre: Floats, shape: Floats | None = None) -> None:
+    def __init__(
+        self, centre: Floats, shape: Floats | None = None, height: float = -np.inf
+    ) -> None:
         self.centre = centre
         self.shape = 0.07 * np.eye(len(centre)) if shape is None else shape
-        self.height = -np.inf
+        self.height = height
         self._points = np.empty((0, len(centre)))
         self._values = np.empty(0)
 
@@ -66,12 +72,12 @@ class Cloud:
         max_rounds: int,
     ) -> None:
         """Sample and move until `enough(height, the last move's gain)`."""
-        if not len(self.centre):
-            self.height = objective(self.centre)
-            return
         for _ in range(max_rounds):
-            self._sample(objective, rng)
-            gain = self._move()
+            if len(self.centre):
+                self._sample(objective, rng)
+                gain = self._move()
+            else:
+                self.height, gain = objective(self.centre), 0.0
             if enough(self.height, gain):
                 return
 

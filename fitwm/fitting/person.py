@@ -7,10 +7,11 @@ import pandas as pd
 
 from fitwm.fitting.flags import NOISY_SE, capacity_flags, response_flags
 from fitwm.fitting.held_out import cross_validate
-from fitwm.fitting.ladder_search import CONTENDING, Rung, search_ladder
-from fitwm.fitting.likelihood import FINAL, PILOT, PREDICTION, PROFILE, Likelihood
+from fitwm.fitting.ladder_scores import score_ladder
+from fitwm.fitting.ladder_search import search_ladder
+from fitwm.fitting.likelihood import PREDICTION, Likelihood
 from fitwm.fitting.profile import estimate_capacity
-from fitwm.fitting.scoring import Score, score
+from fitwm.fitting.scoring import Score
 from fitwm.fitting.space import Estimates
 from fitwm.fitting.specification import Specification
 from fitwm.models.contract import Floats
@@ -31,12 +32,8 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
     if not scored.any():
         raise ValueError("no trial has a response")
     rungs = search_ladder(likelihood)
-    pilots = [score(likelihood, rung.estimates, PILOT) for rung in rungs]
-    scores = _profile_scores(likelihood, rungs, pilots)
-    best = int(np.argmax([rung.log_lik for rung in scores]))
+    scores, best, final = score_ladder(likelihood, rungs)
     estimates = rungs[best].estimates
-    # The winning rung won partly by luck, so it is scored once more.
-    final = score(likelihood, estimates, FINAL, pilots[best])
     if not np.isfinite(final.log_lik):
         raise ValueError("the model gives some responses no probability at all")
 
@@ -67,18 +64,6 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
     summary["flags"] = "; ".join(flags)
     columns = {name: values[scored] for name, values in trials.items()}
     return PersonFit(summary, profile, pd.DataFrame(columns, copy=False))
-
-
-def _profile_scores(likelihood: Likelihood, rungs: list[Rung], pilots: list[Score]) -> list[Score]:
-    """Only rungs that might carry weight, and against a rival, need a precise score."""
-    floor = max(pilot.log_lik for pilot in pilots) - CONTENDING / 2
-    contending = [pilot.log_lik + 2 * pilot.se >= floor for pilot in pilots]
-    return [
-        score(likelihood, rung.estimates, PROFILE, pilot)
-        if close and sum(contending) > 1
-        else pilot
-        for rung, pilot, close in zip(rungs, pilots, contending, strict=True)
-    ]
 
 
 def _summary(

@@ -12,11 +12,16 @@ from fitwm.models.contract import Floats, SimulatedModel
 
 N_PILOT_RUNS, N_RUNS = 3, 8
 TARGET_SE = 0.3
+PILOT_EFFORT = 0.6
+# Up to this effort a run is sized for the target. Past it, the error and the effort both grow.
+AMPLE_EFFORT = 3.0
+WORTH_REPEATING = 2.5  # times the effort
 
 
 class Score(NamedTuple):
     log_p: Floats
     se: float
+    effort: float = 0.0  # of all its runs together; 0 if it is exact
 
     @property
     def log_lik(self) -> float:
@@ -47,34 +52,56 @@ def pool(
     return Score(np.concatenate(log_p), float(np.sqrt(variance)))
 
 
-def score(
-    likelihood: Likelihood,
-    estimates: Estimates,
-    stream: int,
-    pilot: Score | None = None,
-    kept: NDArray[np.bool_] | None = None,
-) -> Score:
-    """Without a `pilot`, a rough score. With one, as many simulations as its error calls for."""
-    model, table = likelihood.model, likelihood.table
-    kept = likelihood.scored if kept is None else kept & likelihood.scored
-    if not isinstance(model, SimulatedModel):
-        return Score(np.where(kept, likelihood.curve(estimates, ())({}), 0.0), 0.0)
-    starts = np.empty(0, np.intp)
-    if model.task == "category":
-        starts = np.flatnonzero(np.diff(pd.factorize(table["problem"])[0])) + 1
+class Scorer:
+    """Scores one set of estimates on the `kept` trials. `slack` multiplies the error aimed at.
 
-    def pooled(n_runs: int, effort: float, attempt: int) -> Score:
+    Each score's size is settled before it is drawn, from an earlier one that is then discarded.
+    """
+
+    def __init__(
+        self, likelihood: Likelihood, estimates: Estimates, kept: NDArray[np.bool_] | None = None
+    ) -> None:
+        self.likelihood, self.estimates, self.model = likelihood, estimates, likelihood.model
+        self.kept = likelihood.scored if kept is None else kept & likelihood.scored
+
+    def pilot(self, stream: int, cheapest: bool = False) -> Score:
+        """A rough score, or the exact one."""
+        if not isinstance(self.model, SimulatedModel):
+            log_p = self.likelihood.curve(self.estimates, ())({})
+            return Score(np.where(self.kept, log_p, 0.0), 0.0)
+        effort = max(self.model.min_effort, 0 if cheapest else PILOT_EFFORT)
+        return self._pooled((stream, 0), N_PILOT_RUNS, effort)
+
+    def precise(self, stream: int, pilot: Score, slack: float) -> Score:
+        """Three runs can overstate the error wildly, so they buy no more than the ample effort."""
+        return self._pooled((stream, 0), N_RUNS, min(self._effort(pilot, slack), AMPLE_EFFORT))
+
+    def checked(self, stream: int, score: Score, slack: float) -> Score:
+        """This score, or a much larger one if its runs collapsed onto a few learners."""
+        effort = self._effort(score, slack)
+        if N_RUNS * effort > WORTH_REPEATING * score.effort:
+            return self._pooled((stream, 1), N_RUNS, effort)
+        return score
+
+    def final(self, stream: int, earlier: Score) -> Score:
+        if not earlier.effort:
+            return earlier
+        return self.checked(stream, self._pooled((stream, 0), N_RUNS, self._effort(earlier, 1)), 1)
+
+    def _effort(self, earlier: Score, slack: float) -> float:
+        assert isinstance(self.model, SimulatedModel)
+        target = TARGET_SE**2 / self.likelihood.spec.effort
+        needed = earlier.effort * earlier.se**2 / target / N_RUNS / slack**2
+        effort = min(needed, np.sqrt(AMPLE_EFFORT * needed), self.model.max_effort / slack**2)
+        return float(max(self.model.min_effort, PILOT_EFFORT / slack**2, effort))
+
+    def _pooled(self, stream: tuple[int, int], n_runs: int, effort: float) -> Score:
+        likelihood = self.likelihood
         runs = [
-            likelihood.curve(estimates, (stream, attempt, n), effort)({}) for n in range(n_runs)
+            likelihood.simulated_log_p(self.estimates, (*stream, n), effort) for n in range(n_runs)
         ]
-        return pool(np.array(runs), starts, likelihood.kind == "sequential", kept)
-
-    if pilot is None:
-        return pooled(N_PILOT_RUNS, 1.0, 0)
-    target = TARGET_SE**2 / likelihood.spec.effort
-    effort = float(np.clip(N_PILOT_RUNS / N_RUNS * pilot.se**2 / target, 1, model.max_effort))
-    result = pooled(N_RUNS, effort, 0)
-    # A collapse onto a few learners is rare, so the pilot can miss it.
-    if result.se**2 > 3 * target and 2 * effort <= model.max_effort:
-        result = pooled(N_RUNS, min(effort * result.se**2 / target, model.max_effort), 1)
-    return result
+        starts = np.empty(0, np.intp)
+        if self.model.task == "category":
+            starts = np.flatnonzero(np.diff(pd.factorize(likelihood.table["problem"])[0])) + 1
+        score = pool(np.array(runs), starts, likelihood.kind == "sequential", self.kept)
+        return score._replace(effort=n_runs * effort)

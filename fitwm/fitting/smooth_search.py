@@ -27,6 +27,7 @@ class Precision(NamedTuple):
 
 DOUBLE = Precision(1e-7, 1e-6)
 SINGLE = Precision(1e-4, 5e-3)
+ROUGH = Precision(1e-3, 0.05)
 
 
 def ascend(
@@ -63,37 +64,54 @@ def ascend(
 
 
 class SmoothSearch:
-    def __init__(self, curve: Curve, space: Space, precision: Precision) -> None:
+    """`coupled` says that one trial's parameters bear on other trials' likelihoods too."""
+
+    def __init__(
+        self, curve: Curve, space: Space, precision: Precision, coupled: bool = False
+    ) -> None:
         self.curve, self.space, self.precision = curve, space, precision
+        # No trial uses two levels of one parameter, so all its levels can be nudged in one call.
+        self._nudges = [
+            (space.owner == i, levels.of_trial) for i, levels in enumerate(space.levels)
+        ]
+        if coupled:
+            self._nudges = [(axis, None) for axis in np.eye(len(space), dtype=bool)]
 
     def _log_p(self, point: Floats) -> Floats:
         return np.fmax(self.curve(self.space.estimates(point)), IMPOSSIBLE)
 
-    def _slopes(self, point: Floats, high: Floats, power: int = 1) -> tuple[float, Floats]:
-        """The log-likelihood, and each axis's sum over trials of (its slope ** power).
-
-        No trial uses two levels of one parameter, so all its levels are nudged in one call.
-        """
-        space, here = self.space, self._log_p(point)
+    def _slopes(self, point: Floats, high: Floats) -> tuple[float, list[Floats], Floats]:
+        """The log-likelihood, each trial's change under each nudge, and the nudges' sizes."""
+        here = self._log_p(point)
         step = np.where(point + self.precision.step > high, -1, 1) * self.precision.step
-        sums = np.empty(len(space))
-        for index, levels in enumerate(space.levels):
-            axes = space.owner == index
-            change = (self._log_p(point + step * axes) - here) ** power
-            if levels.of_trial is None:
+        return (
+            here.sum(),
+            [self._log_p(point + step * axes) - here for axes, _ in self._nudges],
+            step,
+        )
+
+    def _by_axis(self, changes: list[Floats]) -> Floats:
+        sums = np.empty(len(self.space))
+        for (axes, of_trial), change in zip(self._nudges, changes, strict=True):
+            if of_trial is None:
                 sums[axes] = change.sum()
             else:
-                sums[axes] = np.bincount(levels.of_trial, change)[space.level[axes]]
-        return here.sum(), sums / step**power
+                sums[axes] = np.bincount(of_trial, change)[self.space.level[axes]]
+        return sums
 
     def climb(self, start: Floats, box: Box) -> Peak:
         if not len(self.space):
             return Peak(self._log_p(start).sum(), start)
+        first = _, changes, step = self._slopes(start, box.high)
         # The squared slopes of the trials add up to the Fisher information.
-        scale = np.clip(np.sqrt(self._slopes(start, box.high, power=2)[1]), 5, 200)
-        return ascend(
-            lambda point: self._slopes(point, box.high), start, box, scale, self.precision.tolerance
-        )
+        scale = np.sqrt(self._by_axis([change**2 for change in changes])) / np.abs(step)
+        known = [first]
+
+        def value_and_gradient(point: Floats) -> tuple[float, Floats]:
+            value, changes, step = known.pop() if known else self._slopes(point, box.high)
+            return value, self._by_axis(changes) / step
+
+        return ascend(value_and_gradient, start, box, scale.clip(5, 200), self.precision.tolerance)
 
     def best(self, boxes: Sequence[Box], n_starts: int) -> Peak:
         """The highest peak of all the boxes. Its starts are the same for everyone."""

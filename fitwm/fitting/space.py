@@ -1,6 +1,8 @@
 """Free parameters as a point in the unit cube, with one axis for each level of a varied one."""
 
+import math
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -52,6 +54,39 @@ def levels_of(parameter: Parameter, table: pd.DataFrame, scored: NDArray[np.bool
     return Levels(parameter, [f"{parameter.name}[{n}]" for n in names], of_trial, list(informed))
 
 
+class _Axis:
+    """One column on the unit interval. With so few numbers, `math` is faster than NumPy."""
+
+    def __init__(self, column: str, parameter: Parameter) -> None:
+        assert parameter.bounds is not None
+        self.column, self.parameter = column, parameter
+        self._least, self._most = map(float, parameter.bounds)
+        self._start = self._stretch(self._least)
+        self._width = self._stretch(self._most) - self._start
+
+    def _stretch(self, value: float) -> float:
+        return math.log(value + self.parameter.offset) if self.parameter.log else value
+
+    def to_unit(self, value: float) -> float:
+        return (self._stretch(min(max(value, self._least), self._most)) - self._start) / self._width
+
+    def natural(self, unit: float) -> float:
+        if not 0 < unit < 1:
+            return self._least if unit <= 0 else self._most
+        value = self._start + unit * self._width
+        return math.exp(value) - self.parameter.offset if self.parameter.log else value
+
+    def bend(self, values: Values) -> float:
+        """The odds by which the axis is bent so that its middle is its typical value."""
+        if self.parameter.typical is None:
+            return 1.0
+        middle = min(max(self.to_unit(self.parameter.typical(values)), 0.1), 0.9)
+        return middle / (1 - middle)
+
+    def locate(self, estimates: Estimates) -> float:
+        return self.to_unit(estimates.get(self.column, self.parameter.default))
+
+
 class Space:
     """`others` are the values of the parameters that are not on its axes."""
 
@@ -67,66 +102,51 @@ class Space:
         self.columns = [column for column, _, _ in axes]
         self.owner = np.array([index for _, index, _ in axes], dtype=int)  # into `levels`
         self.level = np.array([level for _, _, level in axes], dtype=int)
-        self._parameters = [self.levels[index].parameter for index in self.owner]
-        self._log = np.array([p.log for p in self._parameters], dtype=bool)
-        self._offset = np.array([p.offset for p in self._parameters])
-        self._bounds = np.array([p.bounds for p in self._parameters], float).reshape(-1, 2).T
-        self._low, self._high = map(self._stretch, self._bounds)
-        self._bent = [p.typical is not None for p in self._parameters]
+        self._axes = [_Axis(column, self.levels[index].parameter) for column, index, _ in axes]
         self.cube = Box(np.zeros(len(axes)), np.ones(len(axes)))
 
     def __len__(self) -> int:
         return len(self.columns)
 
-    def _stretch(self, natural: Floats) -> Floats:
-        return np.log(natural + self._offset, out=natural.copy(), where=self._log)
-
-    def _to_unit(self, natural: Iterable[float]) -> Floats:
-        inside = np.clip(np.array(list(natural), dtype=float), *self._bounds)
-        return (self._stretch(inside) - self._low) / (self._high - self._low)
-
-    def _unbent_point(self, estimates: Estimates) -> Floats:
-        pairs = zip(self.columns, self._parameters, strict=True)
-        return self._to_unit(estimates.get(column, p.default) for column, p in pairs)
-
-    def _bend(self, estimates: Estimates) -> Floats:
-        """For each axis, the odds by which it is bent so that its middle is its typical value."""
-        values = {**self._others, **estimates}
-        middle = self._to_unit(p.typical(values) if p.typical else 0 for p in self._parameters)
-        middle = np.where(self._bent, np.clip(middle, 0.1, 0.9), 0.5)
-        return middle / (1 - middle)
-
-    def _natural(self, point: Floats) -> dict[str, float]:
-        natural = self._low + point * (self._high - self._low)
-        natural[self._log] = np.exp(natural[self._log]) - self._offset[self._log]
-        low, high = self._bounds
-        natural = np.where(point <= 0, low, np.where(point >= 1, high, natural))
-        return dict(zip(self.columns, natural.tolist(), strict=True))
+    def given(self, estimates: Estimates) -> "Space":
+        """The same axes, with these values for parameters that are not on them."""
+        space = copy(self)
+        space._others = {**self._others, **estimates}
+        return space
 
     def point(self, estimates: Estimates) -> Floats:
         """Where these estimates lie; a column that they lack takes its default."""
-        point = self._unbent_point(estimates)
-        return _times_odds(point, 1 / self._bend(estimates))
+        values = {**self._others, **estimates}
+        return np.array(
+            [_times_odds(axis.locate(estimates), 1 / axis.bend(values)) for axis in self._axes]
+        )
 
     def estimates(self, point: Floats) -> dict[str, float]:
-        unbent = self._natural(point)
-        return self._natural(_times_odds(point, self._bend(unbent))) if any(self._bent) else unbent
+        places = list(zip(self._axes, point.tolist(), strict=True))
+        unbent = {axis.column: axis.natural(unit) for axis, unit in places}
+        return unbent | {
+            axis.column: axis.natural(_times_odds(unit, axis.bend({**self._others, **unbent})))
+            for axis, unit in places
+            if axis.parameter.typical
+        }
 
     def boxes(self, regions: Iterable[Mapping[str, Bounds]]) -> list[Box]:
         """The distinct parts of the cube that these regions cover."""
         found = {}
         for region in regions:
-            sides = np.array([region.get(p.name, (-np.inf, np.inf)) for p in self._parameters])
-            low, high = map(self._to_unit, sides.reshape(-1, 2).T)
+            sides = [
+                [axis.to_unit(end) for end in region.get(axis.parameter.name, (-np.inf, np.inf))]
+                for axis in self._axes
+            ]
+            low, high = np.reshape(sides, (-1, 2)).T
             if (low < high).all():
                 found[(*low, *high)] = Box(low, high)
         return list(found.values()) or [self.cube]
 
     def at_bound(self, estimates: Estimates) -> list[str]:
         """The columns within 1% of the searched range from either end."""
-        near = np.abs(self._unbent_point(estimates) - 0.5) > 0.49
-        return [column for column, flag in zip(self.columns, near, strict=True) if flag]
+        return [axis.column for axis in self._axes if abs(axis.locate(estimates) - 0.5) > 0.49]
 
 
-def _times_odds(point: Floats, odds: Floats) -> Floats:
-    return point * odds / (point * odds + (1 - point))
+def _times_odds(unit: float, odds: float) -> float:
+    return unit * odds / (unit * odds + (1 - unit))

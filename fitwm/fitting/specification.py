@@ -9,7 +9,7 @@ import numpy as np
 from fitwm.data.trials import Trials
 from fitwm.errors import InputError
 from fitwm.fitting.overrides import override, with_ladder
-from fitwm.models.contract import Model, Parameter
+from fitwm.models.contract import Model, Parameter, defaults
 from fitwm.models.registry import all_models, default_models, get_model
 
 DEFAULT_SEED = 1
@@ -49,7 +49,7 @@ class Specification:
         return {parameter.name: parameter.vary_by for parameter in self.free if parameter.vary_by}
 
     def values(self) -> dict[str, Any]:
-        return {parameter.name: parameter.default for parameter in self.parameters}
+        return defaults(self.parameters)
 
     def describe(self) -> dict[str, Any]:
         """All that a fit depends on besides the trials, as plain JSON values."""

@@ -22,6 +22,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "nogil": True,
 }
+BARE: Any = {"forceinline": True, "_nrt": False, **_OPTIONS}
 
 
 @cache
@@ -56,4 +57,4 @@ def step(function: Function) -> Function:
 
 def bare_step(function: Function) -> Function:
     """A `step` that allocates nothing, and so can skip numba's costly reference counting."""
-    return _njit(forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return _njit(**BARE)(function)

@@ -6,7 +6,7 @@ some colour trials of it. Subclass `ExactModel` if the likelihood has a formula,
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -62,6 +62,10 @@ class Parameter:
     @property
     def is_free(self) -> bool:
         return self.free and self.bounds is not None
+
+
+def defaults(parameters: Iterable[Parameter]) -> dict[str, Any]:
+    return {parameter.name: parameter.default for parameter in parameters}
 
 
 class Model(ABC):
@@ -121,6 +125,11 @@ class ExactModel(Model):
 class SimulatedModel(Model):
     # The most effort that one of the eight runs of a final score may be given.
     max_effort: ClassVar[float] = 2.0
+    # The least that a run is worth making with; rungs too poor to carry weight get this.
+    min_effort: ClassVar[float] = 1.0
+    # Whether a run is precise only near the readout values that it was given. The search then
+    # simulates again wherever it moves them to.
+    steered: ClassVar[bool] = False
 
     def likelihood_kind(self, values: Values) -> LikelihoodKind:
         return "simulated"
@@ -140,3 +149,9 @@ class SimulatedModel(Model):
         independent runs, so exp(log p) must be an unbiased estimate: for each trial, or under
         a sequential likelihood for each problem's product.
         """
+
+    def run_once(
+        self, data: Any, values: Values, rng: np.random.Generator, effort: float
+    ) -> Floats:
+        """`run` at these values alone. Override it if that is cheaper."""
+        return self.run(data, values, rng, effort)(values)

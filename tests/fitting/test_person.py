@@ -18,6 +18,7 @@ from fitwm.fitting.profile import estimate_capacity
 from fitwm.fitting.scoring import pool
 from fitwm.fitting.sharing import fit_shared
 from fitwm.fitting.specification import specify
+from fitwm.models.contract import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks import design
 from tests.fitting.toy_models import Averaged, Normal, cohort
@@ -40,7 +41,7 @@ def shared_fits(model, trials, **options):
 def learner(model, task, **values):
     rng, model = np.random.default_rng(1), get_model(model)
     table = design(task, rng).assign(participant="p", row=lambda table: np.arange(len(table)))
-    values = {parameter.name: parameter.default for parameter in model.parameters} | values
+    values = defaults(model.parameters) | values
     table["response"] = model.simulate(model.prepare(table), values, rng)
     return Trials("category", table, Reading("simulated"))
 

@@ -95,7 +95,8 @@ def single_particle_log_p(stimuli, labels, responses, leaf_prior, determinism, l
     """One particle is a hidden Markov model over the 244 trees: the forward algorithm."""
     forward, proposal, log_p = np.array(list(binary_trees().values())), _proposal_matrix(), []
     history = tree_history(stimuli, labels, leaf_prior)
-    for (beliefs, posterior), response in zip(history, responses, strict=True):
+    lapses = np.broadcast_to(lapse, len(responses))
+    for (beliefs, posterior), response, lapse in zip(history, responses, lapses, strict=True):
         p = (beliefs if response else 1 - beliefs) ** determinism
         q = (1 - beliefs if response else beliefs) ** determinism
         forward = forward * (lapse / 2 + (1 - lapse) * p / (p + q))

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from scipy.stats import chisquare
 
 import fitwm
+from fitwm.models.contract import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks import design
 from tests.models.category.oracles import CORNERS, trial_table
@@ -73,13 +74,13 @@ EQUATIONS = {"alcove": alcove, "gcm": gcm, "sustain": sustain}
 RIVALS = [*EQUATIONS, "ideal_bayes"]
 
 
-def defaults(name):
-    return {parameter.name: parameter.default for parameter in get_model(name).parameters}
+def defaults_of(name):
+    return defaults(get_model(name).parameters)
 
 
 def log_p(name, trials, **values):
     model = get_model(name)
-    return model.log_p(model.prepare(trials), defaults(name) | values)
+    return model.log_p(model.prepare(trials), defaults_of(name) | values)
 
 
 @pytest.mark.parametrize("name", EQUATIONS)
@@ -88,7 +89,7 @@ def test_a_rival_follows_its_equations(name, task, options):
     trials = design(task, np.random.default_rng(0), **options).assign(response=1.0)
     features = trials.filter(like="feature_")
     stimuli = ((features - features.min()) / (features.max() - features.min())).to_numpy()
-    expected = list(EQUATIONS[name](stimuli, trials["category"].to_numpy(), defaults(name)))
+    expected = list(EQUATIONS[name](stimuli, trials["category"].to_numpy(), defaults_of(name)))
     assert np.exp(log_p(name, trials)) == pytest.approx(expected, abs=1e-9)
 
 
@@ -113,14 +114,14 @@ def test_the_simulator_agrees_with_the_likelihood(name):
     stimuli, labels = CORNERS[[0, 7, 0, 0]], [0, 1, 0, np.nan]
     values, model = {"repetition": 0.3, "lapse": 0.2}, get_model(name)
     data, rng = model.prepare(trial_table(stimuli, labels, [0] * 4)), np.random.default_rng(1)
-    runs = np.array([model.simulate(data, defaults(name) | values, rng) for _ in range(3000)])
+    runs = np.array([model.simulate(data, defaults_of(name) | values, rng) for _ in range(3000)])
     patterns = [[number >> bit & 1 for bit in range(4)] for number in range(16)]
     chances = np.exp(
         [log_p(name, trial_table(stimuli, labels, p), **values).sum() for p in patterns]
     )
     counts = np.bincount((runs @ 2 ** np.arange(4)).astype(int), minlength=16)
     assert chisquare(counts, chances * len(runs)).pvalue > 0.001
-    expected = [model.expect(data, defaults(name) | values, rng) for _ in range(500)]
+    expected = [model.expect(data, defaults_of(name) | values, rng) for _ in range(500)]
     assert np.mean(expected, axis=0) == pytest.approx(chances @ patterns, abs=0.03)
 
 

@@ -16,19 +16,21 @@ from fitwm.models.category.particles.model import (
     SingleParticle,
     response_probabilities,
 )
+from fitwm.models.contract import defaults
 from fitwm.models.kernel_math import draw_key
 from fitwm.tasks import design
 from tests.models.category import oracles
 from tests.models.category.plain_filter import plain_predictions
 
-PAPER = {parameter.name: parameter.default for parameter in ParticleFilter.parameters}
+PAPER = defaults(ParticleFilter.parameters)
 PAPER["repetition"] = 0
 TWICE = np.tile(oracles.CORNERS, (2, 1))
 
 
 def log_p(trials, model=None, effort=4, seed=0, **values):
     model = model or ParticleFilter()
-    return model.run(model.prepare(trials), PAPER | values, np.random.default_rng(seed), effort)({})
+    rng = np.random.default_rng(seed)
+    return model.run_once(model.prepare(trials), PAPER | values, rng, effort)
 
 
 def mean_predictions(problems, n_learners, **values):
@@ -212,15 +214,16 @@ def test_systematic_resampling_gives_each_index_its_share_to_within_one(weights,
     assert np.abs(counts - weights / weights.sum() * len(weights)).max() < 1 + 1e-9
 
 
-def test_multinomial_resampling_draws_in_proportion_to_the_parents_weights():
-    n, weights = 20_000, np.float32([1, 0.05, 0.4, 0.2])
-    trees = np.repeat(np.arange(4, dtype=np.uint32)[:, None], n, axis=1)
-    all_weights, new = np.ones((4, n), np.float32), np.empty_like(trees)
-    all_weights[:, 0] = weights
-    key = draw_key(np.random.default_rng(9))
-    resampling.multinomial(trees, all_weights, np.zeros(n, np.uint32), key, new)
+@pytest.mark.parametrize("n_particles", [2, resampling.FEW_PARTICLES, resampling.FEW_PARTICLES + 1])
+def test_multinomial_resampling_draws_independently_in_proportion_to_the_weights(n_particles):
+    n, weights = 40_000, np.resize(np.float32([1, 0.05, 0.4, 0.2]), n_particles)
+    particles = resampling.new_particles(n_particles, n)
+    new = particles.trees
+    new[:], particles.weights[:] = np.arange(n_particles)[:, None], weights[:, None]
+    resampling.resample(particles, resampling.MULTINOMIAL, draw_key(np.random.default_rng(9)))
     pairs = np.outer(weights, weights).ravel().astype(float)
-    assert chisquare(np.bincount(4 * new[0] + new[1]), n * pairs / pairs.sum()).pvalue > 0.001
+    found = np.bincount(n_particles * new[0] + new[-1])
+    assert chisquare(found, n * pairs / pairs.sum()).pvalue > 0.001
 
 
 @given(st.integers(0, 2**32), st.integers(0, 5), st.sampled_from([0.0, 1.0]), st.integers(2, 9))

@@ -10,10 +10,11 @@ from fitwm.models.category import sequence
 from fitwm.models.category.particles import forest, forest_moves, table
 from fitwm.models.category.particles.model import ParticleFilter
 from fitwm.models.category.sequence import ABSENT, Problem
+from fitwm.models.contract import defaults
 from fitwm.models.kernel_math import draw_key
 from tests.models.category import oracles
 
-PAPER = {parameter.name: parameter.default for parameter in ParticleFilter.parameters}
+PAPER = defaults(ParticleFilter.parameters)
 
 
 def table_p_value(edit=lambda store: store):

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from fitwm.models.colour import MODELS
-from fitwm.models.contract import ExactModel
+from fitwm.models.contract import ExactModel, defaults
 
 BY_NAME = {model.name: model for model in MODELS}
 
 
 def values_of(model, **changes):
-    return {parameter.name: parameter.default for parameter in model.parameters} | changes
+    return defaults(model.parameters) | changes
 
 
 def log_p(model, table, seed=0, effort=1.0, **changes):

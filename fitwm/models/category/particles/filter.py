@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from fitwm.models.category.particles import forest, forest_moves, resampling, table
-from fitwm.models.category.particles.resampling import MULTINOMIAL, NONE, Numbers, Weights
-from fitwm.models.category.response import response_probability
+from fitwm.models.category.particles import forest, forest_moves, learners, resampling, table
+from fitwm.models.category.particles.learners import History, Rule
+from fitwm.models.category.particles.resampling import NONE, Numbers, Particles, Weights
 from fitwm.models.category.sequence import ABSENT, Problem
-from fitwm.models.compiled import bare_step, kernel
+from fitwm.models.compiled import BARE, bare_step, kernel
 from fitwm.models.contract import Floats
-from fitwm.models.kernel_math import STRIDE, exp32, f32, high_uniform, log32, random_bits, u64
+from fitwm.models.kernel_math import STRIDE, f32, high_uniform, random_bits, u64
 
 Trees = table.TreeTable | forest.Forest
 
@@ -33,8 +33,6 @@ class Learner(NamedTuple):
     scheme: int
     n_moves: int
     root: Floats  # instruction x feature
-    determinism: Weights  # one value a trial
-    lapse: Weights
 
 
 def _either(for_table: Callable[..., Any], for_forest: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,7 +41,7 @@ def _either(for_table: Callable[..., Any], for_forest: Callable[..., Any]) -> Ca
     def chosen(store: Trees, *arguments: Any) -> Any:
         raise NotImplementedError("only kernels can call this")
 
-    @overload(chosen, strict=False)
+    @overload(chosen, strict=False, jit_options=BARE)
     def choose(store: Any, *arguments: Any) -> Callable[..., Any]:
         version = for_table if store.instance_class is table.TreeTable else for_forest
         return lambda store, *arguments: version(store, *arguments)
@@ -79,35 +77,6 @@ def _pool_beliefs(weights: Weights, beliefs: Weights, mass: Weights) -> None:
 
 
 @bare_step
-def _respond(
-    mass: Weights, response: int, determinism: np.float32, lapse: np.float32, chance: Weights
-) -> None:
-    """Each learner's probability of giving this response."""
-    against, towards = mass[1 - response], mass[response]
-    for learner in range(len(chance)):
-        odds = exp32(determinism * log32(against[learner] / towards[learner]))
-        chance[learner] = response_probability(odds, lapse)
-
-
-@bare_step
-def _weighted_mean(credit: Floats, chance: Weights) -> float:
-    total = 0.0
-    for learner in range(len(credit)):
-        total += credit[learner] * chance[learner]
-    return total / len(credit)
-
-
-@bare_step
-def _credit_learners(credit: Floats, chance: Weights, mean: float) -> float:
-    """Weight the learners by the response, to a mean of 1; return the share still effective."""
-    squares = 0.0
-    for learner in range(len(credit)):
-        credit[learner] = max(credit[learner] * chance[learner] / mean, 1e-100)
-        squares += credit[learner] ** 2
-    return len(credit) / squares
-
-
-@bare_step
 def _reweigh(weights: Weights, beliefs: Weights, label: int) -> None:
     """Eq. 8."""
     for i in range(len(weights)):
@@ -119,66 +88,65 @@ def run_filter(
     store: Trees,
     problem: Problem,
     learner: Learner,
-    n_learners: int,
+    rule: Rule,
+    history: History,
     sequential: bool,
     key: np.uint64,
 ) -> Floats:
     """Each trial's probability of the person's response, or of response 1 where there is none."""
-    shape = (learner.n_particles, n_learners)
-    size = learner.n_particles * n_learners
-    trees, new_trees = np.empty(shape, np.uint32), np.empty(shape, np.uint32)
-    weights, beliefs = np.ones(shape, f32), np.empty(shape, f32)
-    mass, chance = np.empty((2, n_learners), f32), np.empty(n_learners, f32)
-    credit = np.ones(n_learners)
-    itself, survivors = np.empty(n_learners, np.uint32), np.empty(n_learners, np.uint32)
-    for n in range(n_learners):
-        itself[n] = n
-    probability = np.empty(len(problem.stimulus))
+    n_learners, probability = len(history.credit), np.empty(len(problem.stimulus))
+    particles = resampling.new_particles(learner.n_particles, n_learners)
+    scratch = np.empty((3, n_learners), f32)
+    _learn(store, problem, learner, rule, history, sequential, key, particles, scratch, probability)
+    return probability
 
+
+@bare_step
+def _learn(
+    store: Trees,
+    problem: Problem,
+    learner: Learner,
+    rule: Rule,
+    history: History,
+    sequential: bool,
+    key: np.uint64,
+    particles: Particles,
+    scratch: Weights,
+    probability: Floats,
+) -> None:
+    trees, credit, mass, chance = particles.every_tree, history.credit, scratch[:2], scratch[2]
     instruction = problem.instruction[0]
-    _draw(store, trees.reshape(size), instruction, random_bits(key))
+    _draw(store, trees, instruction, random_bits(key))
     for trial, stimulus in enumerate(problem.stimulus):
-        key = random_bits(key + STRIDE)
+        key, row = random_bits(key + STRIDE), trial % len(history.doubt)
         label, response = problem.label[trial], problem.response[trial]
         if problem.instruction[trial] != instruction:
             old, instruction = learner.root[instruction], problem.instruction[trial]
-            _switch(
-                store, trees.reshape(size), weights.reshape(size), old, learner.root[instruction]
-            )
-            resampling.rescale(weights, chance)
+            _switch(store, trees, particles.every_weight, old, learner.root[instruction])
+            resampling.rescale(particles.weights, chance)
 
-        _predict(store, trees.reshape(size), stimulus, beliefs.reshape(size))
-        _pool_beliefs(weights, beliefs, mass)
-        _respond(mass, abs(response), learner.determinism[trial], learner.lapse[trial], chance)
-        probability[trial] = _weighted_mean(credit, chance)
+        _predict(store, trees, stimulus, particles.every_belief)
+        _pool_beliefs(particles.weights, particles.beliefs, mass)
+        learners.log_odds(mass[1 - abs(response)], mass[abs(response)], history.doubt[row])
+        learners.respond(history.doubt[row], rule, trial, chance)
+        probability[trial] = learners.weighted_mean(credit, chance)
 
-        parent, uneven = itself, False
+        history.resampled[row] = False
         if sequential and response != ABSENT:
-            uneven = _credit_learners(credit, chance, probability[trial]) < 0.5
-        if uneven:
-            resampling.systematic_draws(credit, high_uniform(key), survivors)
-            parent = survivors
-            credit[:] = 1
+            history.resampled[row] = learners.give_credit(credit, chance, probability[trial]) < 0.5
 
         learns = label != ABSENT
         if learns:
             _observe(store, stimulus, label)
         reweighs = learns and learner.n_particles > 1
         if reweighs:
-            _reweigh(weights.reshape(size), beliefs.reshape(size), label)
-            resampling.rescale(weights, chance)
+            _reweigh(particles.every_weight, particles.every_belief, label)
+            resampling.rescale(particles.weights, chance)
+        if history.resampled[row]:
+            resampling.systematic_draws(credit, high_uniform(key), history.parent[row])
+            resampling.inherit(particles, history.parent[row])
+            credit[:] = 1
         if reweighs and learner.scheme != NONE:
-            draws = random_bits(key - STRIDE)
-            if learner.scheme == MULTINOMIAL:
-                resampling.multinomial(trees, weights, parent, draws, new_trees)
-            else:
-                resampling.systematic(trees, weights, parent, draws, new_trees)
-            trees, new_trees = new_trees, trees
-            weights.reshape(size)[:] = 1
-        elif uneven:
-            resampling.inherit(trees, parent, new_trees)
-            resampling.inherit(weights, parent, beliefs)
-            trees, new_trees, weights, beliefs = new_trees, trees, beliefs, weights
+            resampling.resample(particles, learner.scheme, random_bits(key - STRIDE))
         for sweep in range(learner.n_moves * learns):
-            _move(store, trees.reshape(size), instruction, random_bits(key + u64(sweep)))
-    return probability
+            _move(store, trees, instruction, random_bits(key + u64(sweep)))

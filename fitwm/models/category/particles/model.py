@@ -9,21 +9,24 @@ capacity. More particles find a good rule sooner, and keep rare rules alive for 
 1152
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fitwm.limits import MAX_PARTICLES
 from fitwm.models.category import sequence
 from fitwm.models.category.particles import forest, table
 from fitwm.models.category.particles.filter import Learner, run_filter
+from fitwm.models.category.particles.learners import History, Rule
 from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
     TREE_PARAMETERS,
     root_probabilities,
 )
+from fitwm.models.category.particles.replay import Lineages, draw_lineages, replay
 from fitwm.models.category.particles.resampling import SCHEMES
 from fitwm.models.category.response import DETERMINISM, LAPSE
 from fitwm.models.category.sequence import ABSENT, Problem
@@ -55,18 +58,17 @@ def learners_for(n_particles: int, effort: float) -> int:
     return 16 * max(1, round(effort * 64 / n_particles**0.75))
 
 
-def response_probabilities(
-    problems: list[Problem], values: Values, n_learners: int, rng: np.random.Generator
-) -> Floats:
-    """Run the filter over each problem in turn; see `run_filter`."""
-    ends = np.cumsum([len(problem.label) for problem in problems])
-    determinism, lapse = (
-        np.split(np.full(ends[-1], values[name], f32), ends[:-1])
-        for name in ("determinism", "lapse")
-    )
-    n_particles = int(values["n_particles"])
-    parts = []
-    for index, problem in enumerate(problems):
+def _rule(values: Values, n_trials: int) -> Rule:
+    return Rule(*(np.full(n_trials, values[name], f32) for name in Rule._fields))
+
+
+def _runs(
+    problems: list[Problem], values: Values, n_learners: int, rng: np.random.Generator, keep: bool
+) -> Iterator[tuple[History, Floats, Rule]]:
+    """Run the filter over each problem in turn, keeping its whole history or not."""
+    whole, start = _rule(values, sum(len(problem.label) for problem in problems)), 0
+    n_particles, sequential = int(values["n_particles"]), values["likelihood"] == "sequential"
+    for problem in problems:
         store = (
             table.build(problem, values)
             if table.suits(problem)
@@ -77,12 +79,23 @@ def response_probabilities(
             SCHEMES.index(values["resampling"]),
             int(values["n_moves"]),
             root_probabilities(values, len(problem.binary)),
-            determinism[index],
-            lapse[index],
         )
-        sequential = values["likelihood"] == "sequential"
-        parts.append(run_filter(store, problem, learner, n_learners, sequential, draw_key(rng)))
-    return np.concatenate(parts)
+        end = start + len(problem.label)
+        rule, start = Rule(whole.determinism[start:end], whole.lapse[start:end]), end
+        history = History.empty(len(problem.label) if keep else 1, n_learners)
+        found = run_filter(store, problem, learner, rule, history, sequential, draw_key(rng))
+        yield history, found, rule
+
+
+def response_probabilities(
+    problems: list[Problem], values: Values, n_learners: int, rng: np.random.Generator
+) -> Floats:
+    """See `run_filter`."""
+    return np.concatenate([run[1] for run in _runs(problems, values, n_learners, rng, keep=False)])
+
+
+def _answered(problems: list[Problem]) -> NDArray[np.bool_]:
+    return np.concatenate([problem.response for problem in problems]) != ABSENT
 
 
 class ParticleFilter(SimulatedModel):
@@ -95,7 +108,9 @@ class ParticleFilter(SimulatedModel):
         "Cognitive Science Society."
     )
     parameters: ClassVar[tuple[Parameter, ...]] = (N_PARTICLES, *COMMON, RESAMPLING, N_MOVES)
-    max_effort = 32.0
+    version = 2
+    min_effort, max_effort = 0.3, 16.0
+    steered = True
     # What an ablation holds constant, out of the reach of the user's settings.
     constants: ClassVar[Values] = {}
 
@@ -108,17 +123,31 @@ class ParticleFilter(SimulatedModel):
     def likelihood_kind(self, values: Values) -> LikelihoodKind:
         return values["likelihood"]
 
-    def run(
-        self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
-    ) -> Callable[[Values], Floats]:
+    def readout_parameters(self, values: Values) -> frozenset[str]:
+        return frozenset(Rule._fields)
+
+    def _plan(self, data: list[Problem], values: Values, effort: float) -> tuple[Values, int]:
         values = {**values, **self.constants}
         if not all(map(table.suits, data)):
             effort /= 2  # general trees cost more a run; scoring adds runs where they are needed
-        n_learners = learners_for(values["n_particles"], effort)
-        probability = response_probabilities(data, values, n_learners, rng)
-        answered = np.concatenate([problem.response for problem in data]) != ABSENT
-        log_p = np.where(answered, np.log(probability), 0.0)
-        return lambda _: log_p
+        return values, learners_for(values["n_particles"], effort)
+
+    def run(
+        self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
+    ) -> Callable[[Values], Floats]:
+        sequential, answered = values["likelihood"] == "sequential", _answered(data)
+        runs = _runs(data, *self._plan(data, values, effort), rng, keep=True)
+        drawn = [draw_lineages(*run, sequential, draw_key(rng)) for run in runs]
+        lineages = Lineages(*map(np.concatenate, zip(*drawn, strict=True)))
+        afresh = np.full(len(answered), not sequential)
+        afresh[np.cumsum([len(problem.label) for problem in data[:-1]], dtype=int)] = True
+        return lambda now: np.log(replay(lineages, _rule(now, len(answered)), answered, afresh))
+
+    def run_once(
+        self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
+    ) -> Floats:
+        probability = response_probabilities(data, *self._plan(data, values, effort), rng)
+        return np.where(_answered(data), np.log(probability), 0.0)
 
     def expect(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:
         unanswered = [p._replace(response=np.full_like(p.response, ABSENT)) for p in data]

@@ -36,6 +36,7 @@ class TreeTable(NamedTuple):
     holds: NDArray[np.bool_]  # stimulus x cell
     counts: Floats  # cell x label, starting from the leaf prior
     log_lik: NDArray[np.float32]  # each tree's, up to a constant
+    cell_belief: NDArray[np.float32]
     belief: NDArray[np.float32]  # each tree's, about the current stimulus
     kinds: NDArray[np.uint32]  # the random draws for one batch of moves
     fractions: NDArray[np.uint32]
@@ -63,6 +64,7 @@ def build(problem: Problem, values: Values) -> TreeTable:
         holds[corners],
         np.full((holds.shape[1], 2), float(values["leaf_prior"])),
         np.zeros(len(prior), f32),
+        np.zeros(holds.shape[1], f32),
         np.zeros(len(prior), f32),
         np.empty(BATCH, np.uint32),
         np.empty(BATCH, np.uint32),
@@ -164,7 +166,13 @@ def _cells(n_features: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
 def draw(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
     for i in range(len(trees)):
         u = high_uniform(random_bits(key + u64(i) * STRIDE))
-        trees[i] = np.searchsorted(table.cumulative_prior[:-1], u)
+        # Bisection without branches, which random draws would mispredict.
+        first, count = u64(0), u64(len(table.cumulative_prior))
+        while count > u64(1):
+            half = count >> u64(1)
+            first += half * u64(table.cumulative_prior[first + half - u64(1)] < u)
+            count -= half
+        trees[i] = first
 
 
 @bare_step
@@ -172,10 +180,11 @@ def predict(
     table: TreeTable, trees: NDArray[np.uint32], stimulus: int, belief: NDArray[np.float32]
 ) -> None:
     """Eq. 11: each particle's probability that the label is 1."""
-    for tree in range(len(table.belief)):
-        cell = table.cell[stimulus, tree]
+    for cell in range(len(table.counts)):
         zeros, ones = f32(table.counts[cell, 0]), f32(table.counts[cell, 1])
-        table.belief[tree] = ones / (zeros + ones)
+        table.cell_belief[cell] = ones / (zeros + ones)
+    for tree in range(len(table.belief)):
+        table.belief[tree] = table.cell_belief[table.cell[stimulus, tree]]
     for i in range(len(trees)):
         belief[i] = table.belief[trees[i]]
 
@@ -183,12 +192,14 @@ def predict(
 @bare_step
 def observe(table: TreeTable, stimulus: int, label: int) -> None:
     """Eq. 7, one trial at a time. Keeping the best tree near 0 preserves single precision."""
-    best = f32(-np.inf)
+    # No log-likelihood is above 0, so the best has the least bits; that search vectorises.
+    least = np.uint32(0xFFFFFFFF)
     for tree in range(len(table.belief)):
-        best = max(best, table.log_lik[tree])
+        least = min(least, f32(table.log_lik[tree]).view(np.uint32))
+    best = np.uint32(least).view(f32)
     for tree in range(len(table.belief)):
         p = table.belief[tree] if label == 1 else f32(1) - table.belief[tree]
-        table.log_lik[tree] += log32(max(p, f32(1e-8))) - best
+        table.log_lik[tree] = min(table.log_lik[tree] - best + log32(max(p, f32(1e-8))), f32(0))
     for cell in range(len(table.counts)):
         table.counts[cell, label] += table.holds[stimulus, cell]
 

@@ -43,7 +43,7 @@ from fitwm.models.colour.svgp.recall import (
     response_density,
 )
 from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
-from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values
+from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values, defaults
 
 Engine = Callable[[Displays, Draws, Settings], Memory]
 
@@ -176,7 +176,7 @@ def load_engine(name: str) -> Engine:
 
 
 def settings_from(values: Values, has_cue_column: bool) -> Settings:
-    values = {**{parameter.name: parameter.default for parameter in ADAPTATION}, **values}
+    values = {**defaults(ADAPTATION), **values}
     if not {"on": True, "off": False, "auto": has_cue_column}[values["maintenance"]]:
         values["maintenance_steps"] = 0
     return Settings(**{name: kind(values[name]) for name, kind in _SETTING_TYPES.items()})

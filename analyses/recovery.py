@@ -15,7 +15,7 @@ SHJ = {**FILTER, "task": "shj", "params": {"n_particles": (1, 64)}}
 KR = {**FILTER, "task": "kr", "known": True}
 COLOUR = {"models": "svgp", "task": "colour"}
 STUDIES = {
-    "SHJ, others known": {**SHJ, "known": True, "n": 100},
+    "SHJ, others known": {**SHJ, "known": True, "n": 400},
     "SHJ, all free": {**SHJ, "n": 100},
     "SHJ, all free, stopping at a criterion": {**SHJ, "criterion": 2, "n": 60, "seed": 2},
     "KR, others known, literal": {**KR, "n": 40},

@@ -48,22 +48,22 @@ def ten_times(work: str, usual: float, cohort: dict, **size) -> dict:
 
 
 def measure() -> list[dict]:
-    few, many = seconds(FILTER, n=2), seconds(FILTER, copies=10, n=2)
+    few, many = seconds(FILTER, n=8), seconds(FILTER, copies=10, n=8)
     return [
         {
             "work": "two workers",
             "beside": "one",
             "target": 1.8,
-            "ratio": many / seconds(FILTER, jobs=2, copies=10, n=2),
-            "note": "20 people, with the workers' start-up",
+            "ratio": many / seconds(FILTER, jobs=2, copies=10, n=8),
+            "note": "80 people, with the workers' start-up",
         },
         {
             "work": "ten times the people",
             "beside": "the usual size (time; lower is better)",
             "target": 11,
             "ratio": many / few,
-            "note": f"{many:.0f} s for 20 people",
+            "note": f"{many:.0f} s for 80 people",
         },
-        ten_times("ten times the trials, filter", seconds(FILTER, n=1), FILTER, n=1, blocks=120),
+        ten_times("ten times the trials, filter", seconds(FILTER, n=4), FILTER, n=4, blocks=120),
         ten_times("ten times the trials, SVGP", seconds(SVGP, n=1), SVGP, n=1, n_trials=8000),
     ]

@@ -15,10 +15,11 @@ from fitwm.fitting.space import Box, Estimates, Space
 from fitwm.models.contract import Floats, SimulatedModel
 
 # For steered models, in the unit cube. Near its ends lie plateaus that a climb would not leave.
-STEERING_RANGE = (0.1, 0.8)
+STEERING_RANGE = (0.1, 0.7)
 REACH = 0.2  # how far one simulation is trusted
 SIMULATE_AGAIN = 5.0  # after a climb of this many nats
 MAX_SIMULATIONS = 3
+HOPELESS = 4.0  # a restart is given up this many nats below the hill that it is to rival
 
 
 class Hill:
@@ -62,11 +63,26 @@ class Hill:
                 {**estimates, **space.estimates(start)}, (SEARCH,), effort
             )
             before = curve(space.estimates(smooth)).sum()
-            trusted = Box(np.maximum(start - REACH, 0), np.minimum(start + REACH, 1))
+            low, high = np.minimum(start, smooth) - REACH, np.maximum(start, smooth) + REACH
+            trusted = Box(low.clip(0, 1), high.clip(0, 1))
             log_lik, smooth = self._search(curve, space, ROUGH).climb(start, trusted)
             if log_lik - before < SIMULATE_AGAIN:
                 break
         return Peak(log_lik, smooth)
+
+    def restarted(self, place: float) -> "Hill | None":
+        """Another hill in the smooth parameters, if a climb from this place heads for one."""
+        other = self.at(self.capacity)
+        other.smooth = np.full_like(self.smooth, place)
+        if np.abs(other.smooth - self.smooth).max() < REACH:
+            return None
+        for _ in range(2):
+            other.cloud.height = other.log_lik(self.cloud.centre, 1.0)
+            other.smooth = other._seen.pop().point
+            returned = np.abs(other.smooth - self.smooth).max() < REACH / 2
+            if returned or other.height < self.height - HOPELESS:
+                return None
+        return other
 
     def explore(self, first_guess: Floats, box: Box, rng: np.random.Generator) -> None:
         """Start from the best point of a cheap look round the box."""

@@ -1,6 +1,6 @@
 """The best estimates at each rung of the capacity ladder."""
 
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from fitwm.models.contract import ExactModel, SimulatedModel
 CONTENDING = 8.0  # below the best rung; a rung further down carries no weight
 PROMISING = 5.0  # below the best rung; a hill further down gets the least effort
 SECOND_HILL = 6.0  # below its rung's highest hill; a hill further down is left behind
+RESTARTED = 2.0  # below the best rung
 POLISHED = 1.2  # below the best rung, for each noisy axis
 WALKING_EFFORT, POLISHING_EFFORT = 1.0, 1.5
 
@@ -58,8 +59,31 @@ def _simulated(
     capacities: list[dict[str, float]],
     start: Estimates | None,
 ) -> list[Rung]:
-    """Walk outward from a middle rung, each from its neighbour's hills; then polish the best."""
-    rng, middle = likelihood.rng(SEARCH, 1), (len(capacities) - 1) // 3
+    rng = likelihood.rng(SEARCH, 1)
+    hills = _walk(likelihood, model, capacities, start, rng)
+    if start is None:
+        steered = model.steered and len(likelihood.smooth)
+        if steered:
+            _restart(hills, rng)
+        if len(likelihood.noisy):
+            _borrow(hills, rng)
+        if steered or len(likelihood.noisy):
+            _polish(list(chain(*hills.values())), rng)
+    tops = [max(hills[index], key=_height) for index in range(len(capacities))]
+    return [Rung(top.estimates(), top.height) for top in tops]
+
+
+def _walk(
+    likelihood: Likelihood,
+    model: SimulatedModel,
+    capacities: list[dict[str, float]],
+    start: Estimates | None,
+    rng: np.random.Generator,
+) -> dict[int, list[Hill]]:
+    """Each rung's hills, highest first. Outward from a middle rung, each from its neighbour's."""
+    middle = (len(capacities) - 1) // 3
+    # With more axes, a hill's top may lie further above what has been seen of it.
+    doubt = max(len(likelihood.noisy), 1)
     hills: dict[int, list[Hill]] = {}
     best = -np.inf
 
@@ -74,22 +98,16 @@ def _simulated(
             found = [hill.at(capacities[index]) for hill in previous]
         lead = max(map(_height, found))
         best = max(best, lead)
-        floor = min(lead, max(lead - SECOND_HILL, best - CONTENDING))
+        floor = min(lead, max(lead - doubt * SECOND_HILL, best - doubt * CONTENDING))
         found = [hill for hill in found if hill.height >= floor]
         for hill in found:
-            promising = hill.height >= max(best - PROMISING, lead - SECOND_HILL / 2)
+            promising = hill.height >= max(best - PROMISING, lead - doubt * SECOND_HILL / 2)
             effort = max(model.min_effort, WALKING_EFFORT * promising)
             hill.climb(effort, rng, roughly, max_rounds=8)
         top, *rest = sorted(found, key=_height, reverse=True)
         hills[index] = [top, *(hill for hill in rest if not top.cloud.covers(hill.cloud.centre))]
         best = max(found[0].height for found in hills.values())
-    if start is None:
-        if len(likelihood.noisy):
-            _borrow(hills, rng)
-        if len(likelihood.noisy) or (model.steered and len(likelihood.smooth)):
-            _polish(list(chain(*hills.values())), rng)
-    tops = [max(hills[index], key=_height) for index in range(len(capacities))]
-    return [Rung(top.estimates(), top.height) for top in tops]
+    return hills
 
 
 def _polish(hills: list[Hill], rng: np.random.Generator) -> None:
@@ -100,6 +118,15 @@ def _polish(hills: list[Hill], rng: np.random.Generator) -> None:
         if hill.height >= best - POLISHED * n_axes:
             effort = max(hill.model.min_effort, POLISHING_EFFORT)
             hill.climb(effort, rng, lambda _, gain: gain < 0.2, max_rounds=2 * n_axes - 1)
+
+
+def _restart(hills: dict[int, list[Hill]], rng: np.random.Generator) -> None:
+    """A steered climb stays on its own hill, so the best rungs also try a low and a high start."""
+    best = max(found[0].height for found in hills.values())
+    for found, place in product(hills.values(), (0.35, 0.7)):
+        if found[0].height > best - RESTARTED and (other := found[0].restarted(place)):
+            other.climb(1.0, rng, lambda _, gain: gain < 0.5, max_rounds=3)
+            found.append(other)
 
 
 def _borrow(hills: dict[int, list[Hill]], rng: np.random.Generator) -> None:
@@ -127,10 +154,11 @@ def _first_hills(
     start: Estimates | None,
     rng: np.random.Generator,
 ) -> list[Hill]:
-    noisy, smooth = likelihood.noisy, likelihood.smooth.given(start or {}).point(start or {})
-    if model.steered and start is None:
-        smooth = np.full_like(smooth, 0.5)  # the defaults may lie at an end of the range
-    first_guess, boxes = noisy.point(start or {}), noisy.boxes(model.regions(likelihood.table))
+    noisy, known = likelihood.noisy, start or {}
+    first_guess, boxes = noisy.point(known), noisy.boxes(model.regions(likelihood.table))
+    smooth = likelihood.smooth.given(known).point(known)
+    if model.steered and start is None:  # the defaults may lie at an end of the range
+        smooth = np.full_like(smooth, 0.5)
     if not len(noisy) or (start is not None and len(boxes) == 1):
         return [Hill(likelihood, capacity, Cloud(first_guess), smooth)]
     hills = [Hill(likelihood, capacity, Cloud(first_guess), smooth) for _ in boxes]

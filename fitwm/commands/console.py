@@ -5,8 +5,7 @@ from textwrap import fill
 
 import pandas as pd
 
-from fitwm.fitting.cohort import FAILED
-from fitwm.fitting.results import Results
+from fitwm.fitting.results import FAILED, Results
 
 _WIDTH = 100
 _FAILURES_SHOWN = 5

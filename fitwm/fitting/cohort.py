@@ -15,6 +15,7 @@ from fitwm.fitting.cluster import ClusterWorkers, connect
 from fitwm.fitting.own_code import OwnCode
 from fitwm.fitting.person import PersonFit, fit_person
 from fitwm.fitting.progress import Progress
+from fitwm.fitting.results import FAILED
 from fitwm.fitting.sharing import fit_shared
 from fitwm.fitting.specification import Specification
 from fitwm.fitting.store import FitStore, digest
@@ -30,7 +31,6 @@ from fitwm.fitting.workers import (
 )
 from fitwm.models.contract import ExactModel, SimulatedModel
 
-FAILED = "failed: "
 _COSMETIC = ("label", "summary", "citation")
 _WARM_UP_TRIALS = 32
 

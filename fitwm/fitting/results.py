@@ -9,6 +9,7 @@ from fitwm.data.trials import Trials
 
 # Raise it when an older fitwm could no longer read a result folder correctly.
 FORMAT_VERSION = 1
+FAILED = "failed: "  # begins the flags of a fit that failed
 
 
 @dataclass(frozen=True)

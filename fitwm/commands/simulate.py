@@ -13,6 +13,7 @@ from fitwm.commands.cohorts import given_ranges, trials_to_answer
 from fitwm.data.standard import to_standard
 from fitwm.errors import InputError
 from fitwm.fitting.files import write_atomically
+from fitwm.fitting.result_files import to_csv
 from fitwm.fitting.simulation import TRUE, Population, is_log_scaled, simulate_cohort, stream
 from fitwm.fitting.specification import DEFAULT_SEED, specify
 from fitwm.models.contract import Model
@@ -65,7 +66,7 @@ def simulate(
     tables = {trials_file: trials} if trials_file else {}
     if scores_file:
         tables[scores_file] = simulate_scores(trials, link, model=spec.model, seed=seed)
-    write_atomically({path: table.to_csv(index=False).encode() for path, table in tables.items()})
+    write_atomically({path: to_csv(table) for path, table in tables.items()})
     return trials
 
 

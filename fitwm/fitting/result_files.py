@@ -30,6 +30,20 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
+def _numbers_or_text(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.infer_objects()
+    return table.astype({c: str for c in table if not is_numeric_dtype(table[c])})
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """Arrow writes numbers ten times faster than pandas does."""
+    content = io.BytesIO()
+    arrow_csv.write_csv(
+        pa.Table.from_pandas(_numbers_or_text(table), preserve_index=False), content
+    )
+    return content.getvalue()
+
+
 def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:
     """Every file but the report, with run.json last: it vouches for the others."""
     tables = {f"{name}.csv": getattr(results, name) for name in _TABLES} | dict(extra)
@@ -38,12 +52,9 @@ def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, b
     for name, table in tables.items():
         if table is None:
             continue
-        table = table.infer_objects()
-        table = table.astype({c: str for c in table if not is_numeric_dtype(table[c])})
+        table = _numbers_or_text(table)
         if name.endswith(".csv"):
-            content = io.BytesIO()
-            arrow_csv.write_csv(pa.Table.from_pandas(table, preserve_index=False), content)
-            files[name] = content.getvalue()
+            files[name] = to_csv(table)
             index[name] = {"types": table.dtypes.astype(str).to_dict()}
         else:
             files[name], index[name] = table.to_parquet(index=False), {}

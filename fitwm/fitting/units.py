@@ -63,13 +63,19 @@ def split_into_units(trials: Trials, by: Sequence[str]) -> list[Unit]:
         for name in sorted(table.columns.drop("row"))
     ]
     people = table.groupby("participant", sort=False).ngroup().rename(None)
+    groups = [
+        rows for _, rows in sorted(table.groupby([people, *by], observed=True).indices.items())
+    ]
+    # Taking rows from a text column copies all of it, so that is done once; slices are cheap.
+    grouped, end = table.iloc[np.concatenate(groups)], 0
     units = []
-    for _, rows in sorted(table.groupby([people, *by], observed=True).indices.items()):
+    for rows in groups:
         content = hashlib.sha256()
         for name, filled, cells in columns:
             if filled[rows].any():
                 content.update(name + cells[rows].tobytes())
-        part = table.iloc[rows].reset_index(drop=True)
+        end += len(rows)
+        part = grouped.iloc[end - len(rows) : end].reset_index(drop=True)
         units.append(Unit({key: part.at[0, key] for key in keys}, part, content.hexdigest()[:32]))
     return units
 

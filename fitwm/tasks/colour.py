@@ -33,21 +33,24 @@ def design(
     _check(sizes, n_trials, kinds)
     cells = [cell for cell in product(map(int, sizes), kinds) if cell != (1, "invalid")]
     order = rng.permutation(np.arange(int(n_trials)) % len(cells))
-    table = pd.DataFrame(cells, columns=["set_size", "cue"]).iloc[order].reset_index(drop=True)
-    table.insert(0, "target", rng.uniform(-np.pi, np.pi, len(table)))
+    set_size, cue = (np.array(column)[order] for column in zip(*cells, strict=True))
+    table = {"target": rng.uniform(-np.pi, np.pi, len(order)), "set_size": set_size}
+    if cues:
+        table["cue"] = cue
 
-    slots = np.arange(1, table["set_size"].max())
-    shown = slots < table[["set_size"]].to_numpy()
+    slots = np.arange(1, set_size.max())
+    shown = slots < set_size[:, None]
     angles = {"offset": rng.uniform(-np.pi, np.pi, shown.shape)}
     if locations:
         n_places = max(MIN_LOCATIONS, len(slots) + 1)
-        places = rng.permuted(np.tile(np.arange(1, n_places), (len(table), 1)), axis=1)
+        places = rng.permuted(np.tile(np.arange(1, n_places), (len(order), 1)), axis=1)
         angles["distance"] = np.abs(wrap(2 * np.pi * places[:, : len(slots)] / n_places))
     for stem, values in angles.items():
-        table[[f"{stem}_{slot}" for slot in slots]] = np.where(shown, values, np.nan)
-    if not cues:
-        return table.drop(columns="cue")
-    return table.assign(cued_item=np.where(table["cue"] == "invalid", 1.0, np.nan))
+        names = (f"{stem}_{slot}" for slot in slots)
+        table |= zip(names, np.where(shown, values, np.nan).T, strict=True)
+    if cues:
+        table["cued_item"] = np.where(cue == "invalid", 1.0, np.nan)
+    return pd.DataFrame(table)
 
 
 def _check(sizes: list, n_trials: int, cues: list) -> None:

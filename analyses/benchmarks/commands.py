@@ -52,8 +52,8 @@ def colour_steps(n: int) -> Iterator[Step]:
     yield "report", partial(fitwm.report, "fits"), "report fits"
     results = fitwm.load("fits")
     for suffix in ("csv", "md", "tex", "html", "docx", "xlsx"):
-        export = partial(fitwm.export, results.fits, f"fits.{suffix}")
-        yield f"export of every fit as .{suffix}", export, None
+        export = partial(fitwm.export, results.fits.head(500), f"fits.{suffix}")
+        yield f"export of up to 500 fits as .{suffix}", export, None
     for plot in ("errors", "error_distributions", "comparison"):
         yield f"plot_{plot}", partial(drawn, plot, results), None
     yield (

@@ -23,7 +23,6 @@ STUDIES = {
         **KR,
         "params": {"determinism": 4},
         "n": 40,
-        "effort": 0.25,
     },
     "KR, others known, systematic with 5 moves": {
         **KR,

@@ -126,17 +126,17 @@ class ParticleFilter(SimulatedModel):
     def readout_parameters(self, values: Values) -> frozenset[str]:
         return frozenset(Rule._fields)
 
-    def _plan(self, data: list[Problem], values: Values, effort: float) -> tuple[Values, int]:
+    def _plan(self, values: Values, effort: float) -> tuple[Values, int]:
         values = {**values, **self.constants}
-        if not all(map(table.suits, data)):
-            effort /= 2  # general trees cost more a run; scoring adds runs where they are needed
+        if values["n_moves"] == 0:
+            effort *= 2  # a learner that starts without the right tree can never find it
         return values, learners_for(values["n_particles"], effort)
 
     def run(
         self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
     ) -> Callable[[Values], Floats]:
         sequential, answered = values["likelihood"] == "sequential", _answered(data)
-        runs = _runs(data, *self._plan(data, values, effort), rng, keep=True)
+        runs = _runs(data, *self._plan(values, effort), rng, keep=True)
         drawn = [draw_lineages(*run, sequential, draw_key(rng)) for run in runs]
         lineages = Lineages(*map(np.concatenate, zip(*drawn, strict=True)))
         afresh = np.full(len(answered), not sequential)
@@ -146,7 +146,7 @@ class ParticleFilter(SimulatedModel):
     def run_once(
         self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
     ) -> Floats:
-        probability = response_probabilities(data, *self._plan(data, values, effort), rng)
+        probability = response_probabilities(data, *self._plan(values, effort), rng)
         return np.where(_answered(data), np.log(probability), 0.0)
 
     def expect(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwm.fitting.ladder_search import CONTENDING, Rung
-from fitwm.fitting.likelihood import FINAL, PILOT, PROFILE, Likelihood
+from fitwm.fitting.likelihood import COLLAPSED, FINAL, PILOT, PROFILE, Likelihood
 from fitwm.fitting.scoring import Score, Scorer
 from fitwm.models.contract import Floats, SimulatedModel
 
@@ -38,6 +38,12 @@ def score_ladder(likelihood: Likelihood, rungs: list[Rung]) -> LadderScores:
         scores[rung] = scorers[rung].precise(PROFILE, pilots[rung], slack)
     for rung, slack in _slacks(_heights(scores), scores).items():
         scores[rung] = scorers[rung].checked(PROFILE, scores[rung], slack)
+    if not len(likelihood.smooth):
+        # A fixed response rule cannot absorb surprises, so small runs can miss by tens of nats.
+        floor = _heights(scores).max() - WEIGHTLESS
+        for rung, score in enumerate(scores):
+            if score.se > MOST_LUCK and score.log_lik + 2 * score.se > floor:
+                scores[rung] = scorers[rung].final(COLLAPSED, score)
 
     best = int(_heights(scores).argmax())
     if slacks.get(best) == 1 and _leads_clearly(scores, best):

@@ -17,7 +17,7 @@ Curve = Callable[[Estimates], Floats]
 
 # A random stream for each purpose, so that no score reuses the search's draws. One stream serves
 # the whole search, so that neighbouring points share their noise.
-SEARCH, PILOT, PROFILE, FINAL, HELD_OUT, PREDICTION, FOLDS = range(7)
+SEARCH, PILOT, PROFILE, FINAL, HELD_OUT, PREDICTION, FOLDS, COLLAPSED = range(8)
 
 
 class Likelihood:

@@ -21,7 +21,7 @@ from fitwm.fitting.specification import specify
 from fitwm.models.contract import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks import design
-from tests.fitting.toy_models import Averaged, Normal, cohort
+from tests.fitting.toy_models import Averaged, Collapsing, Normal, cohort
 
 ERRORS = np.random.default_rng(0).normal(0.1, 0.25, 200)
 
@@ -90,6 +90,11 @@ def test_a_simulated_profile_matches_the_exact_one():
     assert result.trials["log_p"].sum() == pytest.approx(result.summary["log_lik"])
     assert result.summary["capacity_low"] <= 4 <= result.summary["capacity_high"]
     assert result.summary["n_params"] == 2
+
+
+def test_a_rung_whose_small_runs_collapse_is_given_larger_ones():
+    profile = fit(Collapsing(), cohort(ERRORS), params={"bias": 0.1}).profile.set_index("capacity")
+    assert profile.loc[4, "log_lik"] == pytest.approx(Averaged.exact(ERRORS, 4, 0.1).sum())
 
 
 def test_a_fit_depends_on_the_seed_but_not_on_row_numbers_or_global_state():

@@ -1,5 +1,7 @@
 """Models of Normal errors, whose maximum-likelihood estimates are known in closed form."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
@@ -49,6 +51,18 @@ class Averaged(SimulatedModel):
 
     def simulate(self, data, values, rng):
         return rng.normal(values["bias"], np.sqrt(0.04 + 0.09 / values["n"]), len(data))
+
+
+class Collapsing(Averaged):
+    """Small runs fall far short, and scatter widely, at 4 samples."""
+
+    shortfalls = cycle([12, 30, 40])
+
+    def run(self, data, values, rng, effort):
+        log_p = self.exact(data, values["n"], values["bias"])
+        if values["n"] == 4 and effort < 8:
+            log_p[0] -= next(self.shortfalls)
+        return lambda values: log_p
 
 
 def cohort(*errors):

@@ -13,7 +13,7 @@ from fitwm.fitting.space import Estimates
 from fitwm.models.contract import ExactModel, SimulatedModel
 
 # Drops in nats. A hill's height at one rung is its promise at the next.
-CONTENDING = 8.0  # below the best rung; a rung further down carries no weight
+CONTENDING = 8.0  # below the best rung; further down, a rung keeps one hill and is scored cheaply
 PROMISING = 5.0  # below the best rung; a hill further down gets the least effort
 SECOND_HILL = 6.0  # below its rung's highest hill; a hill further down is left behind
 RESTARTED = 2.0  # below the best rung

@@ -36,7 +36,7 @@ def _numbers_or_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """Arrow writes numbers ten times faster than pandas does."""
+    """Arrow writes numbers several times faster than pandas does."""
     content = io.BytesIO()
     arrow_csv.write_csv(
         pa.Table.from_pandas(_numbers_or_text(table), preserve_index=False), content

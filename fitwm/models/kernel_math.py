@@ -1,12 +1,13 @@
-"""Random numbers, exp and log in forms that the compiler can inline and vectorise."""
+"""Random numbers, bisection, exp and log in forms that the compiler can inline and vectorise."""
 
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from fitwm.models.compiled import step
+from fitwm.models.compiled import bare_step, step
 
 f32 = np.float32
 u64 = np.uint64
@@ -38,6 +39,20 @@ def high_uniform(bits: np.uint64) -> np.float32:
 def low_index(bits: np.uint64, size: int) -> np.uint64:
     """A uniform whole number below `size`, from the low 32 bits."""
     return ((bits & u64(0xFFFFFFFF)) * u64(size)) >> u64(32)
+
+
+@bare_step
+def first_above(ascending: NDArray[np.floating], start: int, end: int, x: np.float32) -> int:
+    """The first index in the range whose value exceeds x, or else the last.
+
+    It has no branches, which random draws would mispredict.
+    """
+    first, count = start, end - start
+    while count > 1:
+        half = count >> 1
+        first += half * (ascending[u64(first + half - 1)] <= x)
+        count -= half
+    return first
 
 
 @step

@@ -24,6 +24,7 @@ from fitwm.models.kernel_math import (
     STRIDE,
     count_bits,
     f32,
+    first_above,
     high_uniform,
     i64,
     low_index,
@@ -86,14 +87,9 @@ def _draw_rule(forest: Forest, node: Any, depth: int, instruction: int, bits: np
             feature += skip >= 0
     low, high = _range(forest, depth, feature)
     cut = f32(low + (high - low) * high_uniform(bits))
-    # Bisect for the first level above the cut; the top level, 1, always is.
-    first = forest.first_level[u64(feature)]
-    count = forest.first_level[u64(feature + 1)] - first
-    while count > 1:
-        half = count >> 1
-        first += half * (forest.levels[u64(first + half - 1)] <= cut)
-        count -= half
-    node.feature, node.cut, node.mask = feature, cut, first
+    # The top level, 1, is always above the cut.
+    start, end = forest.first_level[u64(feature)], forest.first_level[u64(feature + 1)]
+    node.feature, node.cut, node.mask = feature, cut, first_above(forest.levels, start, end, cut)
 
 
 @bare_step

@@ -15,7 +15,16 @@ from fitwm.models.category.particles.prior import split_probabilities
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.compiled import bare_step
 from fitwm.models.contract import Floats, Values
-from fitwm.models.kernel_math import STRIDE, f32, high_uniform, log32, low_index, random_bits, u64
+from fitwm.models.kernel_math import (
+    STRIDE,
+    f32,
+    first_above,
+    high_uniform,
+    log32,
+    low_index,
+    random_bits,
+    u64,
+)
 
 MAX_FEATURES = 3  # four would give 238,145 trees
 GROW, PRUNE, CHANGE = range(3)
@@ -166,13 +175,7 @@ def _cells(n_features: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
 def draw(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
     for i in range(len(trees)):
         u = high_uniform(random_bits(key + u64(i) * STRIDE))
-        # Bisection without branches, which random draws would mispredict.
-        first, count = u64(0), u64(len(table.cumulative_prior))
-        while count > u64(1):
-            half = count >> u64(1)
-            first += half * u64(table.cumulative_prior[first + half - u64(1)] < u)
-            count -= half
-        trees[i] = first
+        trees[i] = first_above(table.cumulative_prior, 0, len(table.cumulative_prior), u)
 
 
 @bare_step

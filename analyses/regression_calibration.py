@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from analyses.publish import put_table, with_error
-from fitwm.fitting.profile import rung_edges
+from fitwm.inference.profile import rung_edges
 from fitwm.stats.one_step import one_step_regression
 from fitwm.stats.two_step import robust_regression
 

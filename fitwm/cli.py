@@ -1,6 +1,8 @@
 """The `fitwm` program: parses arguments, calls the function of the same name, prints the result."""
 
+import inspect
 import sys
+from collections.abc import Callable
 from io import TextIOWrapper
 from types import ModuleType
 from typing import Annotated, Any
@@ -9,7 +11,6 @@ import typer
 from typer import Argument, Option
 
 import fitwm
-from fitwm.commands.options import parse_options
 from fitwm.errors import InputError
 
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
@@ -39,15 +40,32 @@ Export = Annotated[Texts, _option("--export", "FILE", "Write .csv .md .tex .html
 PerPerson = Annotated[bool, _option("--per-person", None, "Give each person's rows.")]
 Quiet = Annotated[bool, _option("--quiet", None, "Print errors only.")]
 
-Columns = Annotated[Texts, _option("--column", "OURS=THEIRS", "What a column is called.")]
-Missing = Annotated[Texts, _option("--missing", "CODE", "A code that means no value.")]
-Unit = Annotated[Text, _option("--unit", "degrees|radians", "The unit of the angles.")]
-Period = Annotated[int | None, _option("--period", "180|360", "180 for orientations.")]
-NonTargets = Annotated[
-    Text, _option("--non-targets", "KIND", "absolute, relative or from-response.")
-]
-Encoding = Annotated[Text, _option("--encoding", "NAME", "The encoding, if it is not UTF-8.")]
-Responses = Annotated[Texts, _option("--response", "CODE=LABEL", "A response key's category.")]
+Overwrite = Annotated[bool, _option("--overwrite", None, "Replace a file that is not fitwm's.")]
+
+TABLE_OPTIONS: dict[str, Any] = {
+    "columns": Annotated[Texts, _option("--column", "OURS=THEIRS", "What a column is called.")],
+    "where": Annotated[Texts, _option("--where", "COL=A,B", "Keep these rows; != drops them.")],
+    "sheet": Annotated[Text, _option("--sheet", "NAME|all", "The sheet, struct or data frame.")],
+    "header": Annotated[Text, _option("--header", "A,B,C", "Names, if the file has none.")],
+    "ignore": Annotated[Texts, _option("--ignore", "COL", "It has none of our meanings.")],
+    "constant": Annotated[Texts, _option("--constant", "COL=VALUE", "Add this column.")],
+    "recode": Annotated[Texts, _option("--recode", "COL:OLD=NEW", "Read one value as another.")],
+    "missing": Annotated[Texts, _option("--missing", "[COL=]CODE", "A code for no value.")],
+    "accept": Annotated[Texts, _option("--accept", "KIND", "Vouch for what looked wrong.")],
+    "encoding": Annotated[Text, _option("--encoding", "NAME", "The text's encoding.")],
+}
+TASK_OPTIONS: dict[str, Any] = {
+    "responses": Annotated[Texts, _option("--response", "CODE=LABEL", "What a key means.")],
+    "other_keys": Annotated[Text, _option("--other-keys", "missing", "Stray keys are time-outs.")],
+    "stimuli": Annotated[Text, _option("--stimuli", "FILE", "Each stimulus's features.")],
+    "unit": Annotated[Text, _option("--unit", "degrees|radians", "The unit of the angles.")],
+    "wheel": Annotated[float | None, _option("--wheel", "N", "N units make the whole wheel.")],
+    "period": Annotated[int | None, _option("--period", "180|360", "180 for orientations.")],
+    "wrap": Annotated[bool | None, _option("--wrap", None, "Wrap angles outside the period.")],
+    "non_targets": Annotated[
+        Text, _option("--non-targets", "KIND", "absolute, relative or from-response.")
+    ],
+}
 
 Likelihood = Annotated[Text, _option("--likelihood", "KIND", "sequential (default) or marginal.")]
 Engine = Annotated[Text, _option("--engine", "NAME", "The SVGP's: compiled (default) or torch.")]
@@ -57,7 +75,7 @@ Seed = Annotated[int | None, _option("--seed", "N", "The random seed; by default
 Jobs = Annotated[int | None, _option("--jobs", "N", "Worker processes; by default all cores.")]
 Scheduler = Annotated[Text, _option("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
 
-Task = Annotated[Text, _option("--task", "shj|kr|colour", "A built-in task.")]
+Task = Annotated[Text, _option("--task", "NAME", "A built-in design, such as shj or colour.")]
 Like = Annotated[Text, _option("--like", "DATA", "Keep these trials; replace the responses.")]
 People = Annotated[int | None, _option("--n", "N", "How many people to simulate.")]
 Drawn = Annotated[Texts, _option("--set", "NAME=X|LOW:HIGH", "A value, or a range to draw from.")]
@@ -68,6 +86,22 @@ Condition = Annotated[Text, _option("--condition", "NAME", "For kr: CI-first or 
 Criterion = Annotated[
     int | None, _option("--criterion", "N", "Stop a problem after N perfect blocks in a row.")
 ]
+
+
+def _reads(options: dict[str, Any]) -> Callable[[Any], Any]:
+    """Give a command these options in place of its `**reading`."""
+
+    def with_options(command: Any) -> Any:
+        *own, _ = inspect.signature(command).parameters.values()
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in options.items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])
+        command.__annotations__ |= options
+        return command
+
+    return with_options
 
 
 def _print_version(asked: bool) -> None:
@@ -104,21 +138,17 @@ def datasets() -> None:
 
 
 @app.command()
+@_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def check(
     data: Data,
-    columns: Columns = None,
-    missing: Missing = None,
-    unit: Unit = None,
-    period: Period = None,
-    non_targets: NonTargets = None,
-    encoding: Encoding = None,
-    responses: Responses = None,
+    **reading: Any,
 ) -> None:
     """Show how DATA is read: people, trials, units, rows left out."""
     print(_call("check", locals()))
 
 
 @app.command()
+@_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def fit(
     data: Data,
     out: Out,
@@ -142,13 +172,7 @@ def fit(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
-    columns: Columns = None,
-    missing: Missing = None,
-    unit: Unit = None,
-    period: Period = None,
-    non_targets: NonTargets = None,
-    encoding: Encoding = None,
-    responses: Responses = None,
+    **reading: Any,
 ) -> None:
     """Fit models to each participant, and write a result folder."""
     cv = cv or folds is not None
@@ -156,6 +180,7 @@ def fit(
 
 
 @app.command()
+@_reads(TABLE_OPTIONS)
 def relate(
     results: Folders,
     wmc: Wmc = None,
@@ -168,9 +193,8 @@ def relate(
         Texts, _option("--method", "NAME", "Only one_step, two_step, pearson or spearman.")
     ] = None,
     export: Export = None,
-    columns: Columns = None,
-    missing: Missing = None,
-    encoding: Encoding = None,
+    overwrite: Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Relate capacity and the other parameters to scores."""
     print(_console().table_text(_call("relate", locals())))
@@ -182,6 +206,7 @@ def compare(
     criterion: Annotated[Text, _option("--criterion", "aic|bic", "By default, aic.")] = None,
     per_person: PerPerson = False,
     export: Export = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Compare the fitted models."""
     print(_console().table_text(_call("compare", locals())))
@@ -192,28 +217,29 @@ def report(
     results: Annotated[str, Argument(metavar="DIR", help="A result folder.")],
     out: Annotated[Text, _option("--out", "FILE", "By default, DIR/report.html.")] = None,
     figures: Annotated[Text, _option("--figures", "pdf|svg|png", "Also save each figure.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one self-contained page of tables and figures."""
     print(f"Wrote {_call('report', locals())}")
 
 
 @app.command()
+@_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def context_sensitivity(
     source: Annotated[str, Argument(metavar="DATA|DIR", help="Trials, or a result folder.")],
     context: Annotated[Text, _option("--context", "NAME", "The context feature.")] = None,
     per_person: PerPerson = False,
     probabilities: Annotated[bool, _option("--probabilities", None, "Use p_response.")] = False,
     export: Export = None,
-    columns: Columns = None,
-    missing: Missing = None,
-    encoding: Encoding = None,
-    responses: Responses = None,
+    overwrite: Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Measure strategy switching in transfer tests."""
     print(_console().table_text(_call("context_sensitivity", locals())))
 
 
 @app.command()
+@_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def simulate(
     model: Annotated[str, _option("--model", "M", "The model that responds.")],
     out: Annotated[str, _option("--out", "FILE", "The .csv file to write.")],
@@ -229,13 +255,8 @@ def simulate(
     link: Annotated[Texts, _option("--link", "NAME=R", "Their correlation with NAME.")] = None,
     engine: Engine = None,
     seed: Seed = None,
-    columns: Columns = None,
-    missing: Missing = None,
-    unit: Unit = None,
-    period: Period = None,
-    non_targets: NonTargets = None,
-    encoding: Encoding = None,
-    responses: Responses = None,
+    overwrite: Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Simulate people, and write their trials in the standard columns."""
     trials = _call("simulate", locals())
@@ -244,6 +265,7 @@ def simulate(
 
 
 @app.command()
+@_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def recover(
     models: Annotated[list[str], _option("--model", "M", "Simulate and fit this model.")],
     out: Out,
@@ -266,13 +288,7 @@ def recover(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
-    columns: Columns = None,
-    missing: Missing = None,
-    unit: Unit = None,
-    period: Period = None,
-    non_targets: NonTargets = None,
-    encoding: Encoding = None,
-    responses: Responses = None,
+    **reading: Any,
 ) -> None:
     """Measure parameter recovery, model confusion and power."""
     recovery = _call("recover", locals())
@@ -296,6 +312,9 @@ def _finish(results: Any, out: str, quiet: bool = False, *tables: Any) -> None:
 
 def _call(command: str, given: dict[str, Any]) -> Any:
     """Call a public function with the options that were given, and turn errors into statuses."""
+    from fitwm.commands.options import parse_options
+
+    given = {**given.pop("reading", {}), **given}
     try:
         arguments = parse_options({k: v for k, v in given.items() if v is not None})
         positional = [arguments.pop("results")] if "results" in arguments else []
@@ -316,4 +335,4 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # a console may lack a letter of someone's name
             stream.reconfigure(errors="backslashreplace")
-    app(prog_name="fitwm")
+    app(prog_name="fitwm", windows_expand_args=False)  # a glob is DATA, and fitwm expands it

@@ -12,12 +12,12 @@ import biased_memory_toolbox as toolbox
 import numpy as np
 import pandas as pd
 
-from fitwm.data.read import read_trials
-from fitwm.data.trials import wrap
-from fitwm.fitting.ladder_search import search_ladder
-from fitwm.fitting.likelihood import Likelihood
-from fitwm.fitting.person import fit_person
-from fitwm.fitting.specification import Specification, specify
+from fitwm.inference.ladder_search import search_ladder
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.person import fit_person
+from fitwm.inference.specification import Specification, specify
+from fitwm.tasks.colour.columns import wrap
+from fitwm.tasks.read import read_trials
 
 N_REPEATS = 3
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitwm.models.category.particles.model import ParticleFilter, response_probabilities
 from fitwm.models.contract import defaults
-from fitwm.tasks import design
+from fitwm.tasks.designs import design
 from tests.models.category.plain_filter import plain_predictions
 
 N_PARTICLES, N_LEARNERS = 16, 128  # the number of learners that a search uses at this L

@@ -26,24 +26,32 @@ def write_cohort(example: str, trials: int, path: Path) -> None:
     many.assign(participant=many["participant"] + "_" + copy.astype(str)).to_csv(path, index=False)
 
 
-def cost(path: Path) -> dict[str, str]:
-    check, process = fitwm.check, psutil.Process()
+def cost(name: str, path: Path) -> tuple[float, float]:
+    """CPU seconds and added bytes. Each reader gets a fresh process, and its imports for free."""
+    read, process = fitwm.check if name == "fitwm" else pd.read_csv, psutil.Process()
+    read(Path(__file__).parents[2] / "data" / path.name)
     peak = before = process.memory_info().rss
     start = time.process_time()
     with ThreadPoolExecutor(1) as thread:
-        checking = thread.submit(check, path)
-        while not checking.done():
+        reading = thread.submit(read, path)
+        while not reading.done():
             peak = max(peak, process.memory_info().rss)
-            time.sleep(0.005)
-    checking.result()
-    seconds = time.process_time() - start
-    pd.read_csv(path)
-    parsing = time.process_time() - start - seconds
+            time.sleep(0.02)
+    reading.result()
+    return time.process_time() - start, peak - before
+
+
+def race(path: Path) -> dict[str, str]:
+    costs = {}
+    for name in ("fitwm", "pandas"):
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+            costs[name] = np.median([fresh.submit(cost, name, path).result() for _ in range(3)], 0)
+    seconds, memory = costs["fitwm"]
     return {
         "file": f"{path.stat().st_size / 1e6:.0f} MB",
         "CPU time": f"{seconds:.1f} s",
-        "beside `pandas.read_csv`": f"{seconds / parsing:.1f}x",
-        "memory added": f"{(peak - before) / 1e6:,.0f} MB",
+        "beside `pandas.read_csv`": f"{seconds / costs['pandas'][0]:.1f}x",
+        "memory added": f"{memory / 1e6:,.0f} MB",
     }
 
 
@@ -55,9 +63,7 @@ def main() -> None:
         for task, example in EXAMPLES.items():
             for trials in (100_000, 1_000_000):
                 write_cohort(example, trials, path := Path(folder, example))
-                with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
-                    measured = fresh_process.submit(cost, path).result()
-                rows.append({"task": task, "trials": f"{trials:,}", **measured})
+                rows.append({"task": task, "trials": f"{trials:,}", **race(path)})
     put_table("data", "reading", pd.DataFrame(rows))
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 from pybads import BADS
 
 import fitwm
-from fitwm.data.read import read_trials
 from fitwm.models.contract import defaults
 from fitwm.models.registry import get_model
+from fitwm.tasks.read import read_trials
 
 # Every so many people, from the first.
 CASES = {"particle_filter": ("lewandowsky2011", 6), "svgp": ("bays2009", 3)}

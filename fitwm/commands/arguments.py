@@ -8,23 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.data.scores import match_scores
 from fitwm.errors import InputError
-from fitwm.fitting.files import paths_among
-from fitwm.fitting.progress import Progress
-from fitwm.fitting.result_files import load
-from fitwm.fitting.results import Results
+from fitwm.results.files import is_own_output, paths_among
+from fitwm.results.result_files import load, read_run
+from fitwm.results.results import Results
+from fitwm.running.progress import Progress
+from fitwm.tables.options import as_list
+from fitwm.tasks.scores import match_scores
 
 FilePath = str | PathLike[str]
 Names = str | Iterable[str] | None
 Fitted = Results | FilePath | Iterable[Results | FilePath]
-
-
-def as_list(value: Any) -> list[Any]:
-    """None, one thing, or several."""
-    if value is None:
-        return []
-    return list(value) if pd.api.types.is_list_like(value) else [value]
 
 
 def as_results(*fitted: Fitted) -> list[Results]:
@@ -49,13 +43,20 @@ def scores_for(scores: pd.DataFrame, participants: pd.Series, progress: Progress
     return matched
 
 
-def writable_file(file: FilePath, inputs: Iterable[Any] = ()) -> Path:
-    """Refuse, before the work is done, a file that could not be written after it."""
+def writable_file(file: FilePath, inputs: Iterable[Any], overwrite: bool) -> Path:
+    """Refuse, before the work is done, a file that could not or must not be written after it."""
     path = Path(file).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     if path.resolve() in paths_among(inputs):
         raise InputError(f"{path} is also the input, and would be lost. Write to another file.")
+    if path.name in (read_run(path.parent) or {}).get("files", ()):
+        raise InputError(f"{path} is part of a result folder. Write under another name.")
+    if path.is_file() and not (overwrite or is_own_output(path, path.read_bytes())):
+        raise InputError(
+            f"{path} exists, and is not as fitwm wrote it. Choose another name, or pass "
+            "--overwrite to replace it."
+        )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=path.parent).close()

@@ -2,20 +2,34 @@
 
 from typing import Any
 
-from fitwm.data.read import read_trials
-from fitwm.data.summary import Summary, summarise
+from fitwm.tasks.read import read_trials
+from fitwm.tasks.summary import Summary, summarise
 
 
 def check(data: Any, **reading: Any) -> Summary:
     """How `data` was read: people, trials, units, rows left out, and performance by condition.
 
     data         A file, folder, glob, data set name or DataFrame.
+
+    Each option takes the command line's text, a list of such texts, or a dict.
+
     columns      {ours: theirs}, for columns whose names are not recognised.
-    missing      Codes that mean "no value", such as -1 or 999.
+    where        "phase=test", "block!=1,2" or {column: values}: the rows to keep.
+    sheet        The sheet, struct or data frame to read; "all" joins them.
+    header       The columns' names, for a file that has none.
+    ignore       Columns that have none of our meanings, whatever they are called.
+    constant     {column: value}, for a column that the file lacks.
+    recode       {column: {old: new}}.
+    missing      Codes that mean "no value": for every column, or as {column: codes}.
+    accept       Kinds of refusal to overrule, such as "duplicates".
+    encoding     The encoding of a text file.
+    responses    {response code: label}, where the two differ.
+    other_keys   "missing": a response that is no label is a time-out.
+    stimuli      A table of each `stimulus`'s features.
     unit         "degrees" or "radians".
+    wheel        Instead of `unit`: how many units make the whole wheel.
     period       360, or 180 for orientations.
+    wrap         Angles outside the period are real.
     non_targets  "absolute", "relative" or "from-response".
-    encoding     The encoding of a text file that is not UTF-8.
-    responses    {response code: category label}, where the two differ.
     """
     return summarise(read_trials(data, **reading))

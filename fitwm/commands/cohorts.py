@@ -3,37 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fitwm import tasks
-from fitwm.data.read import read_trials
-from fitwm.data.trials import OUTCOME, Reading, Task, Trials
-from fitwm.errors import InputError
-from fitwm.fitting.simulation import TRUE, stream
-from fitwm.fitting.specification import Specification
+from fitwm.errors import InputError, require_count
+from fitwm.inference.simulation import stream
+from fitwm.inference.specification import Specification
 from fitwm.limits import MAX_ROWS
 from fitwm.models.contract import Bounds
-
-READING_OPTIONS = ("columns", "missing", "unit", "period", "non_targets", "encoding", "responses")
-# These describe the real responses, which a simulation replaces.
-_ABOUT_RESPONSES = (
-    "p_response",
-    "correct",
-    "accuracy",
-    "acc",
-    "rt",
-    "response_time",
-    "reaction_time",
-)
-
-
-def require_count(flag: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"{flag} must be a whole number, {least} or more, not {value!r}.")
+from fitwm.tasks.designs import design as build_design
+from fitwm.tasks.designs import require_design
+from fitwm.tasks.privacy import design_only
+from fitwm.tasks.read import READING_OPTIONS, read_trials
+from fitwm.tasks.registry import DESIGNS
+from fitwm.tasks.trials import Reading, Trials
 
 
 def trials_to_answer(
@@ -46,7 +31,7 @@ def trials_to_answer(
 ) -> Trials:
     """`n` people's trials, from a built-in task or from data. Their outcomes mean nothing."""
     if (task is None) == (like is None):
-        raise InputError(f"Give either --task ({', '.join(tasks.TASKS)}) or --like DATA.")
+        raise InputError(f"Give either --task ({', '.join(DESIGNS)}) or --like DATA.")
     require_count("--seed", seed, least=0)
     if n is not None:
         require_count("--n", n)
@@ -59,24 +44,23 @@ def trials_to_answer(
     return _from_data(read_trials(like, **{k: options[k] for k in design if k in options}), n)
 
 
-def _from_task(task: str, n: int, seed: int, design: Mapping[str, Any]) -> Trials:
-    kind: Task = "colour" if task == "colour" else "category"
+def _from_task(name: str, n: int, seed: int, design: Mapping[str, Any]) -> Trials:
+    require_design(name)
+    task, (_, rotate, caveat) = DESIGNS[name]
 
     def person(number: int) -> pd.DataFrame:
-        balanced = {"condition": ("CI-first", "KP-first")[number % 2]} if task == "kr" else {}
-        return tasks.design(task, stream(seed, "design", number), **(balanced | dict(design)))
+        turn = {option: values[number % len(values)] for option, values in rotate.items()}
+        return build_design(name, stream(seed, "design", number), **(turn | dict(design)))
 
     _require_size(n * len(person(0)))
-    source = f"simulated {task} task"
-    if task == "kr":
-        source += ", on a reconstruction of the unpublished stimuli"
     table = _numbered([person(number) for number in range(n)])
-    return Trials(kind, table.assign(**{OUTCOME[kind]: 0.0}), Reading(source))
+    source = ", ".join(filter(None, (f"simulated {name} task", caveat)))
+    reading = Reading(source, labels=task.labels_for(table))
+    return Trials(task.name, table.assign(**{task.outcome: 0.0}), reading)
 
 
 def _from_data(trials: Trials, n: int | None) -> Trials:
-    stale = [c for c in trials.table if c.startswith(TRUE) or c.lower() in _ABOUT_RESPONSES]
-    table = trials.table.drop(columns=stale)
+    table = design_only(trials)
     if n is not None:
         people = [part for _, part in table.groupby("participant", sort=False)]
         _require_size(n * len(table) // len(people))
@@ -84,7 +68,7 @@ def _from_data(trials: Trials, n: int | None) -> Trials:
     source = "simulated responses to given trials"
     if "stimuli" in table and (table["stimuli"] == "reconstruction").any():
         source += ", on a reconstruction of the unpublished stimuli"
-    reading = replace(trials.reading, source=source, notes=(), left_out=())
+    reading = replace(trials.reading, source=source, notes=(), left_out=(), parts=())
     return Trials(trials.task, table, reading)
 
 

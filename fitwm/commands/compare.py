@@ -12,6 +12,7 @@ def compare(
     criterion: str = "aic",
     per_person: bool = False,
     export: FilePath | list[FilePath] | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """Compare the models in result folders or `Results`, on the trials they have in common.
 
@@ -19,6 +20,6 @@ def compare(
     per_person  One row per person and model, instead of one per model.
     export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
     """
-    write = exporter(export)
+    write = exporter(export, overwrite)
     tabulate = compare_people if per_person else compare_models
     return write(tabulate(as_results(*results), criterion=criterion))

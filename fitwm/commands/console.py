@@ -5,7 +5,7 @@ from textwrap import fill
 
 import pandas as pd
 
-from fitwm.fitting.results import FAILED, Results
+from fitwm.results.results import FAILED, Results
 
 _WIDTH = 100
 _FAILURES_SHOWN = 5

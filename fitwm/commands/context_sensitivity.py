@@ -8,12 +8,12 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, as_results
 from fitwm.commands.exporting import exporter
-from fitwm.data.read import read_trials
 from fitwm.errors import InputError
-from fitwm.fitting.result_files import read_run
-from fitwm.fitting.results import Results
-from fitwm.stats import context as measures
-from fitwm.stats.behaviour import sensitivity_of_fits
+from fitwm.results.result_files import read_run
+from fitwm.results.results import Results
+from fitwm.stats.sensitivity import sensitivity_of_fits
+from fitwm.tasks.category import context as measures
+from fitwm.tasks.read import read_trials
 
 
 def context_sensitivity(
@@ -23,6 +23,7 @@ def context_sensitivity(
     per_person: bool = False,
     probabilities: bool = False,
     export: FilePath | list[FilePath] | None = None,
+    overwrite: bool = False,
     **reading: Any,
 ) -> pd.DataFrame:
     """Context sensitivity in each test, its change, and the share of people who switch.
@@ -33,12 +34,10 @@ def context_sensitivity(
     probabilities  For simulated trials: use `p_response` in place of the responses.
     export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
     """
-    write = exporter(export, source)
+    write = exporter(export, overwrite, source)
     is_folder = isinstance(source, str | PathLike) and read_run(Path(source).expanduser())
     run = as_results(source)[0] if is_folder or isinstance(source, Results) else None
     trials = run.data if run else read_trials(source, **reading)
-    if trials.task != "category":
-        raise InputError("Context sensitivity is a measure of category trials, not colour recall.")
     if run:
         tests = sensitivity_of_fits(run, context=context)
     else:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from fitwm.commands.arguments import FilePath
 from fitwm.commands.fit import fit
 from fitwm.commands.simulate import simulate, simulate_scores
-from fitwm.data.read import read_trials
-from fitwm.fitting.progress import Progress
-from fitwm.fitting.results import Results
+from fitwm.results.results import Results
+from fitwm.running.progress import Progress
+from fitwm.tasks.read import read_trials
 
 N_PEOPLE = 30
 LINK = 0.7

@@ -5,23 +5,18 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, as_list, writable_file
-from fitwm.errors import InputError
-from fitwm.fitting.result_files import read_run
+from fitwm.commands.arguments import FilePath, writable_file
 from fitwm.report.export import check_export_path, export_table
+from fitwm.tables.options import as_list
 
 
 def exporter(
-    files: FilePath | list[FilePath] | None, *inputs: Any
+    files: FilePath | list[FilePath] | None, overwrite: bool, *inputs: Any
 ) -> Callable[[pd.DataFrame], pd.DataFrame]:
     """Check the files now, and return a function that writes a table to them and passes it on."""
-    paths = []
     for file in as_list(files):
         check_export_path(file)
-        path = writable_file(file, inputs)
-        if path.name in (read_run(path.parent) or {}).get("files", ()):
-            raise InputError(f"{path} is part of a result folder. Export under another name.")
-        paths.append(path)
+    paths = [writable_file(file, inputs, overwrite) for file in as_list(files)]
 
     def write(table: pd.DataFrame) -> pd.DataFrame:
         for path in paths:
@@ -31,6 +26,9 @@ def exporter(
     return write
 
 
-def export(table: pd.DataFrame, file: FilePath) -> None:
-    """Write any table as .csv, .md, .tex, .html, .docx or .xlsx, chosen by the suffix."""
-    exporter(file)(table)
+def export(table: pd.DataFrame, file: FilePath, *, overwrite: bool = False) -> None:
+    """Write any table as .csv, .md, .tex, .html, .docx or .xlsx, chosen by the suffix.
+
+    Only with `overwrite` does it replace a file that fitwm did not write.
+    """
+    exporter(file, overwrite)(table)

@@ -8,20 +8,24 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, as_list, as_params, scores_for
-from fitwm.data.read import read_trials
-from fitwm.data.scores import read_scores
-from fitwm.data.summary import summarise
+from fitwm.commands.arguments import FilePath, Names, as_params, scores_for
 from fitwm.errors import InputError
-from fitwm.fitting.assembly import RESULT_COLUMNS, assemble
-from fitwm.fitting.cohort import fit_cohort, start_workers
-from fitwm.fitting.folder import hold_folder
-from fitwm.fitting.progress import Progress
-from fitwm.fitting.results import Results
-from fitwm.fitting.specification import DEFAULT_SEED, specify
-from fitwm.fitting.store import FitStore
-from fitwm.fitting.units import check_by, keep_participants, split_into_units
+from fitwm.inference.specification import DEFAULT_SEED, specify
 from fitwm.models.contract import Model
+from fitwm.results.results import Results
+from fitwm.running.assembly import RESULT_COLUMNS, assemble
+from fitwm.running.cohort import fit_cohort, start_workers
+from fitwm.running.folder import hold_folder
+from fitwm.running.progress import Progress
+from fitwm.running.store import FitStore
+from fitwm.running.units import check_by, keep_participants, split_into_units
+from fitwm.tables.columns import plain
+from fitwm.tables.options import TABLE_OPTIONS, TableOptions, as_list
+from fitwm.tasks.privacy import without_personal_columns
+from fitwm.tasks.read import read_trials
+from fitwm.tasks.scores import read_scores, score_headers
+from fitwm.tasks.summary import summarise
+from fitwm.tasks.trials import Trials
 
 Models = str | Model | Iterable[str | Model] | None
 
@@ -68,12 +72,15 @@ def fit(
     jobs          Worker processes; by default every core, if the work is long enough.
     scheduler     The address of a Dask scheduler, or a `distributed.Client`.
     progress      Print how the data were read, and show a progress bar.
-    reading       columns, missing, unit, period, non_targets, encoding, responses: as in `check`.
+    reading       How to read `data`, as in `check`.
 
     A fit that fails leaves a row whose `flags` give the reason.
     """
     tell, by = Progress(progress), list(dict.fromkeys(as_list(by)))
-    everyone = read_trials(data, **reading)
+    everyone = _read_beside(data, wmc, reading)
+    stated = TableOptions.of(**{k: v for k, v in reading.items() if k in TABLE_OPTIONS})
+    named = [*by, *map(str, (vary or {}).values()), *stated.named_columns]
+    everyone = without_personal_columns(everyone, named)
     chosen = everyone
     if participants is not None:
         chosen = keep_participants(everyone, as_list(participants))
@@ -93,7 +100,7 @@ def fit(
     tell.say(summarise(chosen).text(short=True))
     scores = everyone.scores
     if wmc is not None:
-        scores = scores_for(_read_scores_beside(wmc, reading), everyone.table["participant"], tell)
+        scores = scores_for(scores, everyone.table["participant"], tell)
 
     units = split_into_units(everyone, by)
     names = set(chosen.table["participant"].unique())
@@ -119,20 +126,28 @@ def fit(
     return results
 
 
-def _read_scores_beside(wmc: Any, reading: Mapping[str, Any]) -> pd.DataFrame:
-    """The trials' reading options reach the scores only where those need them."""
-    read = partial(read_scores, wmc, columns=reading.get("columns"))
-    missing = reading.get("missing", ())
+def _read_beside(data: Any, wmc: Any, reading: Mapping[str, Any]) -> Trials:
+    """The trials with their scores. `--missing COL=CODE` goes to the table that has the column."""
+    if wmc is None:
+        return read_trials(data, **reading)
+    options = TableOptions.of(**{k: v for k, v in reading.items() if k in TABLE_OPTIONS})
+    read = partial(read_scores, wmc, columns=options.columns)
+    headers = {plain(header) for header in score_headers(wmc, options)}
+    for_scores, for_trials = list[str](), list(options.codes)
+    for column, code in (entry for entry in options.missing if entry[0]):
+        (for_scores if plain(str(column)) in headers else for_trials).append(f"{column}={code}")
+    trials = read_trials(data, **{**reading, "missing": for_trials})
+    read = partial(read, accept=options.accept)
     try:
-        scores = read()
+        scores = read(missing=for_scores)
     except InputError:
-        return read(missing=missing, encoding=reading.get("encoding"))
-    if as_list(missing) and not scores.equals(read(missing=missing)):
+        scores = read(missing=for_scores + options.codes, encoding=options.encoding)
+    if options.codes and not scores.equals(read(missing=for_scores + options.codes)):
         raise InputError(
-            "A --missing code also occurs among the scores, where it could be a real value. Fit "
-            "without --wmc, then give the scores to `fitwm relate`, with --missing if it applies."
+            "A --missing code also occurs among the scores, where it could be a real value. Name "
+            "the column that it belongs to, as in --missing response=CODE."
         )
-    return scores
+    return replace(trials, scores=scores)
 
 
 def _with_statistics(results: Results) -> Results:

@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import Names, as_list
+from fitwm.commands.arguments import Names
 from fitwm.models.contract import Parameter
 from fitwm.models.registry import all_models, get_model
+from fitwm.tables.options import as_list
 
 
 def models(names: Names = None) -> pd.DataFrame:

@@ -1,11 +1,10 @@
 """Command-line text, such as `lapse=0:0.2`, as the arguments of the public functions."""
 
-import csv
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from fitwm.errors import InputError
+from fitwm.tables.options import pairs, split_commas
 
 
 def parse_options(given: dict[str, Any]) -> dict[str, Any]:
@@ -18,17 +17,7 @@ def parse_options(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pairs(flag: str, example: str, parse: Callable[[str], Any] = str) -> Callable[..., Any]:
-    def parse_all(items: list[str]) -> dict[str, Any]:
-        pairs: dict[str, Any] = {}
-        for item in items:
-            name, _, value = (part.strip() for part in item.partition("="))
-            if not name or not value:
-                raise InputError(f"{flag} takes the form {example}, not {item!r}.")
-            if pairs.setdefault(name, parsed := parse(value)) not in [parsed]:
-                raise InputError(f"{flag} gives {name} two values. Keep one.")
-        return pairs
-
-    return parse_all
+    return lambda items: {name: parse(text) for name, text in pairs(flag, example, items).items()}
 
 
 def _scalar(text: str) -> Any:
@@ -47,10 +36,7 @@ def _value_or_list(text: str) -> Any:
 
 
 def _names(items: list[str]) -> list[str]:
-    """Separated by commas; a name that holds one is written in double quotes."""
-    return [
-        name.strip() for row in csv.reader(items, skipinitialspace=True) for name in row if name
-    ]
+    return [name for name in split_commas(items) if name]
 
 
 def _values(items: list[str]) -> list[Any]:
@@ -60,8 +46,6 @@ def _values(items: list[str]) -> list[Any]:
 _PARSERS: dict[str, Callable[..., Any]] = {
     "params": _pairs("--set", "lapse=0.02 or lapse=0:0.2", _value_or_range),
     "vary": _pairs("--vary", "kappa=set_size"),
-    "columns": _pairs("--column", "participant=subject"),
-    "responses": _pairs("--response", "f=A"),
     "design": _pairs("--design", "blocks=6", _value_or_list),
     "link": _pairs("--link", "n_particles=0.5", _scalar),
     "models": _names,

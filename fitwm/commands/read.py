@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.data.read import read_trials
-from fitwm.data.standard import to_standard
+from fitwm.tasks.read import read_trials
+from fitwm.tasks.registry import TASKS
 
 
 def read(data: Any, **reading: Any) -> pd.DataFrame:
@@ -13,4 +13,5 @@ def read(data: Any, **reading: Any) -> pd.DataFrame:
 
     The arguments are those of `check`.
     """
-    return to_standard(read_trials(data, **reading))
+    trials = read_trials(data, **reading)
+    return TASKS[trials.task].to_standard(trials)

@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, as_list, as_params
-from fitwm.commands.cohorts import given_ranges, require_count, trials_to_answer
-from fitwm.data.trials import Trials
-from fitwm.errors import InputError
-from fitwm.fitting.assembly import assemble
-from fitwm.fitting.cohort import fit_cohort, start_workers
-from fitwm.fitting.folder import hold_folder
-from fitwm.fitting.overrides import override
-from fitwm.fitting.progress import Progress
-from fitwm.fitting.results import Results
-from fitwm.fitting.simulation import Population, simulate_cohort, typical_range
-from fitwm.fitting.specification import DEFAULT_SEED, Specification, specify
-from fitwm.fitting.store import FitStore
-from fitwm.fitting.units import split_into_units
+from fitwm.commands.arguments import FilePath, as_params
+from fitwm.commands.cohorts import given_ranges, trials_to_answer
+from fitwm.errors import InputError, require_count
+from fitwm.inference.overrides import override
+from fitwm.inference.simulation import Population, simulate_cohort, typical_range
+from fitwm.inference.specification import DEFAULT_SEED, Specification, specify
 from fitwm.models.contract import Model, Parameter
+from fitwm.results.results import Results
+from fitwm.running.assembly import assemble
+from fitwm.running.cohort import fit_cohort, start_workers
+from fitwm.running.folder import hold_folder
+from fitwm.running.progress import Progress
+from fitwm.running.store import FitStore
+from fitwm.running.units import split_into_units
 from fitwm.stats import recovery
+from fitwm.tables.options import as_list
+from fitwm.tasks.trials import Trials
 
 DEFAULT_PEOPLE = 40
 MAX_STUDY_SIZE = 10_000

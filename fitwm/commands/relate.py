@@ -1,17 +1,18 @@
 """`relate`: fitted parameters against working-memory scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Fitted, Names, as_list, as_results, scores_for
+from fitwm.commands.arguments import FilePath, Fitted, Names, as_results, scores_for
 from fitwm.commands.exporting import exporter
-from fitwm.data.scores import read_scores
 from fitwm.errors import InputError
-from fitwm.fitting.progress import Progress
-from fitwm.fitting.results import Results
+from fitwm.results.results import Results
+from fitwm.running.progress import Progress
 from fitwm.stats.links import relate_to_scores
+from fitwm.tables.options import as_list
+from fitwm.tasks.scores import read_scores
 
 
 def relate(
@@ -25,10 +26,9 @@ def relate(
     parameter: Names = None,
     method: Names = None,
     export: FilePath | list[FilePath] | None = None,
-    columns: Mapping[str, str] | None = None,
-    missing: Sequence[Any] = (),
-    encoding: str | None = None,
+    overwrite: bool = False,
     progress: bool = True,
+    **reading: Any,
 ) -> pd.DataFrame:
     """Relate capacity, and every other fitted parameter, to each score.
 
@@ -41,17 +41,15 @@ def relate(
     parameter   Only these parameters.
     method      Only these of one_step, two_step, pearson and spearman.
     export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
-    columns, missing, encoding   How to read `wmc`.
+    reading     How to read `wmc`, as in `check`.
     progress    Print who could not be matched with a score.
     """
-    write = exporter(export, wmc)
+    write = exporter(export, overwrite, wmc)
     runs = as_results(results)
     if wmc is None:
         scores = _stored_scores(runs)
     else:
-        scores = read_scores(
-            wmc, columns=columns, missing=missing, encoding=encoding, groups_suffice=bool(group)
-        )
+        scores = read_scores(wmc, groups_suffice=bool(group), **reading)
     if scores is not None:
         people = pd.concat([run.fits["participant"] for run in runs])
         scores = scores_for(scores, people, Progress(progress and wmc is not None))

@@ -4,16 +4,20 @@ from pathlib import Path
 
 from fitwm.commands.arguments import FilePath, as_results, writable_file
 from fitwm.errors import InputError
-from fitwm.fitting.files import write_atomically
-from fitwm.fitting.result_files import REPORT
-from fitwm.fitting.results import Results
-from fitwm.report.page import render_report, save_figures
+from fitwm.report.page import figure_files, render_report
+from fitwm.results.files import write_outputs
+from fitwm.results.result_files import REPORT, read_run
+from fitwm.results.results import Results
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
 
 
 def report(
-    results: Results | FilePath, *, out: FilePath | None = None, figures: str | None = None
+    results: Results | FilePath,
+    *,
+    out: FilePath | None = None,
+    figures: str | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Write the report of a result folder or of `Results`, and return the page's path.
 
@@ -29,8 +33,12 @@ def report(
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so {out} must end in .html.")
     [run] = as_results(results)
-    page = writable_file(out)
-    write_atomically({page: render_report(run).encode()})
-    if figures:
-        save_figures(run, page.parent / "figures", f".{figures}")
+    page = Path(out).expanduser()
+    is_folders_own = page.name == REPORT and bool(read_run(page.parent))
+    files = {writable_file(page, (), overwrite or is_folders_own): render_report(run).encode()}
+    if (page.parent / "figures").is_file() and figures:
+        raise InputError(f"The figures go into a folder, but {page.parent / 'figures'} is a file.")
+    for name, content in figure_files(run, f".{figures}").items() if figures else ():
+        files[writable_file(page.parent / "figures" / name, (), overwrite)] = content
+    write_outputs(files)
     return page

@@ -10,14 +10,13 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, as_params, writable_file
 from fitwm.commands.cohorts import given_ranges, trials_to_answer
-from fitwm.data.standard import to_standard
 from fitwm.errors import InputError
-from fitwm.fitting.files import write_atomically
-from fitwm.fitting.result_files import to_csv
-from fitwm.fitting.simulation import TRUE, Population, is_log_scaled, simulate_cohort, stream
-from fitwm.fitting.specification import DEFAULT_SEED, specify
+from fitwm.inference.simulation import TRUE, Population, is_log_scaled, simulate_cohort, stream
+from fitwm.inference.specification import DEFAULT_SEED, specify
 from fitwm.models.contract import Model
 from fitwm.models.registry import all_models, get_model
+from fitwm.results.files import write_outputs
+from fitwm.results.result_files import to_csv
 from fitwm.stats.recovery import linked_scores
 
 DEFAULT_PEOPLE = 20
@@ -37,11 +36,12 @@ def simulate(
     out: FilePath | None = None,
     scores_out: FilePath | None = None,
     link: Mapping[str, float] | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
     """Simulated people's trials in the standard columns, with `true_<parameter>` and `source`.
 
-    task        "shj", "kr" or "colour".
+    task        A built-in design, such as "shj" or "colour".
     like        Instead of a task: data whose trials are kept, and whose responses are replaced.
     n           How many people: by default 20, or those of `like`.
     params      {name: value} for everyone, or {name: (low, high)} to draw from for each person.
@@ -54,19 +54,19 @@ def simulate(
     """
     if link and scores_out is None:
         raise InputError("--link describes simulated scores. Name their file with --scores-out.")
-    trials_file = None if out is None else _csv_file(out, like)
-    scores_file = None if scores_out is None else _csv_file(scores_out, like, out)
+    trials_file = None if out is None else _csv_file(out, overwrite, like)
+    scores_file = None if scores_out is None else _csv_file(scores_out, overwrite, like, out)
     params = as_params(params, engine=engine)
     template = trials_to_answer(task, like, n, DEFAULT_PEOPLE, seed, options)
     [spec] = specify([model], template, params=params, seed=seed)
     people = Population(spec, given_ranges(spec, params))
-    trials = to_standard(simulate_cohort(people, template, criterion, probabilities))
+    trials = spec.task.to_standard(simulate_cohort(people, template, criterion, probabilities))
     trials["source"] = template.reading.source
 
     tables = {trials_file: trials} if trials_file else {}
     if scores_file:
         tables[scores_file] = simulate_scores(trials, link, model=spec.model, seed=seed)
-    write_atomically({path: to_csv(table) for path, table in tables.items()})
+    write_outputs({path: to_csv(table) for path, table in tables.items()})
     return trials
 
 
@@ -105,7 +105,7 @@ def simulate_scores(
     )
 
 
-def _csv_file(file: FilePath, *inputs: Any) -> Path:
+def _csv_file(file: FilePath, overwrite: bool, *inputs: Any) -> Path:
     if Path(file).suffix.lower() != ".csv":
         raise InputError(f"Simulated data are written as CSV, so {file} must end in .csv.")
-    return writable_file(file, inputs)
+    return writable_file(file, inputs, overwrite)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,7 +36,9 @@ def _cache_folder(source_folder: Path) -> str:
     ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = _config.CACHE_DIR or platformdirs.user_cache_dir("fitwm")
-    return str(Path(root, "kernels", digest[:16]))
+    # numba numbers its files without a lock, so unlike machines that share a home must not meet.
+    machine = hashlib.sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode())
+    return str(Path(root, "kernels", machine.hexdigest()[:8], digest[:16]))
 
 
 def kernel(function: Function) -> Function:

@@ -1,6 +1,6 @@
 """What a model gives the fitter: its parameters, each trial's log-likelihood and a simulator.
 
-A model sees one person's checked table (see `fitwm.data.trials`), or some whole problems or
+A model sees one person's checked table (see `fitwm.tasks.trials`), or some whole problems or
 some colour trials of it. Subclass `ExactModel` if the likelihood has a formula, and
 `SimulatedModel` if it is an average over simulations.
 """
@@ -13,8 +13,6 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-
-from fitwm.data.trials import Task
 
 Floats = NDArray[np.float64]
 Values = Mapping[str, Any]
@@ -72,7 +70,7 @@ class Model(ABC):
     """Stateless: all that a result depends on arrives as arguments."""
 
     name: ClassVar[str]
-    task: ClassVar[Task]
+    task: ClassVar[str]
     summary: ClassVar[str]
     citation: ClassVar[str] = ""
     parameters: ClassVar[tuple[Parameter, ...]]

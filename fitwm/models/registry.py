@@ -2,7 +2,6 @@
 
 from difflib import get_close_matches
 
-from fitwm.data.trials import Trials
 from fitwm.errors import InputError
 from fitwm.models import colour
 from fitwm.models.category.alcove import Alcove
@@ -17,6 +16,8 @@ from fitwm.models.category.particles.model import (
 )
 from fitwm.models.category.sustain import Sustain
 from fitwm.models.contract import Model
+from fitwm.tasks.registry import TASKS
+from fitwm.tasks.trials import Trials
 
 _CATEGORY = (
     *(ParticleFilter(), SingleParticle(), NoResampling(), NoRejuvenation(), IdealBayes()),
@@ -45,6 +46,13 @@ def get_model(model: str | Model | type[Model]) -> Model:
     return _BY_NAME[model]
 
 
+def refusal(model: Model, trials: Trials) -> str | None:
+    """Why a model of this task cannot be fitted to these trials, if it cannot."""
+    has_capacity = any(parameter.ladder for parameter in model.parameters)
+    reason = TASKS[trials.task].capacity_refusal(trials.table) if has_capacity else None
+    return reason or model.refusal(trials.table)
+
+
 def default_models(trials: Trials) -> list[Model]:
     """The task's main model, and those of its usual rivals that these trials allow."""
     return [
@@ -52,5 +60,5 @@ def default_models(trials: Trials) -> list[Model]:
         for model in all_models()
         if model.task == trials.task
         and model.name not in _ABLATIONS
-        and model.refusal(trials.table) is None
+        and refusal(model, trials) is None
     ]

@@ -1,116 +1,140 @@
 """Plots of the data against the fitted models. People's bars are one standard error."""
 
-from itertools import product
-
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from scipy.interpolate import PchipInterpolator
 
-from fitwm.data.trials import Task
 from fitwm.errors import InputError
-from fitwm.fitting.results import Results
 from fitwm.report.drawing import add_legend, label_axes, literal, panels, source_style, with_caveats
-from fitwm.stats import behaviour
-from fitwm.stats.context import summarise_sensitivity
+from fitwm.results.results import Results
+from fitwm.stats.predictive import behaviour_of, from_stored_simulations
+from fitwm.stats.sensitivity import PEOPLE, sensitivity_of_fits
+from fitwm.tasks.behaviour import Chart
+from fitwm.tasks.category.context import summarise_sensitivity
+from fitwm.wording import counted, listing
+
+MOST_PANELS = 24
+MOST_BANDS = 3
+
+
+def predictions(results: Results) -> pd.DataFrame:
+    return from_stored_simulations(results) if results.predictive is None else results.predictive
+
+
+def plot_statistic(results: Results, statistic: str, label: str | None = None) -> Figure:
+    """One statistic of `predict` by condition: the people, and each model or the one with `label`.
+
+    Of more than three models, only the best gets its 95% band.
+    """
+    table, chart = predictions(results), behaviour_of(results.data).charts.get(statistic)
+    known = table["statistic"].unique()
+    table = table[table["statistic"].eq(statistic) & table["label"].eq(label or table["label"])]
+    if table.empty or chart is None:
+        raise InputError(
+            f"There is no {statistic!r} to draw for these {results.data.task} fits. "
+            f"They have: {listing(known) or 'nothing'}."
+        )
+    return draw_statistic(results, table, chart)
+
+
+def draw_statistic(results: Results, table: pd.DataFrame, chart: Chart) -> Figure:
+    fits = results.fits.dropna(subset="log_lik").groupby("label")["participant"]
+    cohorts = table["label"].map(fits.agg(lambda names: "\n".join(sorted(set(names)))))
+    groups = list(table.groupby([cohorts, "condition"], sort=False))[:MOST_PANELS]
+    labels = list(table["label"].unique())
+    ranked = [] if results.comparison is None else list(results.comparison["label"])
+    banded = labels if len(labels) <= MOST_BANDS else [n for n in ranked if n in labels][:1]
+    is_named = chart.kind == "names"
+    figure, axes = panels(
+        len(groups),
+        columns=1 if is_named else 3 + (len(groups) > 6),
+        height=2.6 if len(groups) == 1 else 2.0 if len(groups) <= 6 else 1.5,
+        sharex=not is_named,
+        sharey=True,
+    )
+    for panel, ((people, condition), part) in zip(axes, groups, strict=True):
+        _draw_panel(panel, results, part, chart, banded)
+        # Models that were fitted to different people are each drawn against their own.
+        whose = counted(len(people.splitlines()), "participant") * (cohorts.nunique() > 1)
+        title = ", ".join(filter(None, (condition, whose)))
+        panel.set_title(literal(title[:1].upper() + title[1:], 70 if is_named else 44), size=8.5)
+    axes[0].set_ylim(bottom=0)
+    label_axes(figure, chart.x, chart.y)
+    add_legend(figure, results, [PEOPLE, *labels])
+    return with_caveats(figure, results)
+
+
+def _draw_panel(
+    panel: Axes, results: Results, part: pd.DataFrame, chart: Chart, banded: list[str]
+) -> None:
+    names = part["x"].unique()
+    at = pd.Series(np.arange(len(names)) if chart.kind == "names" else names.astype(float), names)
+    people = part.drop_duplicates("x")
+    errors = None if chart.kind == "bins" else people["observed_se"].fillna(0)
+    dots = source_style(results, PEOPLE)
+    dots["markersize"] = 2.2 if len(names) > 20 else 3.5
+    panel.errorbar(at[people["x"]], people["observed"], errors, elinewidth=0.8, **dots)
+    for label, own in part.groupby("label", sort=False):
+        x, style = at[own["x"]].to_numpy(float), source_style(results, label)
+        curves = own[["predicted", "low", "high"]].to_numpy(float)
+        if chart.kind == "bins" and len(x) > 2:
+            fine = np.linspace(x[0], x[-1], 8 * len(x))
+            x, curves = fine, PchipInterpolator(x, np.nan_to_num(curves))(fine)
+        if len(x) == 1:
+            x, curves = x + np.array([-0.3, 0.3]), curves.repeat(2, axis=0)
+        panel.plot(x, curves[:, 0], **style)
+        if label in banded and own["low"].notna().all():
+            panel.fill_between(x, *curves[:, 1:].T, color=style["color"], alpha=0.2, linewidth=0)
+    if chart.kind == "names":
+        panel.set_xticks(at, [literal(name, 18) for name in names], rotation=90, size=5)
+    elif chart.kind == "counts":
+        panel.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
 
 
 def plot_learning_curves(results: Results, pad: bool = True) -> Figure:
-    """The error rate in each block. `pad` counts blocks after a criterion as free of errors."""
-    _require(results, "category")
-    curves = behaviour.learning_curves(results, pad=pad)
-    if curves.empty:
-        raise InputError("Learning curves need trials with feedback and a response.")
-    problems = curves.groupby("problem")
-    figure, axes = panels(
-        len(problems), height=2.0 if len(problems) > 1 else 2.6, sharex=True, sharey=True
-    )
-    for panel, (problem, part) in zip(axes, problems, strict=True):
-        _draw_sources(panel, results, part, "block", "error")
-        if len(axes) > 1:
-            panel.set_title(literal(f"Problem {problem}" if problem.isdigit() else problem), size=9)
-        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes[0].set_ylim(bottom=0)
-    return _finish(figure, results, curves, "Block", "Error rate")
+    """The error rate in each block. `pad` applies the study's stopping rule, if it had one."""
+    stopped = pad and "learning to criterion" in set(predictions(results)["statistic"])
+    return plot_statistic(results, "learning to criterion" if stopped else "learning")
 
 
 def plot_errors(results: Results) -> Figure:
     """The mean absolute error by set size, for each kind of cue."""
-    _require(results, "colour")
-    errors = behaviour.mean_errors(results)
-    sizes = sorted(errors["set_size"].unique())
-    if "cue" in errors and len(sizes) == 1:
-        figure, [panel] = panels(1, height=2.6)
-        _draw_sources(panel, results, errors, "cue", "error")
-    else:
-        cues = list(errors.groupby("cue")) if "cue" in errors else [("", errors)]
-        figure, axes = panels(len(cues), height=2.6, sharex=True, sharey=True)
-        for panel, (cue, part) in zip(axes, cues, strict=True):
-            _draw_sources(panel, results, part, "set_size", "error")
-            panel.set_title(cue and f"{cue.capitalize()} cue", size=9)
-            panel.set_xticks(sizes)
-    panel.set_ylim(bottom=0)
-    x = "Cue" if "cue" in errors and len(sizes) == 1 else "Set size"
-    return _finish(figure, results, errors, x, f"Mean absolute error ({results.data.reading.unit})")
+    return plot_statistic(results, "error")
 
 
 def plot_error_distributions(results: Results) -> Figure:
-    """The distribution of errors for each set size and cue, pooled over people."""
-    _require(results, "colour")
-    densities, reading = behaviour.error_distributions(results), results.data.reading
-    if densities.empty:
-        raise InputError("Error distributions need trials with a response.")
-    densities = densities.assign(cue=densities.get("cue", ""))
-    cues = sorted(densities["cue"].unique())
-    cells = list(product(sorted(densities["set_size"].unique()), cues))
-    columns = len(cues) if len(cues) > 1 else 3 + (len(cells) > 6)
-    height = 1.5 if len(cells) > 3 else 2.2
-    figure, axes = panels(len(cells), columns=columns, height=height, sharex=True, sharey=True)
-    for panel, (size, cue) in zip(axes, cells, strict=True):
-        part = densities[densities["set_size"].eq(size) & densities["cue"].eq(cue)]
-        _draw_sources(panel, results, part, "error", "density")
-        title = [f"Set size {size:g}", cue and f"{cue} cue", "no trials" * part.empty]
-        panel.set_title(", ".join(filter(None, title)), size=9)
-        if reading.unit == "degrees":
-            panel.set_xticks([reading.period * third / 3 for third in (-1, 0, 1)])
-    axes[0].set_ylim(bottom=0)
-    x = f"Response \N{MINUS SIGN} target ({reading.unit})"
-    return _finish(figure, results, densities, x, f"Density (per {reading.unit.removesuffix('s')})")
+    """The distribution of errors for each set size and cue."""
+    return plot_statistic(results, "error distribution")
 
 
 def plot_context_sensitivity(results: Results, context: str | None = None) -> Figure:
     """Context sensitivity in each transfer test, for each order of instructions."""
-    _require(results, "category")
-    tests = summarise_sensitivity(behaviour.sensitivity_of_fits(results, context=context))
-    conditions = tests.fillna({"condition": ""}).groupby("condition")
-    figure, axes = panels(len(conditions), height=2.6, sharey=True)
-    for panel, (condition, part) in zip(axes, conditions, strict=True):
-        _draw_sources(panel, results, part, "test", "cs")
+    people = sensitivity_of_fits(results, context=context)
+    own = people[people["source"] == PEOPLE]
+    parts = []
+    for label, tests in people[people["source"] != PEOPLE].groupby("source", sort=False):
+        same = summarise_sensitivity(own[own["participant"].isin(tests["participant"])])
+        parts.append(
+            same.assign(
+                label=label.removesuffix(" (model)"),
+                condition=same["condition"].fillna(""),
+                x=same["test"].astype(str),
+                observed=same["cs"],
+                observed_se=same["cs_se"],
+                predicted=summarise_sensitivity(tests)["cs"],
+                low=np.nan,
+                high=np.nan,
+            )
+        )
+    if not parts:
+        raise InputError("No fit succeeded, so there is nothing to draw.")
+    table = pd.concat(parts, ignore_index=True)
+    figure = draw_statistic(results, table, Chart("", "Transfer test", "Context sensitivity"))
+    for panel in figure.axes:
+        panel.set_ylim(min(-0.1, 1.2 * table["observed"].min()), 1.05)
         for ideal in (0, 1):
             panel.axhline(ideal, color="0.8", linewidth=0.8, zorder=0)
-        panel.set_title(condition, size=9)
-        panel.set_xticks(sorted(part["test"].unique()))
-    return _finish(figure, results, tests, "Transfer test", "Context sensitivity")
-
-
-def _require(results: Results, task: Task) -> None:
-    if results.data.task != task:
-        raise InputError(
-            f"This plot is for {task} trials, and these are {results.data.task} trials."
-        )
-
-
-def _draw_sources(panel: Axes, results: Results, table: pd.DataFrame, x: str, y: str) -> None:
-    for source, part in table.groupby("source", sort=False):
-        style = source_style(results, source)
-        if source == behaviour.PEOPLE and f"{y}_se" in part:
-            panel.errorbar(part[x], part[y], part[f"{y}_se"].fillna(0), elinewidth=0.8, **style)
-        else:
-            style |= {"marker": "_", "markersize": 24} if len(part) == 1 else {}
-            panel.plot(part[x], part[y], **style)
-
-
-def _finish(figure: Figure, results: Results, table: pd.DataFrame, x: str, y: str) -> Figure:
-    label_axes(figure, x, y)
-    add_legend(figure, results, list(table["source"].unique()))
-    return with_caveats(figure, results)
+    return figure

@@ -9,14 +9,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from fitwm.errors import InputError
-from fitwm.fitting.profile import INTERVAL_DROP
-from fitwm.fitting.results import Results
-from fitwm.fitting.space import level_name
+from fitwm.inference.profile import INTERVAL_DROP
 from fitwm.report.drawing import COLOURS, PAGE_WIDTH, label_axes, literal, panels, with_caveats
 from fitwm.report.numbers import Rounding, choose_roundings
+from fitwm.results.results import Results
 from fitwm.stats.links import level_column, relate_to_scores
 from fitwm.stats.predictors import EVERYONE, gather_predictors
 from fitwm.stats.variants import Variant, has_flag, split_variants
+from fitwm.wording import level_name
 
 DEEPEST_DROP = 10.0  # nats; a rung further below the best is drawn at this depth
 MOST_PROFILES = 240

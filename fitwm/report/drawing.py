@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
-from fitwm.fitting.results import Results
 from fitwm.report.provenance import caveats
 from fitwm.report.tables import printable
-from fitwm.stats.behaviour import PEOPLE
+from fitwm.results.results import Results
+from fitwm.stats.sensitivity import PEOPLE
 
 PANEL_GAP = 0.06
 PAGE_WIDTH = 7.0  # inches

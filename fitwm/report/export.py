@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from fitwm.errors import InputError
-from fitwm.fitting.files import write_atomically
 from fitwm.report import markup, office
 from fitwm.report.tables import flattened, lay_out
+from fitwm.results.files import write_outputs
+from fitwm.results.result_files import guarded
 
 # Past these many cells a document is no longer for reading, and takes minutes to write.
 MOST_CELLS = {
@@ -49,7 +50,7 @@ def export_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
             "Export it as .csv, or choose fewer rows."
         )
     if suffix == ".csv":
-        content = flattened(table).to_csv(index=False, lineterminator="\n").encode()
+        content = guarded(flattened(table)).to_csv(index=False, lineterminator="\n").encode()
     else:
         content = _WRITERS[suffix](lay_out(table, joined=suffix != ".xlsx"))
-    write_atomically({Path(path): content})
+    write_outputs({Path(path): content})

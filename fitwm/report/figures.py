@@ -11,9 +11,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from fitwm.errors import InputError
-from fitwm.fitting.results import Results
 from fitwm.report import plots
 from fitwm.report.capacity_plots import MOST_PROFILES, MOST_SCORES
+from fitwm.results.results import Results
+from fitwm.stats.predictive import behaviour_of
 from fitwm.stats.variants import split_variants
 
 BARS = "Dots are the people's means, with one standard error; lines are the fitted models."
@@ -79,34 +80,13 @@ def _candidates(
             caption += f" An even selection of {MOST_PROFILES} fits is drawn."
         plot = partial(plots.plot_profiles, label=variant.label)
         yield "profiles", f"profiles-{number}", f"Profiles Under {variant.label}", caption, plot
-    if results.data.task == "category":
-        caption = (
-            f"{BARS} Where someone stopped early after a faultless block, the remaining blocks "
-            "count as faultless, for that person and for their models alike; "
-            "so where many stopped, even a guessing model's curve falls."
-        )
-        yield "behaviour", "learning-curves", "Learning Curves", caption, plots.plot_learning_curves
-        caption = (
-            f"{BARS} Ideal knowledge partitioning (KP) scores 1, and a context-insensitive (CI) "
-            "strategy 0."
-        )
-        yield (
-            "behaviour",
-            "context-sensitivity",
-            "Context Sensitivity",
-            caption,
-            plots.plot_context_sensitivity,
-        )
-    else:
-        yield "behaviour", "errors", "Recall Error", BARS, plots.plot_errors
-        caption = (
-            "Dots are the people's errors, pooled. Lines are one simulated error for each of "
-            "their trials, so they carry the same sampling noise."
-        )
-        yield (
-            "behaviour",
-            "error-distributions",
-            "Error Distributions",
-            caption,
-            plots.plot_error_distributions,
-        )
+    for statistic, chart in behaviour_of(results.data).charts.items():
+        plot = partial(plots.plot_statistic, statistic=statistic)
+        name = chart.title.lower().replace(",", "").replace(" ", "-")
+        yield "behaviour", name, chart.title, f"{BARS} {chart.note}", plot
+    caption = (
+        f"{BARS} Ideal knowledge partitioning (KP) scores 1, and a context-insensitive (CI) "
+        "strategy 0."
+    )
+    plot = partial(plots.plot_context_sensitivity)
+    yield "behaviour", "context-sensitivity", "Context Sensitivity", caption, plot

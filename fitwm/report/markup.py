@@ -27,6 +27,7 @@ _LATEX = {
     ),
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"'": r"\textquotesingle{}", "`": r"\textasciigrave{}", "[": "{[}", "*": "{*}"},
+    **{"<": "$<$", ">": "$>$", "|": "$|$"},
     **{MINUS: "$-$", "\N{INFINITY}": r"$\infty$", NOISE_MARK: r"\dag{}"},
 }
 
@@ -102,11 +103,11 @@ def _latex_text(text: str) -> str:
     def character(sign: str) -> str:
         is_latin = ord(sign) < 0x17F and sign not in "ĦħĸĿŀŉŦŧ"
         return _LATEX.get(
-            sign, sign if is_latin or sign in _ALSO_IN_FONT else f"<U+{ord(sign):04X}>"
+            sign, sign if is_latin or sign in _ALSO_IN_FONT else f"$<$U+{ord(sign):04X}$>$"
         )
 
     escaped = "".join(map(character, unicodedata.normalize("NFC", text)))
-    return re.sub(r"([-<>,])(?=\1)", r"\1{}", escaped)  # doubled, these would become ligatures
+    return re.sub(r"([-,])(?=\1)", r"\1{}", escaped)  # doubled, these would become ligatures
 
 
 def _phrase(phrase: Phrase, escape: Callable[[str], str], italic: str) -> str:

@@ -1,13 +1,14 @@
 """A methods section, filled in from what a run recorded."""
 
 import re
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fitwm.fitting.results import Results
 from fitwm.report.provenance import caveats
+from fitwm.results.results import Results
+from fitwm.tasks.registry import TASKS
+from fitwm.wording import in_prose
 
 STEPHAN = "Stephan, Penny, Daunizeau, Moran & Friston (2009), NeuroImage 46, 1004-1017"
 RIGOUX = "Rigoux, Stephan, Friston & Daunizeau (2014), NeuroImage 84, 971-985"
@@ -43,17 +44,12 @@ def describe_methods(
     )
 
 
-def _listed(items: Iterable[Any]) -> str:
-    *first, last = map(str, items)
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def _fitting(results: Results) -> str:
     run, fitted = results.run, results.fits.dropna(subset="log_lik")
     people = results.fits["participant"].nunique()
     kinds = {spec["likelihood"] for spec in run["models"].values()}
     whom = f"each of {people:,} participants" if people > 1 else "one participant"
-    split = f", separately for each level of {_listed(run['by'])}" if run["by"] else ""
+    split = f", separately for each level of {in_prose(run['by'])}" if run["by"] else ""
     sentences = [
         f"We fitted the trials of {whom} by maximum likelihood{split}, with fitwm "
         f"{run['versions']['fitwm']}. Trials without a response were not scored.",
@@ -98,8 +94,8 @@ def _model(spec: dict[str, Any]) -> str:
     sentences = [
         f"Model {name}: {spec['summary'].rstrip('.')}{source}.",
         LIKELIHOODS[spec["likelihood"]],
-        f"Free parameters: {_listed(map(free, spec['free']) if spec['free'] else ['none'])}.",
-        f"Fixed: {_listed(fixed)}." if fixed else "",
+        f"Free parameters: {in_prose(map(free, spec['free']) if spec['free'] else ['none'])}.",
+        f"Fixed: {in_prose(fixed)}." if fixed else "",
         f"The seed was {spec['seed']}, and the effort {spec['effort']:g}."
         * (spec["likelihood"] != "exact"),
     ]
@@ -129,11 +125,7 @@ def _statistics(results: Results, several_models: bool, links: pd.DataFrame | No
             "2009) with protected exceedance probabilities (Rigoux et al., 2014)."
         )
     if folds := {spec["folds"] for spec in results.run["models"].values()} - {0}:
-        table, held_out = results.data.table, f"each of {max(folds)} random folds of trials"
-        if results.data.task == "category":
-            most = table.groupby("participant")["problem"].nunique().max()
-            held_out = f"each of {min(max(folds), most)} folds of whole problems"
-            held_out = held_out if most > 1 else "the later half of the trials"
+        held_out = TASKS[results.data.task].describe_folds(results.data.table, max(folds))
         sentences.append(f"Held-out log-likelihoods came from refits without {held_out}.")
     if links is not None and len(links):
         one_step = links[links["method"] == "one_step"]

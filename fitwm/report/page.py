@@ -2,22 +2,21 @@
 
 from base64 import b64encode
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
-from fitwm.data.summary import summarise
-from fitwm.errors import InputError
-from fitwm.fitting.files import write_atomically
-from fitwm.fitting.results import Results
 from fitwm.report.figures import exhibits, picture
 from fitwm.report.methods import describe_methods
 from fitwm.report.provenance import caveats
 from fitwm.report.tables import Layout, lay_out, styled
 from fitwm.report.web import fill_template
+from fitwm.results.results import Results
 from fitwm.stats.comparison import compare_models
 from fitwm.stats.links import headline_links, relate_to_scores
+from fitwm.stats.predictive import from_stored_simulations
 from fitwm.stats.variants import split_variants
+from fitwm.tasks.registry import TASKS
+from fitwm.tasks.summary import summarise
 
 MOST_ROWS = 1000
 MOST_NAMES = 12
@@ -49,7 +48,7 @@ def render_report(results: Results) -> str:
     drawn = [(e, b64encode(picture(e.figure, ".svg")).decode()) for e in exhibits(results)]
     summary = summarise(results.data)
     tables = {
-        "data": _performance(results, summary.conditions),
+        "data": _performance(summary.conditions),
         "comparison": lay_out(results.comparison),
         "flags": _flags(results),
     }
@@ -67,9 +66,7 @@ def render_report(results: Results) -> str:
     has_profiles = any(exhibit.section == "profiles" for exhibit, _ in drawn)
     return fill_template(
         "report.html",
-        title="Category learning: model fits"
-        if results.data.task == "category"
-        else "Colour recall: model fits",
+        title=f"{TASKS[results.data.task].title.capitalize()}: model fits",
         warning=_warning(results),
         sections={
             name: text for name, text in SECTIONS.items() if has_profiles or name != "profiles"
@@ -82,18 +79,16 @@ def render_report(results: Results) -> str:
     )
 
 
-def save_figures(results: Results, folder: Path, suffix: str) -> None:
+def figure_files(results: Results, suffix: str) -> dict[str, bytes]:
     """The report's figures, one file each."""
-    files = {folder / f"{e.name}{suffix}": picture(e.figure, suffix) for e in exhibits(results)}
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"The figures go into a folder, but {folder} is a file. Rename it.")
-    folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(files)
+    return {f"{e.name}{suffix}": picture(e.figure, suffix) for e in exhibits(_with_tables(results))}
 
 
 def _with_tables(results: Results) -> Results:
     if results.comparison is None:
         results = replace(results, comparison=compare_models([results]))
+    if results.predictive is None:
+        results = replace(results, predictive=from_stored_simulations(results))
     if results.wmc is None and results.data.scores is not None:
         results = replace(results, wmc=relate_to_scores([results], results.data.scores))
     return results
@@ -112,21 +107,15 @@ def _warning(results: Results) -> str:
     return " ".join(sentences)
 
 
-def _performance(results: Results, conditions: pd.DataFrame) -> Layout:
+def _performance(conditions: pd.DataFrame) -> Layout:
     headings = {"mean_abs_error": "Mean absolute error", "circular_sd": "Circular SD"}
     layout = lay_out(
         conditions.head(MOST_ROWS).rename(
             columns=lambda name: headings.get(name, name.replace("_", " ").capitalize())
         )
     )
-    unit = f"Errors are response minus target, in {results.data.reading.unit}. " * (
-        results.data.task == "colour"
-    )
-    return replace(
-        layout,
-        title="Performance by Condition",
-        note=styled(f"{unit}Trials are pooled over people."),
-    )
+    note = styled("Trials are pooled over people.")
+    return replace(layout, title="Performance by Condition", note=note)
 
 
 def _flags(results: Results) -> Layout | None:

@@ -4,15 +4,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fitwm.errors import InputError
-from fitwm.fitting.results import Results
 from fitwm.report.behaviour_plots import (
     plot_context_sensitivity,
     plot_error_distributions,
     plot_errors,
     plot_learning_curves,
+    plot_statistic,
 )
 from fitwm.report.capacity_plots import plot_capacity, plot_profiles
 from fitwm.report.drawing import COLOURS, literal, panels, with_caveats
+from fitwm.results.results import Results
 from fitwm.stats.comparison import compare_models
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "plot_errors",
     "plot_learning_curves",
     "plot_profiles",
+    "plot_statistic",
 ]
 
 

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from fitwm.data.trials import Trials
+from fitwm.tasks.trials import Trials
 
 SIMULATED = r"simulated($| \w+ task| responses)"  # how `simulate` names its output's source
 

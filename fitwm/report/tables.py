@@ -16,6 +16,8 @@ CONSOLE_WIDTH = 120
 MOST_STUBS = 7
 GAP = 2  # characters between columns
 NOISE_MARK = "\N{DAGGER}"
+# Windows consoles lack these.
+_PLAIN_SIGNS = str.maketrans({MINUS: "-", "Δ": "d", "τ": "tau", "\N{INFINITY}": "inf"})
 
 
 class Run(NamedTuple):
@@ -224,7 +226,7 @@ def console_text(table: pd.DataFrame) -> str:
     notes = [plain(layout.note).replace("is in bold", "has a star")]
     notes += [f"({mark}) {text}" for mark, text in layout.footnotes.items()]
     lines = [layout.title, "\n\n".join(blocks), *(fill(note, CONSOLE_WIDTH) for note in notes)]
-    return "\n".join(filter(None, lines)).replace(MINUS, "-")
+    return "\n".join(filter(None, lines)).translate(_PLAIN_SIGNS)
 
 
 def _console_lines(panel: Layout) -> list[str]:

@@ -1,0 +1,1 @@
+"""Links, effects, comparison, reliability, recovery and predictive checks."""

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.data.trials import Trials, feature_columns, numbered_columns
+from fitwm.tasks.registry import TASKS
+from fitwm.tasks.trials import Trials
 
 Positions = NDArray[np.intp]
 
@@ -18,7 +19,7 @@ def match_trials(data: Trials, reference: Trials) -> Positions:
     """For each trial of `data`, the position of the same trial in `reference`, or -1.
 
     Trials are paired by row number or, where a file was cut or reordered, by their place in a
-    problem (learning) or their content (colour). A pairing counts only if stimuli and responses
+    learning problem or else by their content. A pairing counts only if stimuli and responses
     agree throughout it, since single trials often agree by chance.
     """
     if data.table is reference.table:
@@ -35,8 +36,8 @@ def match_trials(data: Trials, reference: Trials) -> Positions:
         return pd.Series(found >= 0).groupby(people).transform("sum")
 
     by_row = agreeing(["participant", "row"], ["participant"])
-    if data.task == "category":
-        by_place = agreeing(["participant", "problem", "place"], ["participant", "problem"])
+    if sequence := TASKS[data.task].sequence:
+        by_place = agreeing(["participant", sequence, "place"], ["participant", sequence])
     else:
         by_place = _look_up(ours, theirs, ["participant", "content", "place"])
         fewer = np.minimum(*(people.map(t["participant"].value_counts()) for t in (ours, theirs)))
@@ -50,19 +51,10 @@ def _look_up(wanted: pd.DataFrame, table: pd.DataFrame, keys: list[str]) -> Posi
 
 def _identities(data: Trials, other: Trials) -> pd.DataFrame:
     """Each trial's keys, and a hash of what both tables record about it."""
-    table = data.table.reset_index(drop=True)
-
-    def in_both(columns: list[str]) -> pd.DataFrame:
-        return table[sorted(set(columns) & set(table) & set(other.table))].astype(float)
-
-    if data.task == "category":
-        content = in_both([*feature_columns(table), "category", "response"])
-        keys = table[["participant", "row", "problem"]]
-    else:
-        angles = in_both(["error", "target", *numbered_columns(table, "offset")])
-        content = pd.concat([np.cos(angles), np.sin(angles), in_both(["set_size"])], axis=1)
-        keys = table[["participant", "row"]]
+    task, table = TASKS[data.task], data.table.reset_index(drop=True)
+    content = task.contents(table)
+    content = content[sorted(set(content) & set(task.contents(other.table.head(1))))].astype(float)
     rounded = pd.DataFrame(content.round(6).fillna(np.inf).to_numpy() + 0.0)  # + 0.0 unsigns zeros
+    keys = table[["participant", "row", *filter(None, [task.sequence])]]
     keys = keys.assign(content=pd.util.hash_pandas_object(rounded, index=False))
-    within = ["participant", "problem" if data.task == "category" else "content"]
-    return keys.assign(place=keys.groupby(within).cumcount())
+    return keys.assign(place=keys.groupby(["participant", task.sequence or "content"]).cumcount())

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from fitwm.errors import InputError
-from fitwm.fitting.results import Results
+from fitwm.results.results import Results
 from fitwm.stats.common_trials import locate, match_trials
 from fitwm.stats.random_effects import select_models
 from fitwm.stats.variants import Variant, split_variants
@@ -131,7 +131,7 @@ def _score_in_common(results: Sequence[Results], criterion: str) -> _Common:
     if criterion not in CRITERIA:
         raise InputError(f"The criterion must be aic or bic, not {criterion!r}.")
     if len({run.data.task for run in results}) > 1:
-        raise InputError("Category and colour fits share no trials. Compare one task at a time.")
+        raise InputError("Fits of different tasks share no trials. Compare one task at a time.")
     variants = split_variants(results)
     fitted = [variant for variant in variants if len(variant.fits)]
     notes = {variant.label: "every fit failed" for variant in variants}

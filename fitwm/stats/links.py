@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fitwm.errors import InputError
-from fitwm.fitting.results import Results
-from fitwm.fitting.space import parameter_of
+from fitwm.inference.space import parameter_of
+from fitwm.results.results import Results
 from fitwm.stats.one_step import one_step_regression
 from fitwm.stats.predictors import EVERYONE, Question, gather_predictors, questions
 from fitwm.stats.variants import Variant, has_flag, split_variants
@@ -247,6 +247,8 @@ def _one_step(outcome: _Outcome, columns: pd.DataFrame) -> dict[str, Any]:
 
 
 def _holm(p: pd.Series) -> pd.Series:
-    ordered = p.dropna().astype(float).sort_values()
-    adjusted = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1)
-    return adjusted.reindex(p.index)
+    from statsmodels.stats.multitest import multipletests
+
+    known = p.dropna().astype(float)
+    adjusted = multipletests(known, method="holm")[1] if len(known) else []
+    return pd.Series(adjusted, known.index, dtype=float).reindex(p.index)

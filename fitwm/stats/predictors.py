@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fitwm.errors import InputError
-from fitwm.fitting.space import level_name
+from fitwm.wording import level_name
 
 EVERYONE = "all"
 

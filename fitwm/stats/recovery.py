@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fitwm.fitting.results import Results
-from fitwm.fitting.simulation import TRUE
-from fitwm.fitting.space import parameter_of
+from fitwm.inference.simulation import TRUE
+from fitwm.inference.space import parameter_of
 from fitwm.models.contract import Floats
+from fitwm.results.results import Results
 from fitwm.stats.comparison import shares_of_best
 from fitwm.stats.one_step import one_step_regression
 from fitwm.stats.two_step import fisher_interval

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.fitting.results import Results
+from fitwm.results.results import Results
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,8 @@ from typer.testing import CliRunner
 
 import fitwm
 from fitwm.cli import app
-from fitwm.fitting import cohort
+from fitwm.report import page
+from fitwm.running import cohort
 from tests.commands.cheap import Items
 
 
@@ -32,7 +33,7 @@ def scores(colour):
 @pytest.fixture
 def out(tmp_path, monkeypatch):
     """A place for results. Drawing the report takes far longer than the fits, so it is left out."""
-    monkeypatch.setattr("fitwm.report.page.render_report", lambda results: "<p>report</p>")
+    monkeypatch.setattr(page, "render_report", lambda results: "<p>report</p>")
     return tmp_path / "results"
 
 

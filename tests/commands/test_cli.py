@@ -1,5 +1,3 @@
-import inspect
-import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +10,7 @@ import fitwm
 from fitwm import cli
 from fitwm.commands.options import parse_options
 from fitwm.models import registry
+from fitwm.report import page
 from tests.commands.cheap import Troubled
 
 COMMANDS = typer.main.get_command(cli.app).commands
@@ -43,19 +42,14 @@ def test_every_command_is_a_function_and_is_in_the_reference():
     "imports",
     ["import fitwm; fitwm.models()", "from fitwm.models.contract import Model; import fitwm"],
 )
-def test_models_and_report_are_both_functions_and_packages(imports):
+def test_models_and_report_are_functions_whatever_was_imported(imports):
     script = f"""{imports}
 import fitwm.report.tables
 from fitwm import models, report
 assert "svgp" in set(models()["model"]) and "svgp" in set(fitwm.models()["model"])
-assert fitwm.models.contract.Model and report.tables.console_text and callable(fitwm.report)
+assert callable(report) and callable(fitwm.report) and fitwm.plots.plot_errors
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_a_callable_package_has_a_signature_and_pickles():
-    assert "figures" in inspect.signature(fitwm.report).parameters
-    assert pickle.loads(pickle.dumps(fitwm.models)) is fitwm.models
 
 
 def test_options_become_arguments():
@@ -63,14 +57,12 @@ def test_options_become_arguments():
         "params": ["lapse=0:.2", "n_moves = 5", "resampling=systematic"],
         "participants": ['007, NA,"Smith, J"', "12"],
         "design": ["set_sizes=1,2", "cues=true"],
-        "columns": ["response=key=1"],
         "quiet": True,
     }
     assert parse_options(given) == {
         "params": {"lapse": (0, 0.2), "n_moves": 5, "resampling": "systematic"},
         "participants": ["007", "NA", "Smith, J", "12"],
         "design": {"set_sizes": [1, 2], "cues": True},
-        "columns": {"response": "key=1"},
         "progress": False,
     }
 
@@ -123,7 +115,7 @@ def test_the_demo_runs_and_reruns(run, monkeypatch, fitted):
     assert run("report fitwm-demo").exit_code == 0
     assert "simulated" in Path("fitwm-demo/report.html").read_text(encoding="utf-8").lower()
     fitted.clear()
-    monkeypatch.setattr("fitwm.report.page.render_report", lambda results: "")
+    monkeypatch.setattr(page, "render_report", lambda results: "")
     assert run("demo --jobs 1").exit_code == 0
     assert not fitted
 
@@ -146,7 +138,7 @@ def test_the_demo_runs_and_reruns(run, monkeypatch, fitted):
         ("relate .", "not a result folder"),
         ("report absent --figures gif", "pdf"),
         ("models svgq", "Did you mean"),
-        ("context-sensitivity colour.csv", "category trials"),
+        ("context-sensitivity colour.csv", "transfer trials"),
         ("recover --task colour --model svgp --out r --link 3", "-1 to 1"),
         ("recover --task colour --model svgp --out r --people x", "--people"),
     ],

@@ -66,7 +66,7 @@ def test_a_killed_worker_loses_nothing(address, colour, tmp_path, undisturbed, a
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(run, colour, tmp_path, monkeypatch):
-    monkeypatch.setattr("fitwm.fitting.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("fitwm.running.cluster.CONNECT_SECONDS", 0.5)
     colour.to_csv("colour.csv", index=False)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

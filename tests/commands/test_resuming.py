@@ -7,8 +7,8 @@ import pytest
 
 import fitwm
 from fitwm import InputError
-from fitwm.fitting.folder import hold_folder
-from fitwm.fitting.progress import Progress
+from fitwm.running.folder import hold_folder
+from fitwm.running.progress import Progress
 from tests.commands.cheap import Items
 
 PEOPLE = ["sim001", "sim002", "sim003", "sim004"]

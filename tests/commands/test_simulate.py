@@ -5,8 +5,8 @@ from scipy import stats
 
 import fitwm
 from fitwm import InputError
-from fitwm.data.read import read_trials
-from fitwm.data.trials import wrap
+from fitwm.tasks.colour.columns import wrap
+from fitwm.tasks.read import read_trials
 from tests.commands.cheap import Items
 
 

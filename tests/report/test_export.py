@@ -61,7 +61,8 @@ def cells_of(path):
 @pytest.mark.parametrize("suffix", [".csv", ".md", ".html", ".docx", ".xlsx"])
 def test_names_stay_as_typed(tmp_path, names, suffix):
     export_table(pd.DataFrame({"<i>=*a*": names, "x": 1}), path := tmp_path / f"t{suffix}")
-    assert [row[0] for row in cells_of(path)] == ["<i>=*a*", *names]
+    guarded = ["'=1+1" if name == "=1+1" and suffix == ".csv" else name for name in names]
+    assert [row[0] for row in cells_of(path)] == ["<i>=*a*", *guarded]
 
 
 @needs("pdflatex", "pdftotext")
@@ -97,7 +98,7 @@ def test_csv_and_xlsx_keep_every_digit(tmp_path, colour):
         export_table(colour.comparison, tmp_path / f"t{suffix}")
     expected = pytest.approx(list(colour.comparison["aic"]), rel=1e-14)
     assert list(pd.read_csv(tmp_path / "t.csv")["aic"]) == expected
-    assert list(pd.read_excel(tmp_path / "t.xlsx", nrows=2)["AIC"]) == expected
+    assert list(pd.read_excel(tmp_path / "t.xlsx", nrows=2, engine="calamine")["AIC"]) == expected
 
 
 def test_the_best_model_and_monte_carlo_ties_are_marked(tmp_path, colour):
@@ -160,3 +161,9 @@ def test_refusals_leave_no_file(tmp_path, table, file, message):
     with pytest.raises(InputError, match=message):
         export_table(table, tmp_path / file)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_copied_tabular_needs_no_font_encoding(tmp_path):
+    export_table(pd.DataFrame({"name": ["> .999", "< .001"]}), tmp_path / "t.tex")
+    assert "$>$ .999" in (text := (tmp_path / "t.tex").read_text("utf-8"))
+    assert "$<$ .001" in text

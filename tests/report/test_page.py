@@ -13,7 +13,7 @@ import fitwm
 from fitwm.errors import InputError
 from fitwm.report import plots
 from fitwm.report.figures import picture
-from fitwm.report.page import render_report, save_figures
+from fitwm.report.page import render_report
 from tests.commands.cheap import Items
 
 QUIET = {"jobs": 1, "progress": False}
@@ -45,7 +45,7 @@ def test_the_page_stands_alone_and_keeps_names_as_text(page, names):
     )
     assert not re.search("<(script|b|u)>", page)
     assert all(f">{html.escape(name)}<" in page for name in names)
-    assert page.count("<img") == 5
+    assert page.count("<img") >= 6
 
 
 def test_the_methods_come_from_the_run(page):
@@ -123,15 +123,17 @@ def test_the_capacity_plot_shows_the_fits_and_their_regression(colour, scores):
 
 def test_saved_figures_leave_matplotlib_as_it_was(tmp_path, kr):
     before = dict(mpl.rcParams.copy())
-    save_figures(kr, tmp_path / "figures", ".pdf")
-    saved = {path.name: path.read_bytes()[:4] for path in (tmp_path / "figures").iterdir()}
-    assert saved == {"learning-curves.pdf": b"%PDF", "context-sensitivity.pdf": b"%PDF"}
+    fitwm.report(kr, out=tmp_path / "page.html", figures="pdf")
+    saved = {path.name: path.read_bytes()[:4] for path in (tmp_path / "figures").glob("*.pdf")}
+    assert saved == dict.fromkeys(
+        ["learning-curves.pdf", "transfer-items.pdf", "context-sensitivity.pdf"], b"%PDF"
+    )
     assert dict(mpl.rcParams.copy()) == before
     assert plots.plot_learning_curves(kr).canvas.manager is None
 
 
 def test_a_plot_that_does_not_apply_says_why(colour, kr):
-    with pytest.raises(InputError, match="for category trials"):
+    with pytest.raises(InputError, match="no 'learning' to draw"):
         plots.plot_learning_curves(colour)
     with pytest.raises(InputError, match="needs a model with a capacity"):
         plots.plot_profiles(kr)

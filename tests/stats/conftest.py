@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fitwm.data.trials import Reading, Trials
-from fitwm.fitting.results import Results
+from fitwm.results.results import Results
+from fitwm.tasks.trials import Reading, Trials
 
 LADDER = (1, 2, 4, 8, 16, 32, 64, 100)
 

@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fitwm.data.read import read_trials
-from fitwm.data.trials import Reading, Trials
 from fitwm.errors import InputError
-from fitwm.fitting.results import Results
-from fitwm.stats import behaviour
-from fitwm.stats.context import context_sensitivity, summarise_sensitivity
-from fitwm.tasks import design
+from fitwm.results.results import Results
+from fitwm.stats import predictive
+from fitwm.stats.sensitivity import sensitivity_of_fits
+from fitwm.tasks.category.context import context_sensitivity, summarise_sensitivity
+from fitwm.tasks.category.stopping import StoppingRule, infer_stopping_rule
+from fitwm.tasks.designs import design
+from fitwm.tasks.read import read_trials
+from fitwm.tasks.registry import TASKS
+from fitwm.tasks.trials import Reading, Trials
 
 
 def with_predictions(data, expected, simulated=0.0):
@@ -55,7 +58,7 @@ def test_a_shift_counts_in_the_instructed_direction(kr, context_blind, obeys):
 
 def test_a_models_sensitivity_comes_from_its_probabilities(kr):
     data = Trials("category", kr.assign(response=kr["ideal_kp"]), Reading(""))
-    tests = behaviour.sensitivity_of_fits(with_predictions(data, 0.2 + 0.6 * kr["ideal_kp"]))
+    tests = sensitivity_of_fits(with_predictions(data, 0.2 + 0.6 * kr["ideal_kp"]))
     assert tests.groupby("source")["cs"].mean().to_dict() == pytest.approx({"people": 1, "m": 0.6})
 
 
@@ -64,23 +67,33 @@ def test_sensitivity_needs_the_ideal_answers(kr):
         context_sensitivity(kr.assign(response=0.0).drop(columns="ideal_kp"))
 
 
-def test_a_stopped_problem_is_padded_alike_for_people_and_model():
-    errors = {"stops": [1, 0], "goes on": [1, 1, 1], "gives up": [0, 1]}
-    rows = [(who, block, e) for who, blocks in errors.items() for block, e in enumerate(blocks)]
-    table = pd.DataFrame(rows, columns=["participant", "block", "response"])
+def summary(data, simulate):
+    behaviour = predictive.behaviour_of(data)
+    tables = [behaviour.offered(own) for _, own in data.table.groupby("participant")]
+    outcome = TASKS[data.task].outcome
+    return predictive.summarise(
+        predictive.measure(behaviour, t, outcome, simulate(t)) for t in tables
+    )
+
+
+def test_a_stopping_rule_is_simulated_so_that_guessing_does_not_learn():
+    errors = {"stops": [1] * 8 + [0] * 8, "early": [0] * 8, "goes on": [1, 0] * 16}
+    rows = [(who, e) for who, trials in errors.items() for e in trials]
+    table = pd.DataFrame(rows, columns=["participant", "response"])
     data = Trials("category", table.assign(problem="1", category=0.0, row=table.index), Reading(""))
-    curves = behaviour.learning_curves(with_predictions(data, 0.4)).set_index("source")
-    assert list(curves.loc["people", "error"]) == pytest.approx([2 / 3, 2 / 3, 1 / 2])
-    assert list(curves.loc["m", "error"]) == pytest.approx([0.4, 0.4, 0.2])
-    assert list(curves["n"]) == [3, 3, 2] * 2
-    unpadded = behaviour.learning_curves(with_predictions(data, 0.4), pad=False)
-    assert list(unpadded.query("block == 3")["error"]) == pytest.approx([1, 0.4])
+    assert infer_stopping_rule(data.table) == StoppingRule(streak=8, step=8, longest=32)
+    rng = np.random.default_rng(0)
+    curves = summary(data, lambda t: rng.integers(2, size=(400, len(t)))).set_index("statistic")
+    stopped = curves.loc["learning to criterion"]
+    assert list(stopped["observed"]) == pytest.approx([1 / 2, 1 / 6, 1 / 6, 1 / 6])
+    assert list(stopped["predicted"]) == pytest.approx([0.5] * 4, abs=0.03)
+    assert list(curves.loc["learning", "n"]) == [3, 2, 1, 1]
 
 
 def test_learning_curves_give_nosofskys_published_errors(public_data):
-    curves = behaviour.learning_curves(with_predictions(read_trials("nosofsky1994"), 0.5))
-    totals = curves.query("source == 'people' and block <= 16").groupby("problem")["error"].sum()
-    assert list(totals / 16) == pytest.approx(
+    curves = summary(read_trials("nosofsky1994"), lambda table: np.zeros((1, len(table))))
+    curves = curves.query("statistic == 'learning to criterion' and x <= 16")
+    assert list(curves.groupby("condition")["observed"].mean()) == pytest.approx(
         [0.0149, 0.0506, 0.0924, 0.1016, 0.1107, 0.1948], abs=1e-4
     )
 
@@ -92,9 +105,9 @@ def test_learning_curves_give_nosofskys_published_errors(public_data):
 def test_errors_keep_their_sign_and_the_users_unit(unit, period, size):
     table = pd.DataFrame({"participant": ["a", "b"], "row": 1, "set_size": 1, "error": np.pi / 2})
     data = Trials("colour", table, replace(Reading(""), unit=unit, period=period))
-    results = with_predictions(data, np.pi / 4, -np.pi / 4)
-    assert list(behaviour.mean_errors(results)["error"]) == pytest.approx([size, size / 2])
-    width = 4 * size / behaviour.ERROR_BINS
-    peaks = behaviour.error_distributions(results).query("density > 0")
-    assert list(peaks["error"]) == pytest.approx([size, -size / 2], abs=width / 2)
-    assert list(peaks["density"] * width) == pytest.approx([1, 1])
+    found = summary(data, lambda _: np.full((1, 1), -np.pi / 4)).set_index("statistic")
+    assert list(found.loc["error", ["observed", "predicted"]]) == pytest.approx([size, size / 2])
+    bins, width = found.loc["error distribution"].set_index("x"), 4 * size / 25
+    for column, peak in {"observed": size, "predicted": -size / 2}.items():
+        assert bins[column].idxmax() == pytest.approx(peak, abs=width / 2)
+        assert bins[column].max() * width == pytest.approx(1)

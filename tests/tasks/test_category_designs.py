@@ -4,9 +4,10 @@ from itertools import combinations, permutations, product
 import numpy as np
 import pytest
 
-from fitwm.data.read import read_trials
 from fitwm.errors import InputError
-from fitwm.tasks import design, shj
+from fitwm.tasks.category import stopping
+from fitwm.tasks.designs import design
+from fitwm.tasks.read import read_trials
 
 CUBE = list(product((0, 1), repeat=3))
 
@@ -55,7 +56,7 @@ def test_a_problem_stops_after_perfect_blocks_in_a_row():
     table = design("shj", np.random.default_rng(0), types=(1, 2), blocks=6)
     slip = (table["type"] == 2) & (table["block"] == 2) & (table["trial"] == 9)
     table["response"] = table["category"].mask(slip)
-    assert shj.stop_at_criterion(table, 2).groupby("type")["block"].max().tolist() == [2, 4]
+    assert stopping.stop_at_criterion(table, 2).groupby("type")["block"].max().tolist() == [2, 4]
 
 
 @pytest.mark.parametrize(

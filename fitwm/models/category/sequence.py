@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.data.trials import feature_columns
 from fitwm.models.contract import Floats
+from fitwm.tasks.category.columns import feature_columns
 
 ABSENT = -1  # no feedback, no response, or no instruction
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.data.trials import numbered_columns
 from fitwm.models.contract import Floats
+from fitwm.tasks.trials import numbered_columns
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]

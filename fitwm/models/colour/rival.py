@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import i0e
 
-from fitwm.data.trials import Task, wrap
 from fitwm.models.colour.recalls import UNIFORM, Mask, Recalls, has_cue, has_non_targets
 from fitwm.models.contract import ExactModel, Floats, Parameter, Values
+from fitwm.tasks.colour.columns import wrap
 
 KAPPA = Parameter(
     "kappa",
@@ -59,7 +59,7 @@ SWAP_POWER = Parameter(
 
 
 class ColourRival(ExactModel):
-    task: ClassVar[Task] = "colour"
+    task: ClassVar[str] = "colour"
 
     def prepare(self, table: pd.DataFrame) -> Any:
         return Recalls.from_table(table)

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fitwm.data.trials import wrap
 from fitwm.models.colour.recalls import Recalls, missing_non_targets
 from fitwm.models.colour.rival import (
     CUE_WEIGHT,
@@ -23,6 +22,7 @@ from fitwm.models.colour.rival import (
     report_chances,
 )
 from fitwm.models.contract import Floats, Parameter, Values
+from fitwm.tasks.colour.columns import wrap
 
 # The density is even, so half the circle is enough.
 _CELL = np.pi / 256

@@ -19,6 +19,7 @@ from fitwm.models.colour.rival import (
     von_mises_peak,
 )
 from fitwm.models.contract import Bounds, Floats, Parameter, Values
+from fitwm.tasks.registry import TASKS
 
 _SEARCHED = (0.1, 12.0)
 _LIMITS = (0.0, 1000.0)
@@ -39,6 +40,9 @@ class _SlotModel(ColourRival):
         CUE_WEIGHT,
     )
     most_slots_per_item: float
+
+    def refusal(self, table: pd.DataFrame) -> str | None:
+        return TASKS[self.task].capacity_refusal(table)
 
     def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
         """The likelihood has a kink wherever each item gets a whole number of slots."""

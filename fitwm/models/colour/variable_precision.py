@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import i0e, i1e
 
-from fitwm.data.trials import wrap
 from fitwm.models.colour.recalls import Recalls, missing_non_targets
 from fitwm.models.colour.rival import (
     CUE_WEIGHT,
@@ -26,6 +25,7 @@ from fitwm.models.colour.rival import (
     von_mises_peak,
 )
 from fitwm.models.contract import Floats, Parameter, Values
+from fitwm.tasks.colour.columns import wrap
 
 _SPACING = 0.2
 _LOG_NODES = np.arange(-10, 10, _SPACING)

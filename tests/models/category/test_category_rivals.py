@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 import fitwm
 from fitwm.models.contract import defaults
 from fitwm.models.registry import get_model
-from fitwm.tasks import design
+from fitwm.tasks.designs import design
 from tests.models.category.oracles import CORNERS, trial_table
 
 

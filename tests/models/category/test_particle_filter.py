@@ -18,7 +18,7 @@ from fitwm.models.category.particles.model import (
 )
 from fitwm.models.contract import defaults
 from fitwm.models.kernel_math import draw_key
-from fitwm.tasks import design
+from fitwm.tasks.designs import design
 from tests.models.category import oracles
 from tests.models.category.plain_filter import plain_predictions
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import kstest
 
-from fitwm.data.read import read_trials
-from fitwm.data.trials import numbered_columns
 from fitwm.models.colour import MODELS
-from fitwm.tasks.colour import design
+from fitwm.tasks.colour.design import design
+from fitwm.tasks.read import read_trials
+from fitwm.tasks.trials import numbered_columns
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 
 pytestmark = pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)

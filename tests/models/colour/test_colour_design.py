@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitwm.data.trials import numbered_columns
 from fitwm.errors import InputError
-from fitwm.tasks.colour import design
+from fitwm.tasks.colour.design import design
+from fitwm.tasks.trials import numbered_columns
 
 
 def test_the_default_is_a_hundred_trials_at_each_of_eight_set_sizes():

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 
-from fitwm.data.read import read_trials
-from fitwm.fitting.person import fit_person
-from fitwm.fitting.specification import specify
-from fitwm.tasks.colour import design
+from fitwm.inference.person import fit_person
+from fitwm.inference.specification import specify
+from fitwm.tasks.colour.design import design
+from fitwm.tasks.read import read_trials
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate
 
 ERRORS = np.array([0.0, 0.3, -1.1, 2.9])

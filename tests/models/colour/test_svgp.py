@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fitwm.data.read import read_trials
-from fitwm.data.trials import Reading, Trials
 from fitwm.errors import InputError
-from fitwm.fitting.person import fit_person
-from fitwm.fitting.specification import specify
+from fitwm.inference.person import fit_person
+from fitwm.inference.specification import specify
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.lanes import N_LANES
 from fitwm.models.colour.svgp.model import rule_from, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, draw
-from fitwm.tasks.colour import design
+from fitwm.tasks.colour.design import design
+from fitwm.tasks.read import read_trials
+from fitwm.tasks.trials import Reading, Trials
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 
 SVGP = BY_NAME["svgp"]

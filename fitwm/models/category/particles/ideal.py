@@ -11,7 +11,6 @@ and a prediction averages the leaf's and the children's, weighted by their terms
 import numpy as np
 import pandas as pd
 
-from fitwm.data.trials import feature_columns
 from fitwm.models.category.particles.model import ParticleFilter
 from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
@@ -25,6 +24,7 @@ from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.compiled import kernel
 from fitwm.models.contract import Bounds, Floats, Values
 from fitwm.models.kernel_math import count_bits
+from fitwm.tasks.category.columns import feature_columns
 
 MAX_FEATURES = 8  # 6,561 cells
 

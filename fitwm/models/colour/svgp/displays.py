@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitwm.data.trials import wrap
 from fitwm.models.colour.recalls import Indices, Recalls
 from fitwm.models.contract import Floats
+from fitwm.tasks.colour.columns import wrap
 
 _DECIMALS = 6
 

@@ -14,7 +14,6 @@ from typing import ClassVar, NamedTuple, get_type_hints
 import numpy as np
 import pandas as pd
 
-from fitwm.data.trials import wrap
 from fitwm.errors import InputError
 from fitwm.models.colour.recalls import (
     UNIFORM,
@@ -44,6 +43,7 @@ from fitwm.models.colour.svgp.recall import (
 )
 from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
 from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values, defaults
+from fitwm.tasks.colour.columns import wrap
 
 Engine = Callable[[Displays, Draws, Settings], Memory]
 

@@ -1,0 +1,1 @@
+"""One person's posterior and maximum, and the population. No files, no processes."""

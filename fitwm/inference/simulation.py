@@ -1,0 +1,94 @@
+"""Simulated cohorts: trials to answer, each person's true values, and a model's responses."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fitwm.errors import InputError
+from fitwm.inference.space import Levels, Space
+from fitwm.inference.specification import Specification
+from fitwm.models.contract import Bounds, Parameter
+from fitwm.tasks.registry import TASKS
+from fitwm.tasks.trials import Trials
+
+TRUE = "true_"
+TYPICAL_SPREAD = 0.15  # of the searched range, on the searched scale
+
+
+@dataclass(frozen=True)
+class Population:
+    """People like `spec`, whose parameters in `ranges` differ from person to person."""
+
+    spec: Specification
+    ranges: Mapping[str, Bounds]
+
+    def draw(self, rng: np.random.Generator) -> dict[str, Any]:
+        # One number for every parameter, so that widening one range leaves the others' draws.
+        quantiles = rng.random(len(self.spec.parameters))
+        return self.spec.values() | {
+            parameter.name: _value_at(quantile, parameter, *self.ranges[parameter.name])
+            for parameter, quantile in zip(self.spec.parameters, quantiles, strict=True)
+            if parameter.name in self.ranges
+        }
+
+
+def is_log_scaled(parameter: Parameter) -> bool:
+    return bool(parameter.ladder) or (parameter.log and not parameter.offset)
+
+
+def typical_range(parameter: Parameter) -> Bounds:
+    """A capacity's whole ladder; else where people usually lie, or a band round the default."""
+    if parameter.ladder:
+        return parameter.ladder[0], parameter.ladder[-1]
+    if parameter.usual:
+        return parameter.usual
+    space = Space([Levels(replace(parameter, typical=None), [parameter.name], None, [True])], {})
+    low, high = (space.estimates(space.point({}) + side * TYPICAL_SPREAD) for side in (-1, 1))
+    return low[parameter.name], high[parameter.name]
+
+
+def _value_at(quantile: float, parameter: Parameter, low: float, high: float) -> float:
+    if parameter.ladder:
+        return int(low * ((high + 1) / low) ** quantile)
+    if is_log_scaled(parameter):
+        return float(low * (high / low) ** quantile)
+    return float(low + quantile * (high - low))
+
+
+def stream(seed: int, *purpose: object) -> np.random.Generator:
+    """Random numbers for one purpose, whatever else is simulated."""
+    return np.random.default_rng([seed, zlib.crc32(repr(purpose).encode())])
+
+
+def simulate_cohort(
+    population: Population, template: Trials, criterion: int | None, probabilities: bool = False
+) -> Trials:
+    """Replace every answered trial's outcome, and add a `true_<parameter>` column for each."""
+    spec, table, outcome = population.spec, template.table, TASKS[template.task].outcome
+    if probabilities and not spec.task.answer_key:
+        raise InputError("Only a choice between responses has a response probability.")
+    model, person = spec.model, pd.factorize(table["participant"])[0]
+    edges = np.searchsorted(person, np.arange(person[-1] + 2))
+    responses, expectations, truths = np.empty(len(table)), np.empty(len(table)), []
+    for number, (start, end) in enumerate(pairwise(edges)):
+        truths.append(population.draw(stream(spec.seed, "values", model.name, number)))
+        data = model.prepare(table.iloc[start:end].reset_index(drop=True))
+        rng = partial(stream, spec.seed, "responses", model.name, number)
+        responses[start:end] = model.simulate(data, truths[-1], rng())
+        if probabilities:  # the same stream, and so the same learner
+            expectations[start:end] = model.expect(data, truths[-1], rng())
+    truth = pd.DataFrame(truths)[[p.name for p in spec.parameters if p.bounds]].add_prefix(TRUE)
+    table = table.assign(
+        **{outcome: np.where(table[outcome].notna(), responses, np.nan)},
+        **({"p_response": expectations} if probabilities else {}),
+        **{name: values.to_numpy()[person] for name, values in truth.items()},
+    )
+    if criterion is not None:
+        table = spec.task.stop_at_criterion(table, criterion)
+    return replace(template, table=table.assign(row=np.arange(1, len(table) + 1)))

@@ -1,0 +1,1 @@
+"""Cohorts, workers, Dask, the store of finished fits, and progress."""

@@ -1,0 +1,162 @@
+"""A result folder while a run holds it: one writer at a time, and nothing earlier is lost."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from fitwm.errors import InputError
+from fitwm.results.files import paths_among, write_atomically
+from fitwm.results.result_files import (
+    CHECKED_SCORES,
+    REPORT,
+    RESULT_FILES,
+    RUN,
+    checksum,
+    read_file,
+    read_run,
+    to_files,
+)
+from fitwm.results.results import Results
+from fitwm.running.cohort import CohortFit
+from fitwm.running.progress import Progress
+from fitwm.running.store import FitStore
+from fitwm.running.units import Unit
+
+_STORE = ".fitwm"
+
+
+class ResultFolder:
+    def __init__(self, path: Path, progress: Progress) -> None:
+        self.path, self._progress = path, progress
+        self.store = FitStore(path / _STORE)
+        self._earlier = read_run(path) or {"by": [], "stored": {}, "files": {}}
+
+    def with_earlier_fits(
+        self, cohorts: Sequence[CohortFit], units: Sequence[Unit], by: Sequence[str]
+    ) -> list[CohortFit]:
+        """This run's fits, and those in the folder's tables that still hold for `units`."""
+        current = {cohort.description["label"]: cohort for cohort in cohorts}
+        kept, n_kept = {}, 0
+        for label, stored in self._earlier["stored"].items() if self._earlier["by"] == by else ():
+            cohort = current.get(label) or CohortFit(self._earlier["models"][label], stored["key"])
+            wanted = set(stored["units"]) - set(cohort.fits)
+            unchanged = [unit for unit in units if unit.digest in wanted]
+            cohort_changed = cohort.description["shared"] and len(unchanged) < len(wanted)
+            if cohort.key == stored["key"] and not cohort_changed:
+                n_before = len(cohort.fits)
+                cohort.restore(self.store, unchanged)
+                n_kept += len(cohort.fits) - n_before
+            if cohort.fits:
+                kept[label] = cohort
+        if n_kept:
+            self._progress.say(
+                f"The tables also keep {n_kept} fits from earlier runs in {self.path}."
+            )
+        return list((kept | current).values())
+
+    def earlier_scores(self, units: Sequence[Unit]) -> pd.DataFrame | None:
+        """The scores given before, provided that they belong to these very people."""
+        earlier = {name for stored in self._earlier["stored"].values() for name in stored["units"]}
+        return self._scores() if earlier <= {unit.digest for unit in units} else None
+
+    def save(self, results: Results, extra: Mapping[str, pd.DataFrame] = {}) -> None:
+        """Write the tables. If that would lose anything, copy the earlier ones first."""
+        files = to_files(results, extra)
+        # A damaged run.json no longer lists its tables, so every name that could be one counts.
+        listed = self._earlier["files"] or RESULT_FILES
+        present = [name for name in {*listed, *files, REPORT} if self._has(name)]
+        if self._drops_results(results) or any(self._is_foreign(n, files) for n in present):
+            copy = next(p for n in count(1) if not (p := self.path / f"earlier-{n}").exists())
+            copy.mkdir()
+            for name in present:
+                shutil.copyfile(self.path / name, copy / name)
+            self._progress.say(
+                f"The data, settings or scores differ from those of the earlier tables in "
+                f"{self.path}, so those are now in {copy}."
+            )
+        write_atomically({self.path / name: content for name, content in files.items()})
+        for name in set(present) - set(files):
+            (self.path / name).unlink()
+
+    def save_report(self, page: str) -> None:
+        write_atomically({self.path / REPORT: page.encode()})
+
+    def _has(self, name: str) -> bool:
+        return Path(name).name == name and (self.path / name).is_file()
+
+    def _scores(self) -> pd.DataFrame | None:
+        try:
+            return read_file(self.path, self._earlier, CHECKED_SCORES)
+        except InputError:
+            return None
+
+    def _drops_results(self, results: Results) -> bool:
+        """Whether a fit or a score in the earlier tables is absent from the new ones."""
+        return not (
+            _fits_in(self._earlier) <= _fits_in(results.run)
+            and _lines_of(self._scores()) <= _lines_of(results.data.scores)
+        )
+
+    def _is_foreign(self, name: str, files: Mapping[str, bytes]) -> bool:
+        """Whether the file is neither as the earlier run wrote it nor as this one would."""
+        if name in (RUN, REPORT):
+            return False
+        written = self._earlier["files"].get(name, {}).get("sha256")
+        return checksum((self.path / name).read_bytes()) not in (
+            written,
+            checksum(files.get(name, b"")),
+        )
+
+
+@contextmanager
+def hold_folder(
+    out: str | PathLike[str],
+    inputs: Iterable[Any],
+    progress: Progress,
+    extra_files: Iterable[str] = (),
+) -> Iterator[ResultFolder]:
+    """Check, create and lock `out`. `inputs` are the run's sources, which it must not replace."""
+    path, names = Path(out).expanduser(), (*RESULT_FILES, *extra_files)
+    try:
+        if paths_among(inputs) & {path.resolve(), *((path / name).resolve() for name in names)}:
+            raise InputError(
+                f"The results in {path} would mix with the input. Choose another --out."
+            )
+        is_ours = read_run(path) or (path / _STORE).is_dir()
+        if not is_ours and (taken := [name for name in names if (path / name).exists()]):
+            raise InputError(
+                f"{path} already holds {', '.join(taken)}, which fitwm did not write and would "
+                "replace. Choose another --out."
+            )
+        (path / _STORE).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / _STORE / "lock", timeout=0)
+        held = lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another fitwm run is writing to {path}. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot write results to {path} ({error.strerror}). Choose another --out."
+        ) from None
+    with held:
+        yield ResultFolder(path, progress)
+
+
+def _fits_in(run: Mapping[str, Any]) -> set[tuple[str, ...]]:
+    return {
+        (label, stored["key"], unit)
+        for label, stored in run["stored"].items()
+        for unit in stored["units"]
+    }
+
+
+def _lines_of(scores: pd.DataFrame | None) -> set[str]:
+    return set() if scores is None else set(scores.to_csv(index=False).splitlines())

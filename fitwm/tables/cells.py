@@ -1,0 +1,144 @@
+"""Cells as people type them, turned into text and numbers."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Codes = NDArray[np.intp]
+
+# What R, pandas, Excel, SPSS, PsychoPy and JavaScript write in a cell without a value.
+BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "undefined", ".", "[]", "#null!")
+SPACES = " \t\r\n\u00a0\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+
+HASH_BASE = 0x9E3779B97F4A7C15
+# Typographic minus signs, and the full-width digits of East Asian keyboards.
+_ASCII_SIGNS = {0x2212: "-", 0x2013: "-", **{0xFEE0 + k: chr(k) for k in range(0x2B, 0x3A)}}
+_EMPTY = pd.Series([""], dtype="str")
+_FORMULA = r"'*[-=+@\t\r]"
+_PLAIN = r"[+-]?(\d+{point}?\d*|{point}\d+)([eE][+-]?\d+)?"
+_GROUPED = r"[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d+)?"
+
+
+def distinct(column: pd.Series) -> tuple[Codes, pd.Series]:
+    """Each cell's number among the column's texts, so that repeated cells are handled once."""
+    codes, levels = pd.factorize(column.map(spell) if column.dtype == object else column)
+    levels = levels.categories.take(levels.codes) if hasattr(levels, "categories") else levels
+    is_text = isinstance(levels.dtype, pd.StringDtype)
+    text = pd.Series(levels if is_text else map(spell, levels), dtype="str").str.strip(SPACES)
+    if (codes < 0).any():
+        codes, text = np.where(codes < 0, len(text), codes), pd.concat([text, _EMPTY])
+    return codes, text.reset_index(drop=True)
+
+
+def spread(codes: Codes, levels: pd.Series, index: pd.Index) -> pd.Series:
+    """Undoes `distinct`."""
+    return pd.Series(levels.array.take(codes), index=index)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Text without surrounding spaces, and "" for an empty cell. A stored 12.0 becomes "12"."""
+    return spread(*distinct(column), column.index)
+
+
+def spell(value: object) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return "" if pd.isna(value) is True else str(value)
+
+
+def guard_formulas(text: pd.Series) -> pd.Series:
+    """An apostrophe before text that a spreadsheet would run, and before any that has one so."""
+    risky = text.str.match(_FORMULA) & ~text.str.fullmatch(_PLAIN.format(point=r"\."))
+    return text.mask(risky, "'" + text) if risky.any() else text
+
+
+def unguard_formulas(text: pd.Series) -> pd.Series:
+    guarded = text.str.match("'" + _FORMULA)
+    return text.mask(guarded, text.str[1:]) if guarded.any() else text
+
+
+def is_blank(text: pd.Series) -> Mask:
+    return text.str.lower().isin(BLANKS).to_numpy()
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "fiu"
+
+
+def parse_numbers(text: pd.Series) -> tuple[Floats, Mask]:
+    """Numbers with either decimal mark, NaN for other cells, and a mask of the ambiguous ones.
+
+    The mark that explains more of the column is used for all of it. If both explain as much,
+    1,234 is read as a decimal and marked as ambiguous.
+    """
+    try:
+        values = _cast(text.where(text != ""))
+        return np.where(np.isfinite(values), values, np.nan), np.zeros(len(text), dtype=bool)
+    except pa.ArrowInvalid:
+        pass
+    # Repeated cells are parsed once.
+    codes, levels = pd.factorize(text)
+    tidy = pd.Series(levels, dtype="str").str.translate(_ASCII_SIGNS)
+    tidy = tidy.str.replace("^'| ?°$", "", regex=True)
+    tidy = tidy.str.replace(r"^n(?:p|umpy)\.\w+\((.*)\)$", r"\1", regex=True)  # NumPy's repr
+    point = _with_marks(tidy, point=".", group=",")
+    comma = _with_marks(tidy, point=",", group=".") if tidy.str.contains(",").any() else point
+    lead = np.isfinite(point).sum() - np.isfinite(comma).sum()
+    ambiguous = (lead == 0) & (np.abs(point - comma) > 0)
+    return (point if lead > 0 else comma)[codes], ambiguous[codes]
+
+
+def _with_marks(text: pd.Series, point: str, group: str) -> Floats:
+    marks = {"point": f"[{point}]", "group": f"[{group} '\u2019\u00a0\u202f]"}
+    fits = text.str.fullmatch(f"({_PLAIN}|{_GROUPED})".format(**marks).replace(r"\d", "[0-9]"))
+    plain = text.where(fits).str.replace(marks["group"], "", regex=True).str.replace(",", ".")
+    values = _cast(plain)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _cast(text: pd.Series) -> Floats:
+    return pc.cast(pa.array(text), pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def as_labels(text: pd.Series) -> pd.Series:
+    """One spelling for each label: A and a, 1 and 1.0, 1 and TRUE are the same."""
+    codes, levels = pd.factorize(text)
+    lower = pd.Series(levels, dtype="str").str.lower().replace({"true": "1", "false": "0"})
+    numbers = pd.Series(parse_numbers(lower)[0])
+    spelled = lower.where(numbers.isna(), as_text(numbers))
+    return pd.Series(spelled.array.take(codes), index=text.index)
+
+
+def natural_type(column: pd.Series) -> pd.Series:
+    """A column that fitwm only carries along: numbers if it holds nothing else, or else text."""
+    if not is_numeric(column):
+        codes, text = distinct(column)
+        values, _ = parse_numbers(text)
+        blank = is_blank(text)
+        if np.isnan(values[~blank]).any() or text.str.match(r"0\d").any():
+            return spread(codes, text.where(text != ""), column.index)
+        column = pd.Series(values[codes], index=column.index)
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    whole = bool(np.all((values == np.round(values)) & (np.abs(values) < 2**53)))
+    return pd.Series(values.astype(np.int64) if whole else values, index=column.index)
+
+
+def labels_of(values: Iterable[object]) -> list[str]:
+    """Values that a user typed, in the spelling of `as_labels`."""
+    return list(as_labels(as_text(pd.Series(list(values), dtype=object))))
+
+
+def hash_rows(*columns: NDArray[np.generic]) -> NDArray[np.uint64]:
+    """One number for each row of these 64-bit columns."""
+    mixed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        mixed *= np.uint64(HASH_BASE)
+        mixed += np.ascontiguousarray(column).view(np.uint64)
+        mixed ^= mixed >> np.uint64(29)
+    return mixed

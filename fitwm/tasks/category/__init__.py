@@ -1,0 +1,1 @@
+"""Category learning: classify a stimulus, then see its label."""

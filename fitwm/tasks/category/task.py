@@ -1,0 +1,136 @@
+"""Category learning on the task contract."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from fitwm.tables.cells import Codes, Floats, Mask
+from fitwm.tables.columns import Vocabulary
+from fitwm.tables.sheet import Sheet
+from fitwm.tasks.category import kr, shj, stopping
+from fitwm.tasks.category.behaviour import Learning
+from fitwm.tasks.category.checks import read_category
+from fitwm.tasks.category.columns import feature_columns
+from fitwm.tasks.category.datasets import DATASETS
+from fitwm.tasks.category.stimuli import join_stimuli
+from fitwm.tasks.choices import CORRECT, hits
+from fitwm.tasks.contract import COUNTERS, PARTICIPANT, Design, Needs, Task
+from fitwm.tasks.fillers import adopt_psychopy_keys
+from fitwm.tasks.trials import Trials
+from fitwm.wording import counted, in_prose
+
+
+class Category(Task):
+    name = "category"
+    title = "category learning"
+    outcome = "response"
+    sequence = "problem"
+    answer_key = "category"
+    vocabulary = Vocabulary(
+        {
+            **PARTICIPANT,
+            **COUNTERS,
+            "problem": "problem(id|nr|no|num|number)",
+            "category": "cat|(true|correct)category|correct(response|answer|key)|corrans",
+            "response": "resp|choice|answer|keypress",
+            "correct": CORRECT,
+            "stimulus": "stim|stimuluscode|features",
+            "instruction": "",
+            "ideal_kp": "",
+        },
+        prefix="feature",
+    )
+    options = ("responses", "other_keys", "stimuli")
+    doubts = ("reversed", "swapped", "problems")
+    checked = r"problem|feature_.+|category|response|instruction|ideal_kp"
+    conditions = ("problem", "condition", "age_group", "test")
+    designs: ClassVar[Mapping[str, Design]] = {
+        "shj": Design(shj.design),
+        "kr": Design(
+            kr.design,
+            {"condition": tuple(kr.INSTRUCTIONS)},
+            "on a reconstruction of the unpublished stimuli",
+        ),
+    }
+    datasets = DATASETS
+
+    def claim(self, names: set[str], options: Mapping[str, Any]) -> int:
+        if any(name.startswith("feature_") for name in names) or "stimuli" in options:
+            return 5 if "category" in names else 3
+        return 0 if "category" not in names else 3 if "stimulus" in names else 1
+
+    def needs(self, sheet: Sheet, options: Mapping[str, Any]) -> Needs:
+        if "stimuli" in options:
+            join_stimuli(sheet, options["stimuli"], self.vocabulary)
+        stimulus, absent = feature_columns(sheet.frame), []
+        if not stimulus and "stimulus" not in sheet:
+            absent.append("`feature_<name>` (or `stimulus` codes such as 010)")
+        if "category" in sheet:
+            stimulus.append("category")
+        else:
+            absent.append("`category`")
+        adopt_psychopy_keys(sheet, stimulus)
+        answer = "response" if "response" in sheet else "correct"
+        return Needs(
+            stimulus, answer, absent + ["`response` (or `correct`)"] * (answer not in sheet)
+        )
+
+    def check(
+        self, sheet: Sheet, person: Codes, options: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        return read_category(sheet, person, options)
+
+    def to_standard(self, trials: Trials) -> pd.DataFrame:
+        table, labels = trials.table.drop(columns="row"), dict(enumerate(trials.reading.labels))
+        named = [name for name in ("category", "response", "ideal_kp") if name in table]
+        return table.assign(**{name: table[name].map(labels).astype("str") for name in named})
+
+    def contents(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[[*feature_columns(table), "category", "response"]]
+
+    def facts(self, trials: Trials) -> dict[str, str]:
+        table = trials.table
+        features = [
+            f"{name.removeprefix('feature_')} ({_kind(table[name])})"
+            for name in feature_columns(table)
+        ]
+        facts = {"Features": ", ".join(features), "Categories": in_prose(trials.reading.labels)}
+        if not np.isnan(correct := hits(table["response"], table["category"])).all():
+            facts["Accuracy"] = f"{np.nanmean(correct):.3f}"
+        if transfer := int(table["category"].isna().sum()):
+            facts["No feedback"] = counted(transfer, "trial")
+        return facts
+
+    def performance(self, trials: Trials, groups: Codes) -> pd.DataFrame:
+        correct = hits(trials.table["response"], trials.table["category"])
+        return pd.DataFrame({"accuracy": correct}).groupby(groups).mean()
+
+    def against_chance(self, table: pd.DataFrame) -> Floats:
+        return 2 * hits(table["response"], table["category"]) - 1
+
+    def behaviour(self, trials: Trials, split: Sequence[str]) -> Learning:
+        return Learning(trials, split)
+
+    def folds(self, table: pd.DataFrame, n_folds: int, rng: np.random.Generator) -> list[Mask]:
+        """Whole problems or, if there is only one, its later half."""
+        if table["problem"].nunique() == 1:
+            scored = table["response"].notna().to_numpy()
+            return [np.cumsum(scored) > scored.sum() / 2]
+        fold = pd.factorize(table["problem"])[0] % n_folds
+        return [fold == index for index in np.unique(fold)]
+
+    def describe_folds(self, table: pd.DataFrame, n_folds: int) -> str:
+        most = table.groupby("participant")["problem"].nunique().max()
+        if most == 1:
+            return "the later half of the trials"
+        return f"each of {min(n_folds, most)} folds of whole problems"
+
+    def stop_at_criterion(self, table: pd.DataFrame, perfect_blocks: int) -> pd.DataFrame:
+        return stopping.stop_at_criterion(table, perfect_blocks)
+
+
+def _kind(feature: pd.Series) -> str:
+    levels = feature.nunique()
+    return {1: "constant", 2: "binary"}.get(levels, f"continuous, {levels:,} values")

@@ -1,0 +1,1 @@
+"""Continuous recall of a colour or an orientation."""

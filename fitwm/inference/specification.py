@@ -166,6 +166,8 @@ def _resolve(
         parameter = override(parameter, params[name])
     if ladder is not None and parameter.ladder and parameter.is_free:
         parameter = with_ladder(parameter, ladder)
+    if parameter.vary_by not in trials.table:  # a default for designs that have such a column
+        parameter = replace(parameter, vary_by=None)
     if name in vary:
         column = vary[name]
         parameter = replace(parameter, vary_by=None if column in (None, "none") else column)

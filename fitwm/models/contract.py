@@ -76,6 +76,8 @@ class Model(ABC):
     parameters: ClassVar[tuple[Parameter, ...]]
     # Raise it when the numbers change, so that stored fits are not reused.
     version: ClassVar[int] = 1
+    # Whether a `fit` that names no model includes it.
+    by_default: ClassVar[bool] = True
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         """Why the model cannot be fitted to these trials, if it cannot."""

@@ -3,30 +3,12 @@
 from difflib import get_close_matches
 
 from fitwm.errors import InputError
-from fitwm.models import colour
-from fitwm.models.category.alcove import Alcove
-from fitwm.models.category.gcm import Gcm
-from fitwm.models.category.guessing import Guessing
-from fitwm.models.category.particles.ideal import IdealBayes
-from fitwm.models.category.particles.model import (
-    NoRejuvenation,
-    NoResampling,
-    ParticleFilter,
-    SingleParticle,
-)
-from fitwm.models.category.sustain import Sustain
+from fitwm.models import category, colour
 from fitwm.models.contract import Model
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
 
-_CATEGORY = (
-    *(ParticleFilter(), SingleParticle(), NoResampling(), NoRejuvenation(), IdealBayes()),
-    *(Alcove(), Gcm(), Sustain(), Guessing()),
-)
-_BY_NAME: dict[str, Model] = {model.name: model for model in (*_CATEGORY, *colour.MODELS)}
-
-# Fitted only when asked for.
-_ABLATIONS = ("no_resampling", "no_rejuvenation", "svgp_equal_weights")
+_BY_NAME: dict[str, Model] = {model.name: model for model in (*category.MODELS, *colour.MODELS)}
 
 
 def all_models() -> list[Model]:
@@ -58,7 +40,5 @@ def default_models(trials: Trials) -> list[Model]:
     return [
         model
         for model in all_models()
-        if model.task == trials.task
-        and model.name not in _ABLATIONS
-        and refusal(model, trials) is None
+        if model.task == trials.task and model.by_default and refusal(model, trials) is None
     ]

@@ -23,13 +23,12 @@ def coded(labels: tuple[Codes, pd.Series], codes: Mapping[str, float]) -> Floats
     return np.array([codes.get(level, np.nan) for level in labels[1]])[labels[0]]
 
 
-def answers_of(sheet: Sheet, options: Mapping[str, Any]) -> tuple[Codes, pd.Series]:
+def answers_of(sheet: Sheet, key: str, options: Mapping[str, Any]) -> tuple[Codes, pd.Series]:
     """The responses as `Sheet.levels` gives them, with the keys that --response maps."""
     stated = pairs("--response", "f=A", options.get("responses"))
     keys = dict(zip(labels_of(stated), labels_of(stated.values()), strict=True))
     if both := [code for code in sheet.options.codes if labels_of([code])[0] in keys]:
-        others = [name for name in ("category", "change") if name in sheet]
-        example = option("--missing", f"{sheet.header(others[0])}={both[0]}")
+        example = option("--missing", f"{sheet.header(key)}={both[0]}")
         sheet.refuse(
             f"{both[0]} is both a response key and a --missing code for every column. Name the "
             f"column in which it means no value, as in {example}."

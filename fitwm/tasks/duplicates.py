@@ -68,10 +68,12 @@ def _stuttered(person: Codes, whole: Hashes) -> Mask:
     """Every one of a person's trials takes the same number of rows, or a multiple."""
     starts = np.flatnonzero(np.r_[True, whole[1:] != whole[:-1]])
     first = np.searchsorted(person[starts], np.arange(person[-1] + 1))
-    period = np.gcd.reduceat(np.diff(starts, append=len(whole)), first)
-    singles = np.bincount(person, ~pd.Series(whole).duplicated())
-    # A table that was sorted by its few kinds of trial has long runs of any length.
-    stutters = (period > 1) & (singles >= 4)
+    lengths, owner = np.diff(starts, append=len(whole)), person[starts]
+    period, n_runs = np.gcd.reduceat(lengths, first), np.bincount(owner)
+    # A table that was sorted by its few kinds of trial has long runs too, but of unequal lengths.
+    stutters = (
+        (period > 1) & (n_runs >= 4) & (np.bincount(owner, lengths == period[owner]) > n_runs / 2)
+    )
     return stutters[person] & np.r_[False, whole[1:] == whole[:-1]]
 
 

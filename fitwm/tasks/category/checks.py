@@ -32,7 +32,7 @@ def read_category(
     names, problem = read_problems(sheet, person)
     features, levels = read_features(sheet, problem)
     category = sheet.levels("category")
-    answers = answers_of(sheet, options) if "response" in sheet else None
+    answers = answers_of(sheet, "category", options) if "response" in sheet else None
     typed = _labels(sheet, category, answers, bool(other_keys))
     codes = {level: float(code) for code, level in enumerate(typed)}
     columns = {"problem": names, **features, "category": coded(category, codes)}

@@ -167,6 +167,7 @@ class SingleParticle(ParticleFilter):
 
 class NoResampling(ParticleFilter):
     name = "no_resampling"
+    by_default = False
     summary = "The filter with weights that accumulate, and no resampling"
     parameters = (N_PARTICLES, *COMMON, N_MOVES)
     constants: ClassVar[Values] = {"resampling": "none"}
@@ -174,6 +175,7 @@ class NoResampling(ParticleFilter):
 
 class NoRejuvenation(ParticleFilter):
     name = "no_rejuvenation"
+    by_default = False
     summary = "The filter with no moves: only the first L hypotheses are ever considered"
     parameters = (N_PARTICLES, *COMMON, RESAMPLING)
     constants: ClassVar[Values] = {"n_moves": 0}

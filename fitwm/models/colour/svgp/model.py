@@ -157,6 +157,7 @@ class Svgp(SimulatedModel):
 
 class SvgpEqualWeights(Svgp):
     name = "svgp_equal_weights"
+    by_default = False
     summary = "The SVGP with every item rehearsed equally, whatever the cue"
     parameters = (*_COMMON, ENGINE)
     follows_cues = False

@@ -62,7 +62,7 @@ class Dataset:
     trials: int
     citation: str
     licence: str
-    address: str
+    address: str | Mapping[str, str]  # one folder, or each file's
     files: str
     layout: Callable[..., pd.DataFrame]
     scores: tuple[str, Callable[[Path], pd.DataFrame]] | None = None

@@ -86,7 +86,8 @@ def _fetch_file(name: str, file: str, digest: str) -> Path:
         return local
     import pooch
 
-    address = f"{DATASETS[name][1].address}/{quote(file)}"
+    folder = DATASETS[name][1].address
+    address = f"{folder if isinstance(folder, str) else folder[file]}/{quote(file)}"
     try:
         return Path(pooch.retrieve(address, f"sha256:{digest}", file, _cache_folder(name)))
     except (OSError, ValueError) as error:

@@ -3,12 +3,14 @@
 from difflib import get_close_matches
 
 from fitwm.errors import InputError
-from fitwm.models import category, colour
+from fitwm.models import category, change, colour
 from fitwm.models.contract import Model
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
 
-_BY_NAME: dict[str, Model] = {model.name: model for model in (*category.MODELS, *colour.MODELS)}
+_BY_NAME: dict[str, Model] = {
+    model.name: model for model in (*category.MODELS, *colour.MODELS, *change.MODELS)
+}
 
 
 def all_models() -> list[Model]:

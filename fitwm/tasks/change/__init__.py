@@ -1,0 +1,1 @@
+"""Change detection: remember a display, then say whether the test differs from it."""

@@ -1,0 +1,126 @@
+"""Change detection on the task contract."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from fitwm.tables.cells import Codes, Floats
+from fitwm.tables.columns import Vocabulary
+from fitwm.tables.sheet import Sheet
+from fitwm.tasks.behaviour import Behaviour, Chart, Measured, cells, means_by
+from fitwm.tasks.change import design
+from fitwm.tasks.change.checks import LABELS, read_change
+from fitwm.tasks.change.datasets import DATASETS
+from fitwm.tasks.choices import CORRECT, hits
+from fitwm.tasks.contract import COUNTERS, PARTICIPANT, SET_SIZE, Design, Needs, Task
+from fitwm.tasks.fillers import adopt_psychopy_keys
+from fitwm.tasks.trials import Trials
+
+
+class Rates(Behaviour):
+    def __init__(self, split: Sequence[str]) -> None:
+        self.split = [column for column in split if column not in ("set_size", "change")]
+        self.charts = {
+            "hits": Chart("Hits", "Set size", "P(says change | change)"),
+            "false alarms": Chart("False Alarms", "Set size", "P(says change | same)"),
+        }
+
+    def measure(self, table: pd.DataFrame, outcomes: Floats) -> Iterator[Measured]:
+        sizes, change = table["set_size"].to_numpy(), table["change"].to_numpy()
+        for statistic, kind in {"hits": 1, "false alarms": 0}.items():
+            for condition, rows in cells(table, self.split):
+                rows = rows[change[rows] == kind]
+                yield Measured(statistic, condition, *means_by(sizes[rows], outcomes[:, rows]))
+
+
+class Change(Task):
+    name = "change"
+    title = "change detection"
+    outcome = "response"
+    answer_key = "change"
+    vocabulary = Vocabulary(
+        {
+            **PARTICIPANT,
+            **COUNTERS,
+            **SET_SIZE,
+            "change": "(is|test)changed?|changed|changepresent",
+            "response": "resp|respchange|choice|answer|keypress",
+            "correct": CORRECT,
+            "probe": "probetype",
+            "p_change": "changeprob(ability)?",
+        }
+    )
+    options = ("responses", "other_keys")
+    doubts = ("reversed",)
+    checked = r"set_size|change|response|probe|p_change"
+    conditions = ("set_size", "probe", "condition", "age_group")
+    designs: ClassVar[Mapping[str, Design]] = {"change": Design(design.design)}
+    datasets = DATASETS
+
+    def claim(self, names: set[str], options: Mapping[str, Any]) -> int:
+        return (
+            0 if "change" not in names else 3 if names & {"response", "correct", "set_size"} else 1
+        )
+
+    def needs(self, sheet: Sheet, options: Mapping[str, Any]) -> Needs:
+        absent = [f"`{name}`" for name in ("set_size", "change") if name not in sheet]
+        stimulus = [name for name in ("change",) if name in sheet]
+        adopt_psychopy_keys(sheet, stimulus)
+        answer = "response" if "response" in sheet else "correct"
+        return Needs(
+            stimulus, answer, absent + ["`response` (or `correct`)"] * (answer not in sheet)
+        )
+
+    def check(
+        self, sheet: Sheet, person: Codes, options: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        return read_change(sheet, person, options), {"labels": LABELS}
+
+    def labels_for(self, table: pd.DataFrame) -> tuple[str, ...]:
+        return LABELS
+
+    def to_standard(self, trials: Trials) -> pd.DataFrame:
+        return trials.table.drop(columns="row").astype({"change": int})
+
+    def contents(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[["set_size", "change", "response"]]
+
+    def facts(self, trials: Trials) -> dict[str, str]:
+        table = trials.table
+        return {
+            "Probe": " and ".join(sorted(table["probe"].unique())),
+            "Accuracy": f"{np.nanmean(hits(table['response'], table['change'])):.3f}",
+        }
+
+    def performance(self, trials: Trials, groups: Codes) -> pd.DataFrame:
+        """K is Cowan's for a single probe and Pashler's for a whole display, over set sizes."""
+        table = trials.table
+        said, changed = table["response"], table["change"] == 1
+        rates = pd.DataFrame(
+            {
+                "accuracy": hits(said, table["change"]),
+                "hits": said.where(changed),
+                "false_alarms": said.where(~changed),
+            }
+        )
+        measures = rates.groupby(groups).mean()
+        for probe, name in {"single": "cowan_k", "whole": "pashler_k"}.items():
+            if (own := (table["probe"] == probe).to_numpy()).any():
+                cell = rates[own].groupby([groups[own], table["set_size"][own]]).mean()
+                k = cell.index.get_level_values(1) * (cell["hits"] - cell["false_alarms"])
+                k /= (1 - cell["false_alarms"]).replace(0, np.nan) if probe == "whole" else 1
+                measures[name] = k.groupby(level=0).mean()
+        return measures
+
+    def against_chance(self, table: pd.DataFrame) -> Floats:
+        """The correlation of response and change, which a lopsided design cannot inflate."""
+        answered = table["response"].notna()
+        cells = [table[name] for name in ("p_change",) if name in table] or np.zeros(len(table))
+        pair = table[["response", "change"]].where(answered, axis=0)
+        centred = pair - pair.groupby(cells).transform("mean")
+        return (centred / centred.std(ddof=0).replace(0, 1)).prod(axis=1, min_count=2).to_numpy()
+
+    def behaviour(self, trials: Trials, split: Sequence[str]) -> Rates:
+        return Rates(split)

@@ -28,6 +28,9 @@ def main() -> None:
         set_sizes=[1, 2, 4],
         n_trials=120,
     )
+    change = fitwm.simulate(
+        "fixed_capacity", task="change", n=N_PEOPLE, params={"n_slots": (1.5, 4.5)}, n_trials=160
+    )
     linked = [(shj, "n_particles"), (colour, "n_inducing")]
     span, updating = (
         fitwm.simulate_scores(trials, {capacity: 0.7}, seed=seed)
@@ -41,7 +44,13 @@ def main() -> None:
             "source": "simulated",
         }
     )
-    for name, table in {"shj": shj, "kr": kr, "colour": colour, "scores": scores}.items():
+    for name, table in {
+        "shj": shj,
+        "kr": kr,
+        "colour": colour,
+        "change": change,
+        "scores": scores,
+    }.items():
         angles = dict.fromkeys(table.filter(regex="target|response"), 1)
         constant = [name for name in table.filter(like="true_") if table[name].nunique() == 1]
         table = table.drop(columns=constant).assign(source="simulated")

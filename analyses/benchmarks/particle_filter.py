@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from fitwm.models.category.particles.model import ParticleFilter, response_probabilities
-from fitwm.models.contract import defaults
+from fitwm.models.parameters import defaults
 from fitwm.tasks.designs import design
 from tests.models.category.plain_filter import plain_predictions
 

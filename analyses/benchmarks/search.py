@@ -12,7 +12,7 @@ import pandas as pd
 from pybads import BADS
 
 import fitwm
-from fitwm.models.contract import defaults
+from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks.read import read_trials
 

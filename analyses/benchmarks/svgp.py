@@ -13,10 +13,10 @@ import numpy as np
 import torch
 
 from fitwm.models.colour.svgp import compiled_engine, torch_engine
-from fitwm.models.colour.svgp.lanes import N_LANES
+from fitwm.models.lanes import N_LANES
 from fitwm.models.colour.svgp.model import Svgp, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, Settings, draw
-from fitwm.models.contract import defaults
+from fitwm.models.parameters import defaults
 from tests.models.colour.ordinary_gpytorch import train_display
 
 RUNGS, SET_SIZE = (2, 4, 8), 4

@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 
 from fitwm.models.colour.svgp import compiled_engine, torch_engine
-from fitwm.models.colour.svgp.lanes import N_LANES
+from fitwm.models.lanes import N_LANES
 from fitwm.models.colour.svgp.model import Svgp, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, Memory, draw
-from fitwm.models.contract import defaults
+from fitwm.models.parameters import defaults
 
 SET_SIZE = 4
 N_DISPLAYS = {4: 1000, 12: 300, 100: 16}  # for each R

@@ -12,7 +12,7 @@ from fitwm.errors import InputError, require_count
 from fitwm.inference.simulation import stream
 from fitwm.inference.specification import Specification
 from fitwm.limits import MAX_ROWS
-from fitwm.models.contract import Bounds
+from fitwm.models.parameters import Bounds
 from fitwm.tasks.designs import design as build_design
 from fitwm.tasks.designs import require_design
 from fitwm.tasks.privacy import design_only

@@ -14,18 +14,20 @@ from fitwm.inference.specification import DEFAULT_SEED, specify
 from fitwm.models.contract import Model
 from fitwm.results.results import Results
 from fitwm.running.assembly import RESULT_COLUMNS, assemble
-from fitwm.running.cohort import fit_cohort, start_workers
+from fitwm.running.cohort import CohortFit, fit_cohorts
 from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
-from fitwm.running.store import FitStore
+from fitwm.running.runner import start_runner
 from fitwm.running.units import check_by, keep_participants, split_into_units
 from fitwm.tables.columns import plain
-from fitwm.tables.options import TABLE_OPTIONS, TableOptions, as_list
+from fitwm.tables.options import TABLE_OPTIONS, TableOptions, as_list, split_commas
 from fitwm.tasks.privacy import without_personal_columns
 from fitwm.tasks.read import read_trials
 from fitwm.tasks.scores import read_scores, score_headers
 from fitwm.tasks.summary import summarise
 from fitwm.tasks.trials import Trials
+
+DEFAULT_FOLDS = 5
 
 Models = str | Model | Iterable[str | Model] | None
 
@@ -37,15 +39,17 @@ def fit(
     out: FilePath | None = None,
     wmc: FilePath | pd.DataFrame | None = None,
     params: Mapping[str, Any] | None = None,
+    priors: Mapping[str, tuple[float, float]] | None = None,
+    population: str | bool = True,
     by: Names = None,
-    vary: Mapping[str, str | None] | None = None,
+    vary: Mapping[str, Names] | None = None,
     share: Names = (),
     label: str | None = None,
     participants: Any = None,
     likelihood: str | None = None,
     engine: str | None = None,
     cv: bool = False,
-    folds: int = 5,
+    folds: int | None = None,
     ladder: Sequence[int] | None = None,
     effort: float = 1.0,
     seed: int = DEFAULT_SEED,
@@ -61,14 +65,16 @@ def fit(
     out           The result folder. A rerun reuses its finished fits and keeps the others.
     wmc           Scores, as a file or DataFrame. A named data set may bring its own.
     params        {name: value} fixes a parameter, and {name: (low, high)} frees it.
+    priors        {name: (median, SD)}, with the SD on the scale that `fitwm.models` shows.
+    population    "correlated" or "independent", to choose; False leaves out the group stage.
     by            Columns whose levels are fitted separately.
-    vary          {name: column} frees a parameter for each level of the column, in one fit.
+    vary          {name: columns} frees a parameter for each level or cell, in one fit.
     share         Parameters with one value for all participants.
     label         Tells this variant of a model from others.
     participants  Fit only these.
-    cv, folds     Also score held-out trials.
+    cv, folds     Also score held-out trials, by default in 5 folds.
     ladder        The capacities to try.
-    effort        Multiplies the number of simulations.
+    effort        Multiplies the number of draws and simulations.
     jobs          Worker processes; by default every core, if the work is long enough.
     scheduler     The address of a Dask scheduler, or a `distributed.Client`.
     progress      Print how the data were read, and show a progress bar.
@@ -79,7 +85,8 @@ def fit(
     tell, by = Progress(progress), list(dict.fromkeys(as_list(by)))
     everyone = _read_beside(data, wmc, reading)
     stated = TableOptions.of(**{k: v for k, v in reading.items() if k in TABLE_OPTIONS})
-    named = [*by, *map(str, (vary or {}).values()), *stated.named_columns]
+    varied = [name for given in (vary or {}).values() for name in (str(given), *split_commas(given))]
+    named = [*by, *varied, *stated.named_columns]
     everyone = without_personal_columns(everyone, named)
     chosen = everyone
     if participants is not None:
@@ -93,7 +100,9 @@ def fit(
         label=label,
         ladder=ladder,
         effort=effort,
-        folds=(folds or 1) if cv else 0,
+        folds=DEFAULT_FOLDS * cv if folds is None else folds or 1,
+        population=population,
+        priors=priors,
         seed=seed,
     )
     check_by(chosen, by, RESULT_COLUMNS | {p.name for spec in specs for p in spec.parameters})
@@ -106,16 +115,15 @@ def fit(
     names = set(chosen.table["participant"].unique())
     wanted = [unit for unit in units if unit.names["participant"] in names]
     with (
-        start_workers(specs, jobs, scheduler, tell) as workers,
+        start_runner(specs, jobs, scheduler, tell) as runner,
         nullcontext() if out is None else hold_folder(out, [data, wmc], tell) as folder,
     ):
-        cohorts = fit_cohort(
-            specs, wanted, folder.store if folder else FitStore(None), workers, tell
-        )
+        cohorts = [CohortFit.of(spec, wanted) for spec in specs]
         if folder:
-            cohorts = folder.with_earlier_fits(cohorts, units, by)
+            runner.store, cohorts = folder.store, folder.with_earlier_fits(cohorts, units, by)
             if wmc is None and (earlier := folder.earlier_scores(units)) is not None:
                 scores = scores_for(earlier, everyone.table["participant"], tell)
+        cohorts = fit_cohorts(cohorts, runner)
         results = assemble(cohorts, units, replace(everyone, scores=scores), by, seed)
         results = _with_statistics(results)
         if folder:

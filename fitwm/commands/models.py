@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from fitwm.commands.arguments import Names
-from fitwm.models.contract import Parameter
+from fitwm.models.parameters import Parameter
 from fitwm.models.registry import all_models, get_model
 from fitwm.tables.options import as_list
 

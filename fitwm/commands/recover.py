@@ -15,7 +15,8 @@ from fitwm.errors import InputError, require_count
 from fitwm.inference.overrides import override
 from fitwm.inference.simulation import Population, simulate_cohort, typical_range
 from fitwm.inference.specification import DEFAULT_SEED, Specification, specify
-from fitwm.models.contract import Model, Parameter
+from fitwm.models.contract import Model
+from fitwm.models.parameters import Parameter
 from fitwm.results.results import Results
 from fitwm.running.assembly import assemble
 from fitwm.running.cohort import fit_cohort, start_workers

@@ -1,53 +1,126 @@
 """A specification bound to one person's trials: estimates in, each trial's log-likelihood out."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from enum import IntEnum, auto
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from fitwm.inference.space import Estimates, Space, levels_of
+from fitwm.inference.gaussian import Gaussian
+from fitwm.inference.space import Estimates, Levels, Space, levels_of
 from fitwm.inference.specification import Specification
-from fitwm.models.contract import ExactModel, Floats, SimulatedModel, Values
-from fitwm.tasks.registry import TASKS
+from fitwm.models.contract import ExactModel, Floats, SimulatedModel
+from fitwm.models.lanes import N_LANES
+from fitwm.models.parameters import Values
 
 Curve = Callable[[Estimates], Floats]
 
-# A random stream for each purpose, so that no score reuses the search's draws. One stream serves
-# the whole search, so that neighbouring points share their noise.
-SEARCH, PILOT, PROFILE, FINAL, HELD_OUT, PREDICTION, FOLDS, COLLAPSED = range(8)
+BATCH_CELLS = 2**16  # draws x trials at a time, which stay in the processor's cache
+
+
+class Stream(IntEnum):
+    """A random stream for each purpose, so that no score reuses the draws that chose it."""
+
+    STARTS = auto()
+    MODES = auto()
+    POSTERIOR = auto()
+    MAXIMUM = auto()
+    PROFILE = auto()
+    FINAL = auto()
+    FOLDS = auto()
+    HELD_OUT = auto()
+    PREDICTION = auto()
+    STRATEGIES = auto()
+    POPULATION = auto()
 
 
 class Likelihood:
-    """`smooth` and `noisy` hold this person's own parameters, without the capacity."""
+    """`columns` are this person's own free ones. `space` holds those that are no capacity."""
 
-    def __init__(self, spec: Specification, table: pd.DataFrame) -> None:
+    def __init__(
+        self,
+        spec: Specification,
+        table: pd.DataFrame,
+        levels: list[Levels] | None = None,
+        block: int = 0,
+    ) -> None:
         self.spec, self.table, self.model = spec, table, spec.model
-        self.scored = ~np.isnan(table[TASKS[spec.model.task].outcome].to_numpy(float))
-        self.levels = [levels_of(p, table, self.scored) for p in spec.parameters if p.bounds]
+        self.scored = ~np.isnan(table[spec.task.outcome].to_numpy(float))
+        self.levels = levels_of(spec.parameters, table, self.scored) if levels is None else levels
         self._free = [levels for levels in self.levels if levels.parameter.is_free]
         self._defaults = spec.values()
         self.kind = spec.model.likelihood_kind(self._defaults)
-        own = [
-            levels
-            for levels in self._free
-            if levels.parameter.name not in spec.shared and not levels.parameter.ladder
-        ]
-        smooth = {levels.parameter.name for levels in own}
-        if isinstance(self.model, SimulatedModel):
-            smooth &= self.model.readout_parameters(self._defaults)
-        others = {**self._defaults, **spec.pinned}
-        self.smooth = Space([lv for lv in own if lv.parameter.name in smooth], others)
-        self.noisy = Space([lv for lv in own if lv.parameter.name not in smooth], others)
-        self._pieces = self._split()
-        name = str(table["participant"].iloc[0]).encode(errors="replace")
-        self._person = int.from_bytes(hashlib.sha256(name).digest()[:8])
+        self.is_exact = isinstance(self.model, ExactModel)
 
-    def _split(self) -> list[tuple[Any, Any]]:
+        self.own = [
+            lv for lv in self._free if not spec.pinned or lv.parameter.name not in spec.shared
+        ]
+        self.space = Space(levels for levels in self.own if not levels.parameter.ladder)
+        informed = [
+            (column, levels.parameter)
+            for levels in self.own
+            for column, is_informed in zip(levels.columns, levels.informed, strict=True)
+            if is_informed
+        ]
+        self.columns = [column for column, _ in informed]
+        self.axes = [parameter.axis for _, parameter in informed]
+        self.capacities = [column for column, parameter in informed if parameter.ladder]
+        reused = (
+            self.model.readout_parameters(self._defaults)
+            if isinstance(self.model, SimulatedModel)
+            else ()
+        )
+        self.is_readout = np.array([parameter.name in reused for _, parameter in informed], bool)
+
+        name = str(table["participant"].iloc[0]).encode(errors="replace")
+        self._key = [spec.seed, int.from_bytes(hashlib.sha256(name).digest()[:8]), block]
+
+    @property
+    def prior(self) -> Gaussian:
+        means, sds = (
+            np.array([getattr(axis, name) for axis in self.axes]) for name in ("mean", "sd")
+        )
+        return Gaussian(means, np.diag(sds**2))
+
+    def rng(self, *stream: int) -> np.random.Generator:
+        """Random numbers that depend on the seed, the person's name and `stream` alone."""
+        return np.random.default_rng([*self._key, *stream])
+
+    @cached_property
+    def stretches(self) -> NDArray[np.intp]:
+        """For each trial, its number among the stretches of trials that are independent."""
+        sequence = self.spec.task.sequence
+        return pd.factorize(self.table[sequence])[0] if sequence else np.arange(len(self.table))
+
+    @cached_property
+    def blocks(self) -> list[tuple[NDArray[np.intp], "Likelihood"]]:
+        """The factors of the likelihood: sets of rows that share no parameter with the others."""
+        own = [levels for levels in self.own if any(levels.informed)]
+        if not own or any(levels.of_trial is None for levels in own):
+            return [(np.arange(len(self.table)), self)]
+        first = np.cumsum([self.stretches[-1] + 1, *(len(levels.columns) for levels in own)])
+        columns = np.concatenate(
+            [start + lv.of_trial for start, lv in zip(first, own, strict=False)]
+        )
+        links = (np.ones(len(columns)), (np.tile(self.stretches, len(own)), columns))
+        _, group = connected_components(coo_array(links, (first[-1],) * 2), directed=False)
+        blocks = []
+        for number, label in enumerate(np.unique(group[self.stretches[self.scored]])):
+            rows = np.flatnonzero(group[self.stretches] == label)
+            levels = [levels.within(rows) for levels in self.levels]
+            blocks.append((rows, Likelihood(self.spec, self.table.iloc[rows], levels, number)))
+        return blocks
+
+    @cached_property
+    def _pieces(self) -> list[tuple[Any, Any]]:
         """A parameter that takes one value a call can vary if the trials are split by level."""
-        varied = [levels for levels in self._free if levels.of_trial is not None]
+        varied = [levels for levels in self._free if len(levels.columns) > 1]
         codes = [levels.of_trial for levels in varied if not levels.parameter.per_trial]
         if not codes:
             return [(slice(None), self.model.prepare(self.table))]
@@ -55,26 +128,46 @@ class Likelihood:
         rows = [np.flatnonzero(piece == index) for index in range(piece.max() + 1)]
         return [(these, self.model.prepare(self.table.iloc[these])) for these in rows]
 
-    def _values(self, estimates: Estimates, rows: Any) -> dict[str, Any]:
+    def estimates_at(self, x: Floats) -> list[dict[str, Any]]:
+        values = [axis.value(x[:, k]).tolist() for k, axis in enumerate(self.axes)]
+        rows = zip(*values, strict=True) if values else [()] * len(x)
+        return [dict(zip(self.columns, row, strict=True)) for row in rows]
+
+    def place_of(self, estimates: Estimates) -> Floats:
+        """A bound of 0 or 1 lies infinitely far out, so it is put in the prior's tail."""
+        x = np.array(
+            [axis.place(estimates[c]) for c, axis in zip(self.columns, self.axes, strict=True)]
+        )
+        mean, sd = self.prior.mean, self.prior.sd
+        return np.where(np.isfinite(x), x, np.clip(x, mean - 2 * sd, mean + 2 * sd))
+
+    def values(self, estimates: Estimates, rows: Any = slice(None)) -> dict[str, Any]:
         known, values = {**self.spec.pinned, **estimates}, dict(self._defaults)
         for levels in self._free:
-            value = levels.value(known)
-            if levels.of_trial is not None:
-                value = value[rows] if levels.parameter.per_trial else float(value[rows[0]])
-            values[levels.parameter.name] = value
+            values[levels.parameter.name] = levels.value(known, rows, levels.parameter.per_trial)
         return values
 
+    def pieces(self, estimates: Estimates) -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+        """Some rows, the model's data for them, and its values there."""
+        return ((rows, data, self.values(estimates, rows)) for rows, data in self._pieces)
+
     def _gather(self, parts: Sequence[Callable[..., Floats]], estimates: Estimates) -> Floats:
-        whole = np.empty(len(self.scored))
-        for (rows, _), part in zip(self._pieces, parts, strict=True):
-            whole[rows] = part(self._values(estimates, rows))
+        draws = max((np.shape(value)[:1] for value in estimates.values()), default=())
+        whole = np.empty((*draws, len(self.scored)))
+        for (rows, _, values), part in zip(self.pieces(estimates), parts, strict=True):
+            whole[..., rows] = part(values)
         return whole
 
-    def first_guess(self, model: ExactModel) -> Estimates:
+    def first_guess(self) -> Estimates:
         """The model's own start, unless the user has changed what is fitted."""
-        if self.spec.parameters != model.parameters or self.spec.shared or len(self._pieces) > 1:
+        assert isinstance(self.model, ExactModel)
+        if (
+            self.spec.parameters != self.model.parameters
+            or self.spec.shared
+            or len(self._pieces) > 1
+        ):
             return {}
-        guess = model.first_guess(self._pieces[0][1])
+        guess = self.model.first_guess(self._pieces[0][1])
         return {
             column: guess[levels.parameter.name][np.argmax(levels.of_trial == level)]
             for levels in self._free
@@ -83,42 +176,81 @@ class Likelihood:
         }
 
     def at_bound(self, estimates: Estimates) -> list[str]:
-        spaces = [self.noisy, self.smooth]
-        if shared := [lv for lv in self._free if lv.parameter.name in self.spec.shared]:
-            spaces.append(Space(shared, self._defaults))
-        known = {**self.spec.pinned, **estimates}
-        return [column for space in spaces for column in space.at_bound(known)]
+        space = Space(levels for levels in self._free if not levels.parameter.ladder)
+        return space.at_bound({**self.spec.pinned, **estimates})
 
-    def rng(self, *stream: int) -> np.random.Generator:
-        """Random numbers that depend on the seed, the person's name and `stream` alone."""
-        return np.random.default_rng([self.spec.seed, self._person, *stream])
-
-    def curve(self, estimates: Estimates, stream: tuple[int, ...], effort: float = 1.0) -> Curve:
-        """Simulate at `estimates` if the model needs to; then only the `smooth` ones matter."""
+    def curve(
+        self, estimates: Estimates, rng: np.random.Generator | None = None, effort: float = 1.0
+    ) -> Curve:
+        """Simulate at `estimates` if the model needs to; then only its readout parameters matter."""
         parts: list[Callable[..., Floats]]
         if isinstance(self.model, SimulatedModel):
-            rng, effort = self.rng(*stream), effort * self.spec.effort
-            parts = [
-                self.model.run(data, self._values(estimates, rows), rng, effort)
-                for rows, data in self._pieces
-            ]
+            assert rng is not None
+            pieces = self.pieces(estimates)
+            parts = [self.model.run(data, values, rng, effort) for _, data, values in pieces]
         else:
             assert isinstance(self.model, ExactModel)
             parts = [partial(self.model.log_p, data) for _, data in self._pieces]
         return lambda changed: self._gather(parts, {**estimates, **changed})
 
-    def simulated_log_p(
-        self, estimates: Estimates, stream: tuple[int, ...], effort: float
+    def draw(
+        self,
+        method: Callable[..., Floats],
+        estimates: Estimates,
+        rng: np.random.Generator,
+        *more: Any,
     ) -> Floats:
-        assert isinstance(self.model, SimulatedModel)
-        once = partial(self.model.run_once, effort=effort * self.spec.effort)
-        return self.draw(once, estimates, *stream)
-
-    def draw(self, method: Callable[..., Floats], estimates: Estimates, *stream: int) -> Floats:
         """One value for each trial, from a method of the model that takes random numbers."""
-        rng = self.rng(*stream)
 
         def part(data: Any, values: Values) -> Floats:
-            return method(data, values, rng)
+            return method(data, values, rng, *more)
 
         return self._gather([partial(part, data) for _, data in self._pieces], estimates)
+
+    def simulated_log_p(
+        self, estimates: Estimates, rng: np.random.Generator, effort: float
+    ) -> Floats:
+        assert isinstance(self.model, SimulatedModel)
+        return self.draw(self.model.run_once, estimates, rng, effort)
+
+    def log_lik(
+        self, x: Floats, rng: np.random.Generator, efforts: Any = 1.0, by_trial: bool = False
+    ) -> Floats:
+        """At each row of x. Where a model has no number, it gives the responses no chance."""
+        found = np.empty(
+            (len(x), len(self.scored)) if by_trial else len(x), np.float32 if by_trial else float
+        )
+        with np.errstate(all="ignore"):
+            for draws, log_p in self._evaluate(x, rng, np.broadcast_to(efforts, len(x))):
+                found[draws] = log_p if by_trial else log_p.sum(axis=-1)
+        return np.where(np.isnan(found), -np.inf, found)
+
+    def _evaluate(
+        self, x: Floats, rng: np.random.Generator, efforts: Floats
+    ) -> Iterator[tuple[Any, Floats]]:
+        if isinstance(self.model, ExactModel) and self.model.batched:
+            parts = [partial(self.model.log_p, data) for _, data in self._pieces]
+            values = [axis.value(x[:, k : k + 1]) for k, axis in enumerate(self.axes)]
+            step = N_LANES * max(BATCH_CELLS // len(self.scored) // N_LANES, 1)
+            for start in range(0, len(x), step):
+                draws = slice(start, min(start + step, len(x)))
+                some = {c: value[draws] for c, value in zip(self.columns, values, strict=True)}
+                yield draws, self._gather(parts, some)
+            return
+        estimates = self.estimates_at(x)
+        # Draws that differ only in what is read out of a simulation share one.
+        costly = [
+            c for c, is_readout in zip(self.columns, self.is_readout, strict=True) if not is_readout
+        ]
+        groups: dict[Any, list[int]] = {}
+        for draw, own in enumerate(estimates):
+            shares = self.is_exact or self.is_readout.any()
+            key = () if self.is_exact else tuple(own[c] for c in costly) if shares else draw
+            groups.setdefault(key, []).append(draw)
+        for draws in groups.values():
+            first, effort = estimates[draws[0]], float(efforts[draws].mean())
+            if len(draws) == 1 and not self.is_exact:
+                yield draws[0], self.simulated_log_p(first, rng, effort)
+            else:
+                curve = self.curve(first, rng, effort)
+                yield from ((draw, curve(estimates[draw])) for draw in draws)

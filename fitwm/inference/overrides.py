@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from fitwm.errors import InputError
-from fitwm.models.contract import Parameter
+from fitwm.models.parameters import Parameter, Scale
 
 
 def override(parameter: Parameter, value: Any) -> Parameter:
@@ -27,7 +27,7 @@ def override(parameter: Parameter, value: Any) -> Parameter:
         rungs = [*parameter.ladder, *(n for n in doublings if n > 1.4 * parameter.ladder[-1])]
         return with_ladder(parameter, [low, high, *(n for n in rungs if low < n < high)])
     return replace(
-        parameter,
+        _with_prior_inside(parameter, low, high),
         default=min(max(parameter.default, low), high),
         bounds=(low, high),
         limits=parameter.limits or parameter.bounds,
@@ -41,13 +41,45 @@ def with_ladder(parameter: Parameter, ladder: Sequence[int]) -> Parameter:
     if len(rungs) < 2:
         raise InputError(f"A ladder needs two rungs or more. To fix {parameter.name}, use --set.")
     return replace(
-        parameter,
+        _with_prior_inside(parameter, rungs[0], rungs[-1]),
         default=min(max(parameter.default, rungs[0]), rungs[-1]),
         bounds=(rungs[0], rungs[-1]),
         limits=parameter.limits or parameter.bounds,
         free=True,
         ladder=rungs,
     )
+
+
+def _with_prior_inside(parameter: Parameter, low: float, high: float) -> Parameter:
+    """The same scale and prior, unless new bounds leave out the middle of that prior."""
+    axis = parameter.axis
+    fits_scale = axis.scale == "linear" or (low >= 0 and (axis.scale == "log" or high <= 1))
+    if not fits_scale:
+        return replace(parameter, scale="linear", prior=None)
+    holds = axis.place(low) <= axis.mean - axis.sd / 2 and axis.mean + axis.sd / 2 <= axis.place(
+        high
+    )
+    prior = (float(axis.natural(axis.mean)), axis.sd) if holds else None
+    return replace(parameter, scale=cast(Scale, axis.scale), prior=prior)
+
+
+def with_prior(parameter: Parameter, prior: Any) -> Parameter:
+    name = parameter.name
+    if not parameter.is_free:
+        raise InputError(f"{name} is not fitted, so it has no prior. Free it with a range.")
+    try:
+        median, sd = map(float, prior)
+    except (TypeError, ValueError):
+        raise InputError(f"The prior of {name} is a median and an SD, as in {name}=2:1.") from None
+    axis = parameter.axis
+    if not (
+        axis.low <= median <= axis.high and math.isfinite(axis.place(median)) and 0 < sd < math.inf
+    ):
+        raise InputError(
+            f"The prior of {name} needs a median between {axis.low:g} and {axis.high:g}, and an SD "
+            f"above 0 on the {axis.scale} scale."
+        )
+    return replace(parameter, prior=(median, sd))
 
 
 def _checked(parameter: Parameter, value: Any) -> Any:

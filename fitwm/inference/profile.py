@@ -10,6 +10,7 @@ from scipy.special import softmax
 from fitwm.models.contract import Floats
 
 INTERVAL_DROP = 1.92  # half the 95% point of chi-square with one degree of freedom
+LARGEST_DROP = 500.0  # nats; a rung this far below the best has no weight, and may be impossible
 
 
 class CapacityEstimate(NamedTuple):
@@ -31,11 +32,21 @@ def estimate_capacity(ladder: ArrayLike, log_lik: Floats, log_lik_se: Floats) ->
     The interval spans the whole numbers whose interpolated profile lies within 1.92 of the
     best, a drop that widens with the Monte Carlo error of the two values compared.
     """
-    rungs = np.asarray(ladder)
+    rungs, log_lik = np.asarray(ladder), np.fmax(log_lik, log_lik.max() - LARGEST_DROP)
     weights = softmax(log_lik + np.log(np.diff(rung_edges(rungs))))
     whole = np.arange(rungs[0], rungs[-1] + 1)
     profile = PchipInterpolator(np.log(rungs), log_lik)(np.log(whole))
     error = np.interp(np.log(whole), np.log(rungs), log_lik_se)
     best = profile.argmax()
     inside = whole[profile[best] - profile <= INTERVAL_DROP + np.hypot(error, error[best])]
-    return CapacityEstimate(float(np.exp(weights @ np.log(rungs))), int(inside[0]), int(inside[-1]))
+    mean = np.clip(np.exp(weights @ np.log(rungs)), inside[0], inside[-1])
+    return CapacityEstimate(float(mean), int(inside[0]), int(inside[-1]))
+
+
+def capacity_flags(
+    name: str, best: float, estimate: CapacityEstimate, ladder: tuple[int, ...]
+) -> list[str]:
+    flags = [f"at_bound:{name}"] if best in (ladder[0], ladder[-1]) else []
+    if estimate.high == ladder[-1]:
+        flags.append("flat_profile" if estimate.low == ladder[0] else "lower_bound_only")
+    return flags

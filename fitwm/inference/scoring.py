@@ -1,34 +1,31 @@
 """Scoring estimates on fresh seeds: independent runs, pooled, with a standard error."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.likelihood import Likelihood, Stream
+from fitwm.inference.maximum import WEIGHTLESS, Rung
+from fitwm.inference.posterior import Pool
 from fitwm.inference.space import Estimates
 from fitwm.models.contract import Floats, SimulatedModel
 
-N_PILOT_RUNS, N_RUNS = 3, 8
+N_RUNS, N_ROUGH_RUNS = 8, 3
 TARGET_SE = 0.3
-PILOT_EFFORT = 0.6
-# Up to this effort a run is sized for the target. Past it, the error and the effort both grow.
-AMPLE_EFFORT = 3.0
-WORTH_REPEATING = 2.5  # times the effort
 
 
 class Score(NamedTuple):
     log_p: Floats
     se: float
-    effort: float = 0.0  # of all its runs together; 0 if it is exact
 
     @property
     def log_lik(self) -> float:
-        return float(self.log_p.sum())
+        return float(np.nan_to_num(self.log_p.sum(), nan=-np.inf, neginf=-np.inf))
 
 
-def pool(
+def average(
     runs: Floats, starts: NDArray[np.intp], sequential: bool, kept: NDArray[np.bool_]
 ) -> Score:
     """Average the runs' likelihoods. `starts` cuts the trials into independent stretches.
@@ -39,6 +36,7 @@ def pool(
     log_p, variance = [], 0.0
     for stretch, keep in zip(np.split(runs, starts, axis=1), np.split(kept, starts), strict=True):
         terms = stretch.cumsum(axis=1) if sequential else stretch
+        terms = np.fmax(terms, -1e300)
         top = terms.max(axis=0)
         ratios = np.exp(np.maximum(terms - top, -700))
         mean = ratios.mean(axis=0)
@@ -52,56 +50,67 @@ def pool(
     return Score(np.concatenate(log_p), float(np.sqrt(variance)))
 
 
-class Scorer:
-    """Scores one set of estimates on the `kept` trials. `slack` multiplies the error aimed at.
+def score_at(
+    likelihood: Likelihood,
+    estimates: Estimates,
+    stream: Stream,
+    variance: float,
+    slack: float = 1.0,
+) -> Score:
+    """`variance` is that expected at an effort of 1, and `slack` multiplies the error aimed at."""
+    model, scored = likelihood.model, likelihood.scored
+    if not isinstance(model, SimulatedModel):
+        with np.errstate(all="ignore"):
+            return Score(np.where(scored, likelihood.curve(estimates)({}), 0.0), 0.0)
+    aim, is_rough = (TARGET_SE * slack) ** 2 / likelihood.spec.effort, np.isinf(slack)
+    starts = (
+        np.flatnonzero(np.diff(likelihood.stretches)) + 1
+        if likelihood.spec.task.sequence
+        else np.empty(0, np.intp)
+    )
+    least = max(model.min_effort, likelihood.spec.effort / 2 / slack)
+    for attempt in range(2):
+        effort = float(
+            np.clip(variance / aim / N_RUNS, least, max(model.max_effort / slack, least))
+        )
+        rngs = [
+            likelihood.rng(stream, attempt, run)
+            for run in range(N_ROUGH_RUNS if is_rough else N_RUNS)
+        ]
+        runs = np.array([likelihood.simulated_log_p(estimates, rng, effort) for rng in rngs])
+        score = average(runs, starts, likelihood.kind == "sequential", scored)
+        # Runs that collapsed onto a few simulations are thrown away for much larger ones.
+        variance = score.se**2 * effort * N_RUNS
+        if score.se**2 < 4 * aim or effort >= model.max_effort / slack:
+            break
+    return score
 
-    Each score's size is settled before it is drawn, from an earlier one that is then discarded.
+
+def score_rungs(
+    likelihood: Likelihood, rungs: list[Rung], pools: Sequence[Pool]
+) -> tuple[list[Score], int, Score]:
+    """Each rung's score, the best rung, and a score of it that is free of the luck by which it won.
+
+    A rung is scored as precisely as its weight in the profile calls for.
     """
 
-    def __init__(
-        self, likelihood: Likelihood, estimates: Estimates, kept: NDArray[np.bool_] | None = None
-    ) -> None:
-        self.likelihood, self.estimates, self.model = likelihood, estimates, likelihood.model
-        self.kept = likelihood.scored if kept is None else kept & likelihood.scored
+    def scored(rung: Rung, stream: Stream, drop: float) -> Score:
+        slack = 1 + drop / 2 if drop < WEIGHTLESS else np.inf
+        blocks = zip(likelihood.blocks, pools, strict=False)
+        places = [(b, pool.noise, b.place_of(rung.estimates)[None]) for (_, b), pool in blocks]
+        variance = sum(noise.variance(block, x)[0] for block, noise, x in places) if pools else 1.0
+        return score_at(likelihood, rung.estimates, stream, variance, slack)
 
-    def pilot(self, stream: int, cheapest: bool = False) -> Score:
-        """A rough score, or the exact one."""
-        if not isinstance(self.model, SimulatedModel):
-            log_p = self.likelihood.curve(self.estimates, ())({})
-            return Score(np.where(self.kept, log_p, 0.0), 0.0)
-        effort = max(self.model.min_effort, 0 if cheapest else PILOT_EFFORT)
-        return self._pooled((stream, 0), N_PILOT_RUNS, effort)
-
-    def precise(self, stream: int, pilot: Score, slack: float) -> Score:
-        """Three runs can overstate the error wildly, so they buy no more than the ample effort."""
-        return self._pooled((stream, 0), N_RUNS, min(self._effort(pilot, slack), AMPLE_EFFORT))
-
-    def checked(self, stream: int, score: Score, slack: float) -> Score:
-        """This score, or a much larger one if its runs collapsed onto a few learners."""
-        effort = self._effort(score, slack)
-        if N_RUNS * effort > WORTH_REPEATING * score.effort:
-            return self._pooled((stream, 1), N_RUNS, effort)
-        return score
-
-    def final(self, stream: int, earlier: Score) -> Score:
-        if not earlier.effort:
-            return earlier
-        return self.checked(stream, self._pooled((stream, 0), N_RUNS, self._effort(earlier, 1)), 1)
-
-    def _effort(self, earlier: Score, slack: float) -> float:
-        assert isinstance(self.model, SimulatedModel)
-        target = TARGET_SE**2 / self.likelihood.spec.effort
-        needed = earlier.effort * earlier.se**2 / target / N_RUNS / slack**2
-        effort = min(needed, np.sqrt(AMPLE_EFFORT * needed), self.model.max_effort / slack**2)
-        return float(max(self.model.min_effort, PILOT_EFFORT / slack**2, effort))
-
-    def _pooled(self, stream: tuple[int, int], n_runs: int, effort: float) -> Score:
-        likelihood = self.likelihood
-        runs = [
-            likelihood.simulated_log_p(self.estimates, (*stream, n), effort) for n in range(n_runs)
-        ]
-        starts = np.empty(0, np.intp)
-        if sequence := likelihood.spec.task.sequence:
-            starts = np.flatnonzero(np.diff(pd.factorize(likelihood.table[sequence])[0])) + 1
-        score = pool(np.array(runs), starts, likelihood.kind == "sequential", self.kept)
-        return score._replace(effort=n_runs * effort)
+    top = max(rung.log_lik for rung in rungs)
+    drops = [top - rung.log_lik if rung.log_lik < top else 0.0 for rung in rungs]
+    scores = [scored(rung, Stream.PROFILE, drop) for rung, drop in zip(rungs, drops, strict=True)]
+    top = max(score.log_lik for score in scores)
+    for k, (rung, score) in enumerate(zip(rungs, scores, strict=True)):
+        if drops[k] >= WEIGHTLESS > (drop := max(top - score.log_lik - score.se, 0)) and score.se:
+            scores[k], drops[k] = scored(rung, Stream.PROFILE, drop), drop
+    best = int(np.argmax([score.log_lik for score in scores]))
+    winner, others = scores[best], scores[:best] + scores[best + 1 :]
+    is_clear = all(winner.log_lik - s.log_lik > 2 * np.hypot(winner.se, s.se) for s in others)
+    if likelihood.is_exact or (is_clear and not drops[best]):
+        return scores, best, winner
+    return scores, best, scored(rungs[best], Stream.FINAL, 0.0)

@@ -13,7 +13,7 @@ import pandas as pd
 from fitwm.errors import InputError
 from fitwm.inference.space import Levels, Space
 from fitwm.inference.specification import Specification
-from fitwm.models.contract import Bounds, Parameter
+from fitwm.models.parameters import Bounds, Parameter
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
 
@@ -48,7 +48,7 @@ def typical_range(parameter: Parameter) -> Bounds:
         return parameter.ladder[0], parameter.ladder[-1]
     if parameter.usual:
         return parameter.usual
-    space = Space([Levels(replace(parameter, typical=None), [parameter.name], None, [True])], {})
+    space = Space([Levels(parameter, [parameter.name], None, [True])])
     low, high = (space.estimates(space.point({}) + side * TYPICAL_SPREAD) for side in (-1, 1))
     return low[parameter.name], high[parameter.name]
 
@@ -74,12 +74,13 @@ def simulate_cohort(
     if probabilities and not spec.task.answer_key:
         raise InputError("Only a choice between responses has a response probability.")
     model, person = spec.model, pd.factorize(table["participant"])[0]
+    family = model.variant_of or model.name
     edges = np.searchsorted(person, np.arange(person[-1] + 2))
     responses, expectations, truths = np.empty(len(table)), np.empty(len(table)), []
     for number, (start, end) in enumerate(pairwise(edges)):
-        truths.append(population.draw(stream(spec.seed, "values", model.name, number)))
+        truths.append(population.draw(stream(spec.seed, "values", family, number)))
         data = model.prepare(table.iloc[start:end].reset_index(drop=True))
-        rng = partial(stream, spec.seed, "responses", model.name, number)
+        rng = partial(stream, spec.seed, "responses", family, number)
         responses[start:end] = model.simulate(data, truths[-1], rng())
         if probabilities:  # the same stream, and so the same learner
             expectations[start:end] = model.expect(data, truths[-1], rng())

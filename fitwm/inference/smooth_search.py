@@ -1,14 +1,15 @@
 """Maximising a smooth likelihood with SciPy, from several starts."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from fitwm.inference.likelihood import Curve
-from fitwm.inference.space import Box, Space
-from fitwm.models.contract import Floats
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.space import Box, Estimates, Space
+from fitwm.models.contract import ExactModel, Floats
 
 MAX_STARTS = 10
 SAME_PEAK = 0.01
@@ -26,8 +27,7 @@ class Precision(NamedTuple):
 
 
 DOUBLE = Precision(1e-7, 1e-6)
-SINGLE = Precision(1e-4, 5e-3)
-ROUGH = Precision(1e-3, 0.05)
+SINGLE = Precision(2e-4, 2e-3)
 
 
 def ascend(
@@ -64,33 +64,45 @@ def ascend(
 
 
 class SmoothSearch:
-    """`coupled` says that one trial's parameters bear on other trials' likelihoods too."""
+    """The curve is that of `estimates`, at any values of the space's columns."""
 
     def __init__(
-        self, curve: Curve, space: Space, precision: Precision, coupled: bool = False
+        self,
+        likelihood: Likelihood,
+        estimates: Estimates,
+        space: Space | None = None,
+        *simulation: Any,
     ) -> None:
-        self.curve, self.space, self.precision = curve, space, precision
+        model, self.space = likelihood.model, likelihood.space if space is None else space
+        self.curve = likelihood.curve(estimates, *simulation)
+        self.is_batched = isinstance(model, ExactModel) and model.batched
+        is_double = isinstance(model, ExactModel) and not model.is_single_precision
+        self.precision = DOUBLE if is_double else SINGLE
         # No trial uses two levels of one parameter, so all its levels can be nudged in one call.
         self._nudges = [
-            (space.owner == i, levels.of_trial) for i, levels in enumerate(space.levels)
+            (self.space.owner == i, levels.of_trial) for i, levels in enumerate(self.space.levels)
         ]
-        if coupled:
-            self._nudges = [(axis, None) for axis in np.eye(len(space), dtype=bool)]
-
-    def _log_p(self, point: Floats) -> Floats:
-        return np.fmax(self.curve(self.space.estimates(point)), IMPOSSIBLE)
-
-    def _slopes(self, point: Floats, high: Floats) -> tuple[float, list[Floats], Floats]:
-        """The log-likelihood, each trial's change under each nudge, and the nudges' sizes."""
-        here = self._log_p(point)
-        step = np.where(point + self.precision.step > high, -1, 1) * self.precision.step
-        return (
-            here.sum(),
-            [self._log_p(point + step * axes) - here for axes, _ in self._nudges],
-            step,
+        if likelihood.spec.task.sequence:  # a trial's values may bear on the trials after it
+            self._nudges = [(axis, None) for axis in np.eye(len(self.space), dtype=bool)]
+        self._directions = np.array(
+            [np.zeros(len(self.space)), *(axes for axes, _ in self._nudges)]
         )
 
-    def _by_axis(self, changes: list[Floats]) -> Floats:
+    def _log_p(self, points: Floats) -> Floats:
+        estimates = [self.space.estimates(point) for point in points]
+        with np.errstate(all="ignore"):
+            if self.is_batched and len(self.space):
+                columns = {c: np.array([[one[c]] for one in estimates]) for c in self.space.columns}
+                return np.fmax(self.curve(columns), IMPOSSIBLE)
+            return np.fmax([self.curve(one) for one in estimates], IMPOSSIBLE)
+
+    def _slopes(self, point: Floats, high: Floats) -> tuple[float, Floats, Floats]:
+        """The log-likelihood, each trial's change under each nudge, and the nudges' sizes."""
+        step = np.where(point + self.precision.step > high, -1, 1) * self.precision.step
+        log_p = self._log_p(point + step * self._directions)
+        return log_p[0].sum(), log_p[1:] - log_p[0], step
+
+    def _by_axis(self, changes: Floats) -> Floats:
         sums = np.empty(len(self.space))
         for (axes, of_trial), change in zip(self._nudges, changes, strict=True):
             if of_trial is None:
@@ -101,10 +113,10 @@ class SmoothSearch:
 
     def climb(self, start: Floats, box: Box) -> Peak:
         if not len(self.space):
-            return Peak(self._log_p(start).sum(), start)
+            return Peak(self._log_p(start[None]).sum(), start)
         first = _, changes, step = self._slopes(start, box.high)
         # The squared slopes of the trials add up to the Fisher information.
-        scale = np.sqrt(self._by_axis([change**2 for change in changes])) / np.abs(step)
+        scale = np.sqrt(self._by_axis(changes**2)) / np.abs(step)
         known = [first]
 
         def value_and_gradient(point: Floats) -> tuple[float, Floats]:
@@ -113,21 +125,30 @@ class SmoothSearch:
 
         return ascend(value_and_gradient, start, box, scale.clip(5, 200), self.precision.tolerance)
 
-    def best(self, boxes: Sequence[Box], n_starts: int) -> Peak:
-        """The highest peak of all the boxes. Its starts are the same for everyone."""
+    def peaks(self, boxes: Sequence[Box], n_starts: int, rng: np.random.Generator) -> list[Peak]:
+        """The distinct peaks that were found in all the boxes, the highest first."""
         default = self.space.point({})
         if not len(default):
-            return self.climb(default, self.space.cube)
-        peaks = [self._best_in(box, default, n_starts) for box in boxes]
-        return max(peaks, key=lambda peak: peak.log_lik)
+            return [self.climb(default, self.space.cube)]
+        found = [peak for box in boxes for peak in self._peaks_in(box, default, n_starts, rng)]
+        found.sort(key=lambda peak: -peak.log_lik)
+        return [found[0], *(b for a, b in pairwise(found) if a.log_lik - b.log_lik > SAME_PEAK)]
 
-    def _best_in(self, box: Box, default: Floats, n_starts: int) -> Peak:
-        low, high = box
-        n_points = 8 * len(self.space.levels) * max(1, n_starts // 2)
-        strata = np.tile((np.arange(n_points) + 0.5) / n_points, (len(self.space.levels), 1))
-        hypercube = np.random.default_rng(0).permuted(strata, axis=1).T
+    def _peaks_in(
+        self, box: Box, default: Floats, n_starts: int, rng: np.random.Generator
+    ) -> list[Peak]:
+        from scipy.stats.qmc import LatinHypercube
+
+        (low, high), n_parameters = box, len(self.space.levels)
+        hypercube = LatinHypercube(n_parameters, rng=rng).random(
+            8 * n_parameters * max(1, n_starts // 2)
+        )
         scattered = low + hypercube[:, self.space.owner] * (high - low)
-        ranked = sorted(scattered, key=lambda point: -self._log_p(point).sum())
+        heights = [
+            self._log_p(some).sum(axis=1)
+            for some in np.split(scattered, range(32, len(scattered), 32))
+        ]
+        ranked = scattered[np.argsort(-np.concatenate(heights), kind="stable")]
         peaks: list[Peak] = []
         for start in [np.clip(default, low, high), *ranked][: max(MAX_STARTS, n_starts)]:
             peaks = sorted([*peaks, self.climb(start, box)], key=lambda peak: -peak.log_lik)
@@ -136,4 +157,4 @@ class SmoothSearch:
             )
             if len(peaks) >= n_starts and confirmed:
                 break
-        return peaks[0]
+        return peaks

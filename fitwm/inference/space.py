@@ -1,19 +1,19 @@
-"""Free parameters as a point in the unit cube, with one axis for each level of a varied one."""
+"""A person's free parameters as columns, one for each level of a varied one, and as a unit cube."""
 
 import math
-from collections.abc import Iterable, Mapping
-from copy import copy
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.models.contract import Bounds, Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Bounds, Parameter
 from fitwm.wording import level_name
 
-Estimates = Mapping[str, float]  # by column of the results: `kappa`, or `kappa[4]`
+Estimates = Mapping[str, Any]  # by column of the results: `kappa`, or `kappa[4]`
 
 
 class Box(NamedTuple):
@@ -30,9 +30,22 @@ class Levels:
     of_trial: NDArray[np.intp] | None
     informed: list[bool]  # whether any scored trial depends on the column
 
-    def value(self, estimates: Estimates) -> Any:
+    def value(self, estimates: Estimates, rows: Any, per_trial: bool) -> Any:
+        """For these rows. Estimates may be numbers, or columns with a row for each draw."""
         values = [estimates.get(column, self.parameter.default) for column in self.columns]
-        return values[0] if self.of_trial is None else np.array(values)[self.of_trial]
+        if self.of_trial is None or len(values) == 1:
+            return values[0]
+        if not per_trial:
+            return values[self.of_trial[rows][0]]
+        side_by_side = np.hstack(np.broadcast_arrays(*values))
+        return side_by_side[..., self.of_trial[rows]]
+
+    def within(self, rows: NDArray[np.intp]) -> "Levels":
+        if self.of_trial is None:
+            return self
+        used, of_trial = np.unique(self.of_trial[rows], return_inverse=True)
+        columns, informed = [self.columns[k] for k in used], [self.informed[k] for k in used]
+        return Levels(self.parameter, columns, of_trial, informed)
 
 
 def parameter_of(column: str) -> str:
@@ -40,18 +53,66 @@ def parameter_of(column: str) -> str:
     return column.partition("[")[0]
 
 
-def levels_of(parameter: Parameter, table: pd.DataFrame, scored: NDArray[np.bool_]) -> Levels:
-    if parameter.affects:
-        scored = scored & np.asarray(parameter.affects(table), dtype=bool)
-    if not (parameter.is_free and parameter.vary_by):
-        return Levels(parameter, [parameter.name], None, [bool(scored.any())])
-    of_trial, levels = pd.factorize(table[parameter.vary_by].to_numpy(), sort=True)
-    names = map(level_name, levels)
-    informed = np.bincount(of_trial, scored) > 0
-    return Levels(parameter, [f"{parameter.name}[{n}]" for n in names], of_trial, list(informed))
+def cells_of(
+    table: pd.DataFrame, factors: Sequence[str]
+) -> tuple[NDArray[np.intp], list[tuple[Any, ...]]]:
+    """Each trial's cell of these crossed columns, and each cell's levels, in sorted order."""
+    coded = [pd.factorize(table[factor].to_numpy(), sort=True) for factor in factors]
+    shape = [len(levels) for _, levels in coded]
+    cells, of_trial = np.unique(
+        np.ravel_multi_index([c for c, _ in coded], shape), return_inverse=True
+    )
+    places = np.unravel_index(cells, shape)
+    levels = [own[place].tolist() for (_, own), place in zip(coded, places, strict=True)]
+    return of_trial, list(zip(*levels, strict=True))
 
 
-class _Axis:
+def column_name(parameter: str, cell: Sequence[Any]) -> str:
+    return f"{parameter}[{','.join(map(level_name, cell))}]" if cell else parameter
+
+
+def levels_of(
+    parameters: Sequence[Parameter], table: pd.DataFrame, scored: NDArray[np.bool_]
+) -> list[Levels]:
+    cells = {p.factors: cells_of(table, p.factors) for p in parameters if p.is_free and p.factors}
+    found = []
+    for parameter in (parameter for parameter in parameters if parameter.bounds):
+        bears = scored & np.asarray(parameter.affects(table) if parameter.affects else True, bool)
+        if bears.any() and parameter.is_free and _is_redundant(parameter, parameters, table):
+            assert parameter.effect
+            parameter, bears = replace(parameter, default=parameter.effect.none), bears & False
+        if parameter.is_free and parameter.factors:
+            of_trial, levels = cells[parameter.factors]
+            columns = [column_name(parameter.name, cell) for cell in levels]
+            found.append(
+                Levels(parameter, columns, of_trial, list(np.bincount(of_trial, bears) > 0))
+            )
+        else:
+            found.append(Levels(parameter, [parameter.name], None, [bool(bears.any())]))
+    return found
+
+
+def _is_redundant(
+    parameter: Parameter, parameters: Sequence[Parameter], table: pd.DataFrame
+) -> bool:
+    if parameter.effect is None or parameter.effect.column not in table:
+        return False
+    column, _, on = parameter.effect
+    acted_on = [
+        p for p in parameters if p.is_free and (not on or p.name in on) and p is not parameter
+    ]
+    return any(
+        (
+            table.groupby(list(p.factors))[column].nunique().max()
+            if p.factors
+            else table[column].nunique()
+        )
+        == 1
+        for p in {p.factors: p for p in acted_on}.values()
+    )
+
+
+class _Side:
     """One column on the unit interval. With so few numbers, `math` is faster than NumPy."""
 
     def __init__(self, column: str, parameter: Parameter) -> None:
@@ -73,77 +134,51 @@ class _Axis:
         value = self._start + unit * self._width
         return math.exp(value) - self.parameter.offset if self.parameter.log else value
 
-    def bend(self, values: Values) -> float:
-        """The odds by which the axis is bent so that its middle is its typical value."""
-        if self.parameter.typical is None:
-            return 1.0
-        middle = min(max(self.to_unit(self.parameter.typical(values)), 0.1), 0.9)
-        return middle / (1 - middle)
-
     def locate(self, estimates: Estimates) -> float:
         return self.to_unit(estimates.get(self.column, self.parameter.default))
 
 
 class Space:
-    """`others` are the values of the parameters that are not on its axes."""
+    """The unit cube in which a maximum is sought. Its faces are the parameters' bounds."""
 
-    def __init__(self, free: Iterable[Levels], others: Values) -> None:
-        self._others = others
+    def __init__(self, free: Iterable[Levels]) -> None:
         self.levels = [levels for levels in free if any(levels.informed)]
-        axes = [
+        sides = [
             (column, index, level)
             for index, levels in enumerate(self.levels)
             for level, column in enumerate(levels.columns)
             if levels.informed[level]
         ]
-        self.columns = [column for column, _, _ in axes]
-        self.owner = np.array([index for _, index, _ in axes], dtype=int)  # into `levels`
-        self.level = np.array([level for _, _, level in axes], dtype=int)
-        self._axes = [_Axis(column, self.levels[index].parameter) for column, index, _ in axes]
-        self.cube = Box(np.zeros(len(axes)), np.ones(len(axes)))
+        self.columns = [column for column, _, _ in sides]
+        self.owner = np.array([index for _, index, _ in sides], dtype=int)  # into `levels`
+        self.level = np.array([level for _, _, level in sides], dtype=int)
+        self._sides = [_Side(column, self.levels[index].parameter) for column, index, _ in sides]
+        self.cube = Box(np.zeros(len(sides)), np.ones(len(sides)))
 
     def __len__(self) -> int:
         return len(self.columns)
 
-    def given(self, estimates: Estimates) -> "Space":
-        """The same axes, with these values for parameters that are not on them."""
-        space = copy(self)
-        space._others = {**self._others, **estimates}
-        return space
-
     def point(self, estimates: Estimates) -> Floats:
         """Where these estimates lie; a column that they lack takes its default."""
-        values = {**self._others, **estimates}
-        return np.array(
-            [_times_odds(axis.locate(estimates), 1 / axis.bend(values)) for axis in self._axes]
-        )
+        return np.array([side.locate(estimates) for side in self._sides])
 
     def estimates(self, point: Floats) -> dict[str, float]:
-        places = list(zip(self._axes, point.tolist(), strict=True))
-        unbent = {axis.column: axis.natural(unit) for axis, unit in places}
-        return unbent | {
-            axis.column: axis.natural(_times_odds(unit, axis.bend({**self._others, **unbent})))
-            for axis, unit in places
-            if axis.parameter.typical
-        }
+        places = zip(self._sides, point.tolist(), strict=True)
+        return {side.column: side.natural(unit) for side, unit in places}
 
     def boxes(self, regions: Iterable[Mapping[str, Bounds]]) -> list[Box]:
         """The distinct parts of the cube that these regions cover."""
         found = {}
         for region in regions:
-            sides = [
-                [axis.to_unit(end) for end in region.get(axis.parameter.name, (-np.inf, np.inf))]
-                for axis in self._axes
+            ends = [
+                [side.to_unit(end) for end in region.get(side.parameter.name, (-np.inf, np.inf))]
+                for side in self._sides
             ]
-            low, high = np.reshape(sides, (-1, 2)).T
+            low, high = np.reshape(ends, (-1, 2)).T
             if (low < high).all():
                 found[(*low, *high)] = Box(low, high)
         return list(found.values()) or [self.cube]
 
     def at_bound(self, estimates: Estimates) -> list[str]:
         """The columns within 1% of the searched range from either end."""
-        return [axis.column for axis in self._axes if abs(axis.locate(estimates) - 0.5) > 0.49]
-
-
-def _times_odds(unit: float, odds: float) -> float:
-    return unit * odds / (unit * odds + (1 - unit))
+        return [side.column for side in self._sides if abs(side.locate(estimates) - 0.5) > 0.49]

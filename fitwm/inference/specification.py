@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 
 from fitwm.errors import InputError
-from fitwm.inference.overrides import override, with_ladder
-from fitwm.models.contract import Model, Parameter, defaults
+from fitwm.inference.overrides import override, with_ladder, with_prior
+from fitwm.models.contract import Model
+from fitwm.models.parameters import Axis, Parameter, defaults
 from fitwm.models.registry import all_models, default_models, get_model, refusal
+from fitwm.tables.options import split_commas
 from fitwm.tasks.contract import Task
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
+from fitwm.wording import in_prose, listing
 
 DEFAULT_SEED = 1
 MAX_EFFORT = 64
+MAX_LEVELS = 50
+STRUCTURES = ("correlated", "independent")
 # Choosing how to compute is harmless for a model that has only one way.
 _COMPUTATION = ("likelihood", "engine")
 
@@ -31,6 +36,7 @@ class Specification:
     effort: float = 1.0
     folds: int = 0
     seed: int = DEFAULT_SEED
+    population: str = "auto"
     pinned: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -51,8 +57,12 @@ class Specification:
         return self.capacity.ladder if self.capacity else ()
 
     @property
-    def vary(self) -> dict[str, str]:
-        return {parameter.name: parameter.vary_by for parameter in self.free if parameter.vary_by}
+    def vary(self) -> dict[str, tuple[str, ...]]:
+        return {parameter.name: parameter.factors for parameter in self.free if parameter.factors}
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        return {parameter.name: parameter.axis for parameter in self.free}
 
     def values(self) -> dict[str, Any]:
         return defaults(self.parameters)
@@ -65,17 +75,24 @@ class Specification:
             "version": self.model.version,
             "summary": self.model.summary,
             "citation": self.model.citation,
+            "departures": self.model.departures,
             "likelihood": self.model.likelihood_kind(self.values()),
             "capacity": self.capacity.name if self.capacity else None,
             "ladder": list(self.ladder),
             "free": {p.name: [float(bound) for bound in p.bounds or ()] for p in self.free},
             "log": [p.name for p in self.free if p.log and not p.offset],
             "fixed": {p.name: p.default for p in self.parameters if not p.is_free},
-            "vary": self.vary,
+            "vary": {name: ",".join(factors) for name, factors in self.vary.items()},
+            "factors": {name: list(factors) for name, factors in self.vary.items()},
+            "priors": {
+                name: {"scale": axis.scale, "median": float(axis.natural(axis.mean)), "sd": axis.sd}
+                for name, axis in self.axes.items()
+            },
             "shared": list(self.shared),
             "effort": self.effort,
             "folds": self.folds,
             "seed": self.seed,
+            "population": self.population,
         }
 
 
@@ -84,36 +101,50 @@ def specify(
     trials: Trials,
     *,
     params: Mapping[str, Any] | None = None,
-    vary: Mapping[str, str | None] | None = None,
+    priors: Mapping[str, Any] | None = None,
+    vary: Mapping[str, Any] | None = None,
     share: str | Iterable[str] = (),
     label: str | None = None,
     ladder: Sequence[int] | None = None,
     effort: float = 1.0,
     folds: int = 0,
     seed: int = DEFAULT_SEED,
+    population: str | bool | None = True,
 ) -> list[Specification]:
     """One specification for each model. Every fault in the choices is reported at once."""
     named = [models] if isinstance(models, str | Model | type) else list(models or ())
-    chosen = list({type(m): m for m in map(get_model, named)}.values()) or default_models(trials)
-    params, vary = dict(params or {}), dict(vary or {})
+    unique = dict.fromkeys(
+        name if isinstance(name, str | type | Model) else str(name) for name in named
+    )
+    chosen = [get_model(model) for model in unique] or default_models(trials)
+    params, priors, vary = dict(params or {}), dict(priors or {}), dict(vary or {})
     shared = {share} if isinstance(share, str) else set(share)
     problems = [
         *_option_problems(effort, folds, seed),
-        *_name_problems(chosen, params, [*vary, *shared]),
+        *_name_problems(chosen, params, [*vary, *shared, *priors]),
         *(problem for model in chosen for problem in _model_problems(model, trials)),
     ]
+    kind = {True: "auto", None: "auto", False: "none"}.get(population, str(population))  # type: ignore[arg-type]
+    if kind not in ("auto", "none", *STRUCTURES):
+        problems.append(f"--population must be {in_prose(STRUCTURES, 'or')}, not {population!r}.")
     specifications = []
     for model in chosen:
         parameters = []
         for parameter in model.parameters:
             try:
-                parameters.append(_resolve(parameter, params, vary, shared, ladder, trials))
+                parameter = _resolve(parameter, params, vary, shared, ladder, trials)
+                has_prior = parameter.name in priors and (parameter.is_free or len(chosen) == 1)
+                parameters.append(
+                    with_prior(parameter, priors[parameter.name]) if has_prior else parameter
+                )
             except InputError as error:
                 problems += error.problems
-        name = f"{model.name} ({label})" if label and len(chosen) > 1 else label or model.name
+        namesakes = [other for other in chosen if other.name == model.name]
+        name = model.name + f" {namesakes.index(model) + 1}" * (len(namesakes) > 1)
+        name = f"{name} ({label})" if label and len(chosen) > 1 else label or name
         its_shared = tuple(p.name for p in parameters if p.name in shared)
         specifications.append(
-            Specification(model, name, tuple(parameters), its_shared, effort, folds, seed)
+            Specification(model, name, tuple(parameters), its_shared, effort, folds, seed, kind)
         )
     if problems:
         raise InputError(*dict.fromkeys(problems))
@@ -156,7 +187,7 @@ def _model_problems(model: Model, trials: Trials) -> Iterable[str]:
 def _resolve(
     parameter: Parameter,
     params: Mapping[str, Any],
-    vary: Mapping[str, str | None],
+    vary: Mapping[str, Any],
     shared: set[str],
     ladder: Sequence[int] | None,
     trials: Trials,
@@ -166,34 +197,88 @@ def _resolve(
         parameter = override(parameter, params[name])
     if ladder is not None and parameter.ladder and parameter.is_free:
         parameter = with_ladder(parameter, ladder)
-    if parameter.vary_by not in trials.table:  # a default for designs that have such a column
-        parameter = replace(parameter, vary_by=None)
+    factors = [factor for factor in parameter.factors if factor in trials.table]
     if name in vary:
-        column = vary[name]
-        parameter = replace(parameter, vary_by=None if column in (None, "none") else column)
-    if name in shared or (name in vary and parameter.vary_by):
+        given = vary[name]
+        asked = [given] if isinstance(given, str) and given in trials.table else split_commas(given)
+        factors = [
+            *factors * bool(asked and "none" not in asked),
+            *(c for c in asked if c != "none"),
+        ]
+    if tuple(factors := list(dict.fromkeys(factors))) != parameter.factors:
+        parameter = replace(parameter, vary_by=tuple(factors))
+    if name in shared or (name in vary and factors):
         if parameter.bounds is None or (name in params and not parameter.is_free):
             raise InputError(f"{name} is fixed, so it cannot be shared or vary. Give it a range.")
         parameter = replace(parameter, free=True)
-    if name in vary and parameter.vary_by:
-        _check_levels(parameter, parameter.vary_by, trials)
+    if name in vary and factors:
+        _check_levels(parameter, factors, trials)
     return parameter
 
 
-def _check_levels(parameter: Parameter, column: str, trials: Trials) -> None:
-    table, start = trials.table, f"{parameter.name} cannot vary by {column!r}"
-    if parameter.ladder:
-        raise InputError(f"{start}: a fit has one capacity. Use --by {column} for one a level.")
-    if column not in table:
-        raise InputError(f"{start}: there is no such column. Found: {', '.join(table.columns)}.")
-    if len(empty := table.loc[table[column].isna(), "row"]):
-        rows = ", ".join(map(str, empty.head(5)))
-        raise InputError(f"{start}: it is empty in rows {rows}. Give every trial a level.")
-    if (n_levels := table.groupby("participant")[column].nunique().max()) > 50:
-        raise InputError(f"{start}: it has {n_levels} levels for one person, and the limit is 50.")
-    sequence = None if parameter.per_trial else TASKS[trials.task].sequence
-    if sequence and table.groupby(["participant", sequence])[column].nunique().max() > 1:
+def _check_levels(parameter: Parameter, factors: list[str], trials: Trials) -> None:
+    table = trials.table
+    for column in factors:
+        start = f"{parameter.name} cannot vary by {column!r}"
+        if column not in table:
+            raise InputError(f"{start}: there is no such column. Found: {listing(table, 40)}.")
+        if len(empty := table.loc[table[column].isna(), "row"]):
+            raise InputError(
+                f"{start}: it is empty in rows {listing(empty)}. Give every trial a level."
+            )
+        sequence = None if parameter.per_trial else TASKS[trials.task].sequence
+        if sequence and table.groupby(["participant", sequence])[column].nunique().max() > 1:
+            raise InputError(
+                f"{start}: that changes within a learning problem, where only response parameters "
+                "may. Choose a column that is constant within each problem."
+            )
+    if (n_cells := table.groupby(factors).ngroups) > MAX_LEVELS:
         raise InputError(
-            f"{start}: that changes within a learning problem, where only response parameters "
-            "may. Choose a column that is constant within each problem."
+            f"{parameter.name} cannot vary by {in_prose(factors)}: that makes {n_cells} levels, and "
+            f"the limit is {MAX_LEVELS}."
         )
+
+
+def axes_of(description: Mapping[str, Any]) -> dict[str, Axis]:
+    """`Specification.axes`, from what `describe` recorded."""
+    return {
+        name: Parameter(
+            name,
+            "",
+            prior["median"],
+            tuple(description["free"][name]),
+            ladder=tuple(description["ladder"]) if name == description["capacity"] else (),
+            prior=(prior["median"], prior["sd"]),
+            scale=prior["scale"],
+        ).axis
+        for name, prior in description["priors"].items()
+    }
+
+
+def respecify(description: Mapping[str, Any], model: Model) -> Specification:
+    """The specification that `describe` recorded, given its model."""
+    if model.version != description["version"] or "priors" not in description:
+        raise InputError(
+            f"{description['label']} was fitted with another version of {model.name}. Fit it again."
+        )
+    parameters = []
+    for parameter in model.parameters:
+        name = parameter.name
+        if prior := description["priors"].get(name):
+            ladder = tuple(description["ladder"]) if parameter.ladder else ()
+            ends = (ladder[0], ladder[-1]) if ladder else tuple(description["free"][name])
+            parameter = with_ladder(parameter, ladder) if ladder else override(parameter, ends)
+            factors = tuple(description["factors"].get(name, ()))
+            parameter = replace(
+                parameter,
+                vary_by=factors,
+                prior=(prior["median"], prior["sd"]),
+                scale=prior["scale"],
+            )
+        else:
+            parameter = replace(parameter, default=description["fixed"][name], free=False)
+        parameters.append(parameter)
+    settings = (description[key] for key in ("effort", "folds", "seed", "population"))
+    return Specification(
+        model, description["label"], tuple(parameters), tuple(description["shared"]), *settings
+    )

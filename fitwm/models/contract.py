@@ -6,64 +6,18 @@ some colour trials of it. Subclass `ExactModel` if the likelihood has a formula,
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fitwm.models.parameters import Bounds, Parameter, Values
+from fitwm.tasks.trials import Reading
+
 Floats = NDArray[np.float64]
-Values = Mapping[str, Any]
-Bounds = tuple[float, float]
 LikelihoodKind = Literal["exact", "sequential", "marginal", "simulated"]
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """A number that can be fitted, or a setting that cannot.
-
-    bounds     The range searched when it is free. None makes it a setting.
-    free       Whether it is fitted by default. `default` is then the first guess.
-    limits     The values that make sense at all; without it, `bounds`.
-    usual      The range that `recover` draws people from; without it, a band round `default`.
-    log        Search on log(value + offset). Give an offset where the lower bound is 0.
-    ladder     Marks the model's capacity: a whole number, profiled over these rungs.
-    choices    The allowed values of a setting that is not a number.
-    per_trial  The model also accepts an array with one value for each trial, and a trial's
-               value affects that trial's likelihood alone.
-    vary_by    A column whose levels each get their own value by default.
-    affects    Given a table, a flag or a mask of the trials that this parameter bears on.
-               Where it bears on none it keeps its default, is reported empty and is not counted.
-    typical    Given the other parameters' values, where this one tends to lie. The search is
-               centred there, which straightens a ridge; it does not change the maximum.
-    """
-
-    name: str
-    description: str
-    default: Any
-    bounds: Bounds | None = None
-    free: bool = True
-    limits: Bounds | None = None
-    usual: Bounds | None = None
-    log: bool = False
-    offset: float = 0.0
-    ladder: tuple[int, ...] = ()
-    choices: tuple[Any, ...] = ()
-    per_trial: bool = False
-    vary_by: str | None = None
-    # A function that was sent to a worker is a copy, which would not compare equal.
-    affects: Callable[[pd.DataFrame], Any] | None = field(default=None, compare=False)
-    typical: Callable[[Values], float] | None = field(default=None, compare=False)
-
-    @property
-    def is_free(self) -> bool:
-        return self.free and self.bounds is not None
-
-
-def defaults(parameters: Iterable[Parameter]) -> dict[str, Any]:
-    return {parameter.name: parameter.default for parameter in parameters}
 
 
 class Model(ABC):
@@ -73,9 +27,13 @@ class Model(ABC):
     task: ClassVar[str]
     summary: ClassVar[str]
     citation: ClassVar[str] = ""
+    # For the methods text: where the model departs from the one that it cites.
+    departures: ClassVar[str] = ""
     parameters: ClassVar[tuple[Parameter, ...]]
     # Raise it when the numbers change, so that stored fits are not reused.
     version: ClassVar[int] = 1
+    # The model whose random numbers a simulation uses, if this one is that with other defaults.
+    variant_of: ClassVar[str] = ""
     # Whether a `fit` that names no model includes it.
     by_default: ClassVar[bool] = True
 
@@ -105,10 +63,24 @@ class Model(ABC):
         """That same person's P(response is 1), or absolute error; by default just as they fell."""
         return np.abs(self.simulate(data, values, rng))
 
+    def strategies(
+        self, data: Any, draws: Sequence[Values], rng: np.random.Generator, reading: Reading
+    ) -> pd.DataFrame | None:
+        """What the person was doing on each trial, given draws from their posterior, if it can say.
+
+        The columns are `uses_<feature>` and, for a model of rules, `rule` and `p_rule`.
+        """
+        return None
+
 
 class ExactModel(Model):
     # The search goes on past this many starts until two of them agree on the best value.
     n_starts: ClassVar[int] = 2
+    # Whether `log_p` also takes values with a row for each of many draws, shaped (draws, 1) or
+    # (draws, trials), and then returns draws x trials. The posterior is then far quicker.
+    batched: ClassVar[bool] = False
+    # Whether it computes in single precision, so that the search must take larger steps.
+    is_single_precision: ClassVar[bool] = False
 
     def first_guess(self, data: Any) -> Values:
         """Each trial's values near the highest peak, if the model can find them by itself.
@@ -123,13 +95,9 @@ class ExactModel(Model):
 
 
 class SimulatedModel(Model):
-    # The most effort that one of the eight runs of a final score may be given.
-    max_effort: ClassVar[float] = 2.0
-    # The least that a run is worth making with; rungs too poor to carry weight get this.
+    # The least effort that a run is worth making with, and the most that one may be given.
     min_effort: ClassVar[float] = 1.0
-    # Whether a run is precise only near the readout values that it was given. The search then
-    # simulates again wherever it moves them to.
-    steered: ClassVar[bool] = False
+    max_effort: ClassVar[float] = 16.0
 
     def likelihood_kind(self, values: Values) -> LikelihoodKind:
         return "simulated"
@@ -145,7 +113,7 @@ class SimulatedModel(Model):
         """Simulate, and return each trial's log-likelihood as a function of the values.
 
         The function is smooth in the readout parameters and ignores the others. The number of
-        simulations is in proportion to `effort`; 1 is enough to search with. The fitter pools
+        simulations is in proportion to `effort`; the fitter chooses it from the noise. It pools
         independent runs, so exp(log p) must be an unbiased estimate: for each trial, or under
         a sequential likelihood for each problem's product.
         """

@@ -23,12 +23,16 @@ RUN = "run.json"
 REPORT = "report.html"
 CHECKED_TRIALS = "checked_trials.parquet"
 CHECKED_SCORES = "checked_scores.parquet"
-_TABLES = ("fits", "profiles", "trials", "comparison", "wmc")
+POSTERIORS = "posteriors.parquet"
+_TABLES = (
+    *("fits", "profiles", "trials", "comparison", "wmc"),
+    *("parameters", "population", "predictive"),
+)
 _MODEL_KEYS = {
     *("model", "label", "summary", "citation", "likelihood", "capacity", "ladder", "free"),
     *("log", "fixed", "vary", "shared", "effort", "folds", "seed"),
 }
-RESULT_FILES = (*(f"{name}.csv" for name in _TABLES), CHECKED_TRIALS, CHECKED_SCORES, REPORT, RUN)
+RESULT_FILES = (*(f"{name}.csv" for name in _TABLES), CHECKED_TRIALS, CHECKED_SCORES, POSTERIORS, REPORT, RUN)
 
 
 def checksum(content: bytes) -> str:
@@ -65,11 +69,12 @@ def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, b
     """Every file but the report, with run.json last: it vouches for the others."""
     tables = {f"{name}.csv": getattr(results, name) for name in _TABLES} | dict(extra)
     tables |= {CHECKED_TRIALS: results.data.table, CHECKED_SCORES: results.data.scores}
+    tables[POSTERIORS] = results.posteriors
     files, index = {}, {}
     for name, table in tables.items():
         if table is None:
             continue
-        table = _numbers_or_text(table)
+        table = table if name == POSTERIORS else _numbers_or_text(table)
         if name.endswith(".csv"):
             files[name] = to_csv(table)
             index[name] = {"types": table.dtypes.astype(str).to_dict(), "guarded": True}
@@ -155,6 +160,7 @@ def load(folder: str | PathLike[str]) -> Results:
             "of a `fitwm fit`; if that fit was interrupted, run it again to finish it."
         )
     tables: dict[str, Any] = {name: read_file(folder, run, f"{name}.csv") for name in _TABLES}
+    tables["posteriors"] = read_file(folder, run, POSTERIORS)
     reading = Reading(**{name: _as_tuples(value) for name, value in run["reading"].items()})
     checked, scores = (read_file(folder, run, name) for name in (CHECKED_TRIALS, CHECKED_SCORES))
     del run["files"]

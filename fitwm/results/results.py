@@ -1,14 +1,16 @@
 """A run's tables, as `fit` returns them and as they stand in a result folder."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from fitwm.models.contract import Model
 from fitwm.tasks.trials import Trials
 
 # Raise it when an older fitwm could no longer read a result folder correctly.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FAILED = "failed: "  # begins the flags of a fit that failed
 
 
@@ -26,6 +28,12 @@ class Results:
     data        The checked trials that were fitted, with the scores if there were any.
     run         What run.json holds. run["models"][label] is a `Specification.describe()`, and
                 run["by"] lists the `by` columns.
+    parameters  Each person's estimates with their intervals: pooled, and from their trials alone.
+    population  Each parameter's mean, SD and reliability; None if there was no population stage.
+    posteriors  Each person's evidence and draws, from which later analyses start.
+    predictive  Observed statistics beside their posterior predictive bands.
+
+    The last four are None for a folder in format 1.
     """
 
     fits: pd.DataFrame
@@ -35,11 +43,16 @@ class Results:
     run: dict[str, Any]
     comparison: pd.DataFrame | None = None
     wmc: pd.DataFrame | None = None
+    parameters: pd.DataFrame | None = None
+    population: pd.DataFrame | None = None
+    posteriors: pd.DataFrame | None = None
     predictive: pd.DataFrame | None = None
+    # The user's own models by label, which a folder cannot hold.
+    models: Mapping[str, Model] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
         people, labels = self.fits["participant"].nunique(), ", ".join(self.fits["label"].unique())
         return (
             f"<Results of {labels} for {people:,} people: "
-            ".fits, .profiles, .trials, .comparison, .wmc, .data, .run>"
+            ".parameters, .population, .comparison, .wmc, .fits, .profiles, .trials, .data, .run>"
         )

@@ -11,6 +11,9 @@ import numpy as np
 import pandas as pd
 
 from fitwm import __version__
+from fitwm.inference.person import PersonFit
+from fitwm.inference.pooling import Pooled
+from fitwm.results.posteriors import POSTERIOR_COLUMNS, posterior_row
 from fitwm.results.results import FORMAT_VERSION, Results
 from fitwm.running.cohort import CohortFit
 from fitwm.running.store import digest, to_json
@@ -22,8 +25,15 @@ _HELD_OUT = ("cv_log_lik", "cv_log_lik_se", "cv_n_trials")
 _LAST = ("capacity_mean", "capacity_low", "capacity_high", "flags")
 _PROFILE = ("capacity", "log_lik", "log_lik_se")
 _TRIAL = ("row", "log_p", "expected", "simulated")
+_ESTIMATE = ("parameter", "estimate", "low", "high", "own_estimate", "own_low", "own_high", "ess")
+_POPULATION = (
+    *("model", "label", "parameter", "scale", "mean", "mean_low", "mean_high"),
+    *("sd", "sd_low", "sd_high", "reliability", "ess", "r_hat"),
+    *("median", "median_low", "median_high", "n", "structure"),
+)
 RESULT_COLUMNS = frozenset(
-    {"participant", "model", "label", "cv_log_p", *_SCORES, *_HELD_OUT, *_LAST, *_PROFILE, *_TRIAL}
+    {"participant", "cv_log_p", *_SCORES, *_HELD_OUT, *_LAST, *_PROFILE, *_TRIAL}
+    | {*_ESTIMATE, *_POPULATION, *POSTERIOR_COLUMNS}
 )
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "optuna", "statsmodels")
 
@@ -41,34 +51,86 @@ def assemble(
         {**unit.names, "model": cohort.description["model"], "label": cohort.description["label"]}
         for cohort, unit, _ in fitted
     )
-    summaries = pd.DataFrame([fit.summary for _, _, fit in fitted])
+    summaries = pd.DataFrame([_summary(cohort, unit) for cohort, unit, _ in fitted])
     first = [*_SCORES, *(column for column in _HELD_OUT if column in summaries)]
     parameters = [column for column in summaries if column not in (*first, *_LAST)]
     summaries = summaries.reindex(columns=[*first, *parameters, *_LAST])
 
-    per_trial = _stack(names, [fit.trials for _, _, fit in fitted], _TRIAL)
-    # A stored fit may date from before other people joined the file and shifted its rows.
-    rows = [u.table["row"].to_numpy()[f.trials["position"]] for _, u, f in fitted if len(f.trials)]
-    per_trial["row"] = np.concatenate([np.empty(0, int), *rows])
+    pooled = [cohort.pooled.get(unit.digest) for cohort, unit, _ in fitted]
+    estimates = [_estimates(fit, one) for (_, _, fit), one in zip(fitted, pooled, strict=True)]
+    posteriors = [[posterior_row(one)] if one else [] for one in pooled]
+    population = _population(cohorts, by)
     return Results(
         fits=pd.concat([names, summaries], axis=1),
         profiles=_stack(names, [fit.profile for _, _, fit in fitted], _PROFILE),
-        trials=per_trial.drop(columns="position", errors="ignore"),
-        data=keep_participants(trials, {unit.names["participant"] for unit in units}),
+        trials=_stack(names, [_trials(cohort, unit) for cohort, unit, _ in fitted], _TRIAL),
+        data=keep_participants(trials, {unit.participant for unit in units}),
         run=loads(to_json(_describe_run(cohorts, units, trials, by, seed))),
+        parameters=_with_reliability(_stack(names, estimates, _ESTIMATE), population, by),
+        population=population,
+        posteriors=_stack(names, posteriors, POSTERIOR_COLUMNS),
     )
 
 
-def _stack(
-    names: pd.DataFrame, tables: Sequence[pd.DataFrame], columns: Sequence[str]
+def _summary(cohort: CohortFit, unit: Unit) -> dict[str, Any]:
+    summary, score = cohort.fits[unit.digest].summary, cohort.held_out.get(unit.digest)
+    if score is None:
+        return summary
+    held = score.log_p[~np.isnan(score.log_p)]
+    return summary | dict(zip(_HELD_OUT, (held.sum(), score.se, len(held)), strict=True))
+
+
+def _trials(cohort: CohortFit, unit: Unit) -> pd.DataFrame:
+    trials, score = cohort.fits[unit.digest].trials, cohort.held_out.get(unit.digest)
+    if trials.empty:
+        return trials
+    # A stored fit may date from before other people joined the file and shifted its rows.
+    position = trials["position"].to_numpy()
+    trials = trials.drop(columns="position").assign(row=unit.table["row"].to_numpy()[position])
+    if score:
+        trials.insert(2, "cv_log_p", score.log_p[position])
+    return trials
+
+
+def _estimates(fit: PersonFit, pooled: Pooled | None) -> list[tuple[Any, ...]]:
+    """A shared parameter has no estimate of the person's own."""
+    if pooled is None:
+        return []
+    return [
+        (column, *pooled.estimates[column][:3], *fit.own.get(column, [np.nan] * 3)[:3], pooled.estimates[column][3])
+        for column in dict.fromkeys([*fit.own, *pooled.estimates])
+    ]
+
+
+def _population(cohorts: Sequence[CohortFit], by: Sequence[str]) -> pd.DataFrame | None:
+    rows = [
+        {**row, **dict(zip(by, row["level"], strict=False))}
+        | {name: cohort.description[name] for name in ("model", "label")}
+        for cohort in cohorts
+        for row in cohort.population
+    ]
+    return pd.DataFrame(rows, columns=[*by, *_POPULATION]) if rows else None
+
+
+def _with_reliability(
+    parameters: pd.DataFrame, population: pd.DataFrame | None, by: Sequence[str]
 ) -> pd.DataFrame:
-    """The tables one above the other, each led by its row of `names`."""
+    if population is None:
+        return parameters.assign(reliability=np.nan)
+    keys = [*by, "label", "parameter"]
+    own = population.loc[population["structure"] != "shared", [*keys, "reliability"]]
+    return parameters.merge(own.astype(parameters.dtypes[keys]), how="left", on=keys)
+
+
+def _stack(names: pd.DataFrame, tables: Sequence[Any], columns: Sequence[str]) -> pd.DataFrame:
+    """Tables, or lists of rows, one above the other. Each is led by its row of `names`."""
     filled = [table for table in tables if len(table)]
-    body = (
-        pd.concat(filled, ignore_index=True)
-        if filled
-        else pd.DataFrame(columns=columns, dtype=float)
-    )
+    if not filled:
+        body = pd.DataFrame(columns=columns, dtype=float)
+    elif isinstance(filled[0], list):
+        body = pd.DataFrame([row for rows in filled for row in rows], columns=columns)
+    else:
+        body = pd.concat(filled, ignore_index=True)
     leading = names.iloc[np.repeat(np.arange(len(tables)), [len(table) for table in tables])]
     return pd.concat([leading.reset_index(drop=True), body], axis=1)
 

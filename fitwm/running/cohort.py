@@ -1,7 +1,6 @@
-"""Fit every unit under every specification, doing only what the store lacks."""
+"""One model fitted to a cohort: each person alone, then together, then on held-out trials."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,176 +8,189 @@ import numpy as np
 import pandas as pd
 
 from fitwm import __version__
-from fitwm.errors import InputError
-from fitwm.inference.person import PersonFit, fit_person
+from fitwm.inference.held_out import cross_validate
+from fitwm.inference.likelihood import Likelihood, Stream
+from fitwm.inference.person import NO_PROFILE, PersonFit, fit_person
+from fitwm.inference.pooling import Pooled, alone
+from fitwm.inference.population import FEWEST_PEOPLE
+from fitwm.inference.proposal import Proposal
+from fitwm.inference.scoring import Score
 from fitwm.inference.sharing import fit_shared
+from fitwm.inference.space import parameter_of
 from fitwm.inference.specification import Specification
-from fitwm.models.contract import ExactModel, SimulatedModel
+from fitwm.models.contract import ExactModel
 from fitwm.results.results import FAILED
-from fitwm.running.cluster import ClusterWorkers, connect
+from fitwm.running.group_stage import Rows, pool_units
 from fitwm.running.own_code import OwnCode
-from fitwm.running.progress import Progress
-from fitwm.running.store import FitStore, digest
+from fitwm.running.runner import Runner
+from fitwm.running.store import digest
 from fitwm.running.units import Unit
-from fitwm.running.workers import (
-    Arguments,
-    Failure,
-    Function,
-    LocalWorkers,
-    TaskError,
-    Workers,
-    attempt,
-)
-from fitwm.tasks.registry import TASKS
+from fitwm.running.workers import Arguments, Failure, Function, attempt
 
-_COSMETIC = ("label", "summary", "citation")
+_COSMETIC = ("label", "summary", "citation", "departures")
+_LATER_STAGES = ("shared", "folds", "population")
 _WARM_UP_TRIALS = 32
 
 
 @dataclass
 class CohortFit:
-    """One label's fits, by unit digest. `key` identifies everything else that they depend on."""
+    """One label's work. `key` identifies all that it depends on besides its units.
+
+    Without a `spec`, it can only be restored from the store. The rest is by unit digest.
+    """
 
     description: dict[str, Any]
     key: str
+    units: list[Unit]
+    spec: Specification | None
     fits: dict[str, PersonFit] = field(default_factory=dict)
+    pooled: dict[str, Pooled] = field(default_factory=dict)
+    held_out: dict[str, Score] = field(default_factory=dict)
+    population: Rows = field(default_factory=list)
 
-    def entry(self, unit: Unit) -> str:
-        """The name of this unit's fit in the store."""
-        return digest(self.key, unit.digest)
+    @classmethod
+    def of(cls, spec: Specification, units: Sequence[Unit]) -> "CohortFit":
+        return cls(spec.describe(), _key(spec), list(units), spec)
 
-    def restore(self, store: FitStore, units: Sequence[Unit]) -> None:
-        stored = {unit.digest: store.get_fit(self.entry(unit)) for unit in units}
-        self.fits |= {name: fit for name, fit in stored.items() if fit is not None}
+    @property
+    def entry(self) -> str:
+        """Its name in the store."""
+        return digest(self.key, sorted(unit.digest for unit in self.units))
 
 
 def has_failed(fit: PersonFit) -> bool:
     return str(fit.summary.get("flags")).startswith(FAILED)
 
 
-@contextmanager
-def start_workers(
-    specs: Sequence[Specification], jobs: int | None, scheduler: Any, progress: Progress
-) -> Iterator[Workers]:
-    if jobs is not None and (not isinstance(jobs, int | np.integer) or (jobs < 1 and jobs != -1)):
-        raise InputError(f"--jobs must be a whole number of 1 or more, not {jobs!r}.")
-    labels = [spec.label for spec in specs]
-    if twice := {label for label in labels if labels.count(label) > 1}:
-        raise InputError(f"Two models are called {min(twice)}. Give each class its own `name`.")
-    modules = {module for spec in specs for module in OwnCode(spec.model).modules}
-    if scheduler is None:
-        yield LocalWorkers(modules, jobs)
-    else:
-        with connect(scheduler, progress.say) as client:
-            yield ClusterWorkers(modules, client)
+def fit_cohorts(cohorts: Sequence[CohortFit], runner: Runner) -> list[CohortFit]:
+    stored = [
+        name in runner.store
+        for cohort in cohorts
+        if cohort.spec
+        for name in _first_stage(cohort.spec, cohort.units)
+    ]
+    if any(stored):
+        runner.progress.say(f"Reusing {sum(stored)} finished fits; {stored.count(False)} to do.")
+    for cohort in cohorts:
+        if found := runner.store.get(cohort.entry):
+            cohort.fits, cohort.pooled, cohort.held_out, cohort.population = found
+        if cohort.spec and (not found or any(map(has_failed, cohort.fits.values()))):
+            _fit(cohort, cohort.spec, runner)
+            runner.store.put(
+                cohort.entry, [cohort.fits, cohort.pooled, cohort.held_out, cohort.population]
+            )
+    return [cohort for cohort in cohorts if cohort.fits]
 
 
-def fit_cohort(
-    specs: Sequence[Specification],
-    units: Sequence[Unit],
-    store: FitStore,
-    workers: Workers,
-    progress: Progress,
-) -> list[CohortFit]:
-    cohorts = [CohortFit(spec.describe(), _key(spec, units)) for spec in specs]
-    work: list[tuple[CohortFit, Specification, Unit]] = []
-    n_reused = 0
-    for spec, cohort in zip(specs, cohorts, strict=True):
-        cohort.restore(store, units)
-        missing = [
-            u for u in units if u.digest not in cohort.fits or has_failed(cohort.fits[u.digest])
-        ]
-        n_reused += len(units) - len(missing)
-        if not missing:
-            continue
-        if workers.shares_kernel_cache:
-            attempt(_compile_kernels, spec, missing[0].table)
-        ready = _with_shared_values(spec, cohort.key, units, store, workers, progress)
-        for unit in missing:
-            if isinstance(ready, Failure):
-                _record(ready, cohort, spec, unit, store)
-            else:
-                work.append((cohort, ready, unit))
-    if n_reused:
-        progress.say(f"Reusing {n_reused} finished fits; {len(work)} to do.")
-
-    seconds = [_guess_seconds(spec, cohort.description, unit) for cohort, spec, unit in work]
-    outcomes = workers.run(fit_person, [(spec, unit.table) for _, spec, unit in work], seconds)
-    weights = [1 + round(1000 * guess) for guess in seconds]
-    with progress.bar(sum(weights)) as bar, closing(outcomes):
-        for done, (index, outcome) in enumerate(outcomes, start=1):
-            _record(outcome, *work[index], store)
-            bar.set_description_str(f"Fitted {done} of {len(work)}", refresh=False)
-            bar.update(weights[index])
-    return cohorts
+def _key(spec: Specification, *left_out: str) -> str:
+    settings = {k: v for k, v in spec.describe().items() if k not in (*_COSMETIC, *left_out)}
+    return digest(__version__, settings, dict(spec.pinned), OwnCode(spec.model).digest)
 
 
-def _key(spec: Specification, units: Sequence[Unit]) -> str:
-    settings = {name: value for name, value in spec.describe().items() if name not in _COSMETIC}
-    cohort = sorted(unit.digest for unit in units) if spec.shared else []
-    return digest(__version__, settings, OwnCode(spec.model).digest, cohort)
+def _first_stage(spec: Specification, units: Sequence[Unit]) -> dict[str, Arguments]:
+    key = _key(spec, *_LATER_STAGES)
+    own = spec if spec.pinned else replace(spec, shared=())
+    return {digest(key, unit.digest): (own, unit.table) for unit in units}
+
+
+def _fit(cohort: CohortFit, spec: Specification, runner: Runner) -> None:
+    units = cohort.units
+    if runner.workers.shares_kernel_cache:
+        attempt(_compile_kernels, spec, units[0].table)
+    fits = _fit_each(spec, units, runner)
+    done = [(unit, fit) for unit, fit in zip(units, fits, strict=True) if not has_failed(fit)]
+    fewest = FEWEST_PEOPLE if spec.population == "auto" else 2
+    pooled: dict[str, Pooled] = {}
+    if spec.shared or spec.population != "none":
+        key = _key(spec, "folds")
+        pooled, cohort.population = pool_units(spec, key, done, 1 if spec.shared else fewest, runner)
+    if spec.shared and cohort.population:
+        pinned = _shared_values(spec, cohort, [unit for unit, _ in done], runner)
+        fits = _fit_each(replace(spec, pinned=pinned), units, runner)
+        done = [(unit, fit) for unit, fit in zip(units, fits, strict=True) if not has_failed(fit)]
+    if spec.population == "none":
+        pooled, cohort.population = {}, []
+    cohort.fits = {u.digest: f._replace(pools=[], blocks=[]) for u, f in zip(units, fits, strict=True)}
+    cohort.pooled = {u.digest: pooled.get(u.digest) or _alone(spec, u, fit) for u, fit in done}
+    if spec.folds:
+        tasks = {}
+        for unit, fit in done:
+            one = cohort.pooled[unit.digest]
+            own = replace(spec, shared=()) if unit.digest in pooled else _as_fitted(spec, fit)
+            name = digest(cohort.key, "held out", unit.digest, one.priors)
+            tasks[name] = own, unit.table, one.blocks, one.priors
+        scores = runner.each(f"{spec.label}: held-out trials of", cross_validate, tasks)
+        cohort.held_out = {
+            unit.digest: score
+            for (unit, _), score in zip(done, scores, strict=True)
+            if not isinstance(score, Failure)
+        }
+
+
+def _fit_each(spec: Specification, units: Sequence[Unit], runner: Runner) -> list[PersonFit]:
+    outcomes = runner.each(f"{spec.label}: fitted", fit_person, _first_stage(spec, units))
+    return [
+        _failed_fit(outcome, spec, unit) if isinstance(outcome, Failure) else outcome
+        for outcome, unit in zip(outcomes, units, strict=True)
+    ]
+
+
+def _failed_fit(failure: Failure, spec: Specification, unit: Unit) -> PersonFit:
+    summary = {
+        "likelihood": spec.describe()["likelihood"],
+        "n_trials": unit.table[spec.task.outcome].count(),
+        "flags": FAILED + " ".join(failure.reason.replace(";", ",").split()),
+    }
+    return PersonFit(summary, NO_PROFILE, pd.DataFrame(), {}, [], [])
+
+
+def _alone(spec: Specification, unit: Unit, fit: PersonFit) -> Pooled:
+    rng = np.random.default_rng([spec.seed, int(unit.digest, 16), Stream.POPULATION])
+    found = alone(fit.blocks, fit.own, rng)
+    if not fit.blocks:  # with nothing free, the evidence is the likelihood
+        found = found._replace(
+            log_evidence=fit.summary["log_lik"], variance=fit.summary["log_lik_se"] ** 2
+        )
+    # A shared value that was fitted to these very trials has not been paid for.
+    return found._replace(log_evidence=np.nan) if fit.summary["n_shared"] else found
+
+
+def _as_fitted(spec: Specification, fit: PersonFit) -> Specification:
+    shared: Mapping[str, float] = {
+        c: value for c, value in fit.summary.items() if parameter_of(c) in spec.shared
+    }
+    return replace(spec, pinned={c: value for c, value in shared.items() if not np.isnan(value)})
+
+
+def _shared_values(
+    spec: Specification, cohort: CohortFit, units: Sequence[Unit], runner: Runner
+) -> dict[str, float]:
+    """Their posterior means or, where the likelihood is exact, the maximum that lies near."""
+    rows = [row for row in cohort.population if row["structure"] == "shared"]
+    axes, name = spec.axes, digest(cohort.entry, "shared", [unit.digest for unit in units])
+    start = {
+        row["parameter"]: axes[parameter_of(row["parameter"])].value(row["mean"]).item()
+        for row in rows
+    }
+    if not (start and isinstance(spec.model, ExactModel)):
+        return start
+    if (pinned := runner.store.get(name)) is None:
+        tables = [unit.table for unit in sorted(units, key=lambda unit: unit.digest)]
+        text = f"{spec.label}: searching for shared {', '.join(spec.shared)}"
+        with runner.progress.counter(text) as passes:
+
+            def map_tasks(function: Function, tasks: Sequence[Arguments]) -> list[Any]:
+                passes.update()
+                return runner.workers.map(function, tasks)
+
+            runner.store.put(name, pinned := fit_shared(spec, tables, start, map_tasks))
+    return pinned
 
 
 def _compile_kernels(spec: Specification, table: pd.DataFrame) -> None:
     """Try the model on a few trials, so that the workers find its kernels in the cache."""
-    model, values, rng = spec.model, spec.values(), np.random.default_rng(0)
-    data = model.prepare(table.head(_WARM_UP_TRIALS))
-    if isinstance(model, SimulatedModel):
-        model.run(data, values, rng, 1.0)(values)
-    elif isinstance(model, ExactModel):
-        model.log_p(data, values)
-    model.simulate(data, values, rng)
-
-
-def _with_shared_values(
-    spec: Specification,
-    key: str,
-    units: Sequence[Unit],
-    store: FitStore,
-    workers: Workers,
-    progress: Progress,
-) -> Specification | Failure:
-    if not spec.shared:
-        return spec
-    if (pinned := store.get_values(key)) is not None:
-        return replace(spec, pinned=pinned)
-    tables = [unit.table for unit in sorted(units, key=lambda unit: unit.digest)]
-    with progress.counter(f"{spec.label}: searching for shared {', '.join(spec.shared)}") as passes:
-
-        def map_tasks(function: Function, tasks: Sequence[Arguments]) -> list[Any]:
-            passes.update()
-            return workers.map(function, tasks)
-
-        try:
-            shared = fit_shared(spec, tables, map_tasks)
-        except TaskError as error:
-            return Failure(f"no shared value was found ({error})")
-    store.put_values(key, dict(shared.pinned))
-    return shared
-
-
-def _guess_seconds(spec: Specification, description: dict[str, Any], unit: Unit) -> float:
-    """A rough time, which orders the work, paces the bar and decides whether to start workers."""
-    searches = max(len(description["ladder"] or ()), 1)
-    per_trial = 1e-6 * (1 + len(description["free"])) ** 2
-    if isinstance(spec.model, SimulatedModel):
-        per_trial = 5e-4 * description["effort"]
-    return (0.01 + per_trial * searches * len(unit.table)) * (1 + description["folds"])
-
-
-def _record(
-    outcome: PersonFit | Failure,
-    cohort: CohortFit,
-    spec: Specification,
-    unit: Unit,
-    store: FitStore,
-) -> None:
-    if isinstance(outcome, Failure):
-        summary = {
-            "likelihood": cohort.description["likelihood"],
-            "n_trials": unit.table[TASKS[spec.model.task].outcome].count(),
-            "flags": FAILED + " ".join(outcome.reason.replace(";", ",").split()),
-        }
-        outcome = PersonFit(summary, pd.DataFrame(), pd.DataFrame())
-    store.put_fit(cohort.entry(unit), outcome)
-    cohort.fits[unit.digest] = outcome
+    likelihood = Likelihood(spec, table.head(_WARM_UP_TRIALS))
+    rng, x = np.random.default_rng(0), likelihood.prior.mean[None]
+    likelihood.log_lik(x, rng)
+    likelihood.draw(spec.model.simulate, likelihood.estimates_at(x)[0], rng)
+    Proposal.of([likelihood.prior]).density(x)

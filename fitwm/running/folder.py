@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,8 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from fitwm.errors import InputError
+from fitwm.inference.specification import respecify
+from fitwm.models.registry import get_model
 from fitwm.results.files import paths_among, write_atomically
 from fitwm.results.result_files import (
     CHECKED_SCORES,
@@ -41,19 +43,16 @@ class ResultFolder:
     def with_earlier_fits(
         self, cohorts: Sequence[CohortFit], units: Sequence[Unit], by: Sequence[str]
     ) -> list[CohortFit]:
-        """This run's fits, and those in the folder's tables that still hold for `units`."""
+        """This run's work, and that in the folder's tables which still holds for `units`."""
         current = {cohort.description["label"]: cohort for cohort in cohorts}
         kept, n_kept = {}, 0
         for label, stored in self._earlier["stored"].items() if self._earlier["by"] == by else ():
-            cohort = current.get(label) or CohortFit(self._earlier["models"][label], stored["key"])
-            wanted = set(stored["units"]) - set(cohort.fits)
-            unchanged = [unit for unit in units if unit.digest in wanted]
-            cohort_changed = cohort.description["shared"] and len(unchanged) < len(wanted)
-            if cohort.key == stored["key"] and not cohort_changed:
-                n_before = len(cohort.fits)
-                cohort.restore(self.store, unchanged)
-                n_kept += len(cohort.fits) - n_before
-            if cohort.fits:
+            cohort = current.get(label) or _earlier_cohort(self._earlier["models"][label], stored)
+            if cohort.key == stored["key"]:
+                wanted = {*stored["units"], *(unit.digest for unit in cohort.units)}
+                n_before, cohort.units = len(cohort.units), [u for u in units if u.digest in wanted]
+                n_kept += (len(cohort.units) - n_before) * bool(cohort.spec or cohort.entry in self.store)
+            if cohort.units:
                 kept[label] = cohort
         if n_kept:
             self._progress.say(
@@ -148,6 +147,15 @@ def hold_folder(
         ) from None
     with held:
         yield ResultFolder(path, progress)
+
+
+def _earlier_cohort(description: dict[str, Any], stored: Mapping[str, Any]) -> CohortFit:
+    """A built-in model that has not changed can be worked on again, if its people have."""
+    with suppress(InputError):
+        cohort = CohortFit.of(respecify(description, get_model(description["model"])), [])
+        if cohort.key == stored["key"]:
+            return cohort
+    return CohortFit(description, stored["key"], [], None)
 
 
 def _fits_in(run: Mapping[str, Any]) -> set[tuple[str, ...]]:

@@ -18,11 +18,9 @@ class Progress:
         if self.shown:
             print(text, flush=True)
 
-    def bar(self, total: int) -> Any:
+    def bar(self, text: str, total: float) -> Any:
         """A bar with the time left."""
-        return _meter(
-            total=total, desc="Fitting", bar_format=_BAR, disable=not (self.shown and total)
-        )
+        return _meter(total=total, desc=text, bar_format=_BAR, disable=not (self.shown and total))
 
     def counter(self, text: str) -> Any:
         """A count of passes, for a search whose length is unknown."""
@@ -30,6 +28,7 @@ class Progress:
 
 
 def _meter(**options: Any) -> Any:
-    """In a log file, it is redrawn only now and then."""
+    """Short work shows none. In a log file, it is redrawn only now and then."""
     watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
-    return tqdm(mininterval=0.2 if watched else 10, miniters=0, smoothing=0, **options)
+    pause = 0.2 if watched else 10
+    return tqdm(mininterval=pause, delay=pause, leave=False, miniters=0, smoothing=0, **options)

@@ -1,8 +1,12 @@
-"""Finished fits, one file each, named by a hash of all that the fit depends on."""
+"""Finished work, one file each, named by a hash of all that it depends on.
+
+Nothing is pickled, since result folders are shared and a pickle can run code.
+"""
 
 import hashlib
 import io
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -10,8 +14,20 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import pandas as pd
 
+from fitwm.inference.gaussian import Gaussian
+from fitwm.inference.noise import Noise
 from fitwm.inference.person import PersonFit
+from fitwm.inference.pooling import Pooled, ToppedUp
+from fitwm.inference.posterior import Pool
+from fitwm.inference.proposal import Proposal
+from fitwm.inference.scoring import Score
+from fitwm.inference.smoothing import Smoothed
 from fitwm.results.files import write_atomically
+
+_RECORDS: dict[str, Any] = {
+    record.__name__: record
+    for record in (PersonFit, Pool, Proposal, Noise, Smoothed, Gaussian, Score, Pooled, ToppedUp)
+}
 
 
 def digest(*parts: Any) -> str:
@@ -28,44 +44,57 @@ class FitStore:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
 
-    def get_fit(self, key: str) -> PersonFit | None:
-        entry = self._read(key)
-        if entry is None:
-            return None
-        profile, trials = (
-            pd.DataFrame(np.load(io.BytesIO(entry[name])) if name in entry else None)
-            for name in ("profile", "trials")
-        )
-        return PersonFit(json.loads(entry["values"]), profile, trials)
+    def __contains__(self, key: str) -> bool:
+        return self._folder is not None and (self._folder / f"{key}.zip").is_file()
 
-    def put_fit(self, key: str, fit: PersonFit) -> None:
-        self._write(key, fit.summary, profile=fit.profile, trials=fit.trials)
-
-    def get_values(self, key: str) -> dict[str, Any] | None:
-        entry = self._read(key)
-        return None if entry is None else json.loads(entry["values"])
-
-    def put_values(self, key: str, values: dict[str, Any]) -> None:
-        self._write(key, values)
-
-    def _read(self, key: str) -> dict[str, bytes] | None:
+    def get(self, key: str) -> Any:
         if self._folder is None:
             return None
         try:
             with ZipFile(self._folder / f"{key}.zip") as archive:
-                return {name: archive.read(name) for name in json.loads(archive.read("index"))}
-        except (BadZipFile, OSError, EOFError, KeyError, ValueError, RuntimeError):
+                return _unpacked(json.loads(archive.read("tree")), archive.read("arrays"))
+        except (BadZipFile, OSError, EOFError, KeyError, ValueError, TypeError, RuntimeError):
             return None
 
-    def _write(self, key: str, values: dict[str, Any], **tables: pd.DataFrame) -> None:
+    def put(self, key: str, value: Any) -> None:
         if self._folder is None:
             return
-        tables = {name: table for name, table in tables.items() if len(table)}
-        content = io.BytesIO()
+        content, arrays = io.BytesIO(), io.BytesIO()
         with ZipFile(content, "w") as archive:
-            archive.writestr("index", json.dumps(["values", *tables]))
-            archive.writestr("values", to_json(values))
-            for name, table in tables.items():
-                with archive.open(name, "w") as member:
-                    np.save(member, table.to_records(index=False))
+            archive.writestr("tree", to_json(_packed(value, arrays)))
+            archive.writestr("arrays", arrays.getvalue())
         write_atomically({self._folder / f"{key}.zip": content.getvalue()})
+
+    def discard(self, keys: Iterable[str]) -> None:
+        for key in keys if self._folder else ():
+            Path(self._folder or "", f"{key}.zip").unlink(missing_ok=True)
+
+
+def _packed(value: Any, arrays: io.BytesIO) -> Any:
+    """Plain values stay as they are. Anything else becomes [kind, content]."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        start = arrays.tell()
+        arrays.write(value.tobytes())
+        return ["array", [value.dtype.str, value.shape, start]]
+    if isinstance(value, pd.DataFrame):
+        return ["table", _packed({name: value[name].to_numpy() for name in value}, arrays)]
+    if isinstance(value, dict):
+        return ["dict", {name: _packed(item, arrays) for name, item in value.items()}]
+    if isinstance(value, list | tuple | np.ndarray):
+        return [type(value).__name__, [_packed(item, arrays) for item in value]]
+    return value
+
+
+def _unpacked(tree: Any, arrays: bytes) -> Any:
+    if not isinstance(tree, list):
+        return tree
+    kind, content = tree
+    if kind == "array":
+        dtype, shape, start = content
+        return np.frombuffer(arrays, dtype, int(np.prod(shape)), start).reshape(shape).copy()
+    if kind == "table":
+        return pd.DataFrame(_unpacked(content, arrays))
+    if kind == "dict":
+        return {name: _unpacked(item, arrays) for name, item in content.items()}
+    items = [_unpacked(item, arrays) for item in content]
+    return _RECORDS[kind](*items) if kind in _RECORDS else tuple(items) if kind == "tuple" else items

@@ -22,6 +22,14 @@ class Unit:
     table: pd.DataFrame
     digest: str
 
+    @property
+    def participant(self) -> str:
+        return self.names["participant"]
+
+    @property
+    def level(self) -> tuple[Any, ...]:
+        return tuple(self.names.values())[1:]
+
 
 def keep_participants(trials: Trials, participants: Iterable[Any]) -> Trials:
     wanted = [str(name) for name in participants]

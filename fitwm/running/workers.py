@@ -17,7 +17,6 @@ from typing import Any
 import cloudpickle
 import joblib
 import psutil
-from threadpoolctl import threadpool_limits
 
 from fitwm.errors import InputError
 
@@ -125,19 +124,18 @@ class LocalWorkers(Workers):
         # Longest first, so that no worker is left alone with a long task at the end.
         waiting = dict.fromkeys(sorted(range(len(tasks)), key=lambda index: -seconds[index]))
         guessed_total, guessed_done, spent = sum(seconds), 0.0, 0.0
-        with threadpool_limits(1):  # as on the workers, since threads change the order of sums
-            for index in list(waiting):
-                pace = spent / guessed_done if guessed_done else 1.0
-                if self._pool_pays(len(waiting), (guessed_total - guessed_done) * pace):
-                    break
-                start = time.perf_counter()
-                result = attempt(function, *tasks[index])
-                taken = time.perf_counter() - start
-                spent, guessed_done = spent + taken, guessed_done + seconds[index]
-                if not self._pool_started:
-                    self._patience -= taken / 2  # many short calls add up to a long one
-                del waiting[index]
-                yield index, result
+        for index in list(waiting):
+            pace = spent / guessed_done if guessed_done else 1.0
+            if self._pool_pays(len(waiting), (guessed_total - guessed_done) * pace):
+                break
+            start = time.perf_counter()
+            result = attempt(function, *tasks[index])
+            taken = time.perf_counter() - start
+            spent, guessed_done = spent + taken, guessed_done + seconds[index]
+            if not self._pool_started:
+                self._patience -= taken / 2  # many short calls add up to a long one
+            del waiting[index]
+            yield index, result
         while waiting:
             try:
                 with closing(self._on_pool(function, tasks, list(waiting))) as outcomes:

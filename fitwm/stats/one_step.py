@@ -14,13 +14,13 @@ from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq, minimize
 from scipy.special import ndtr, stdtr, stdtrit
 
+from fitwm.inference.profile import LARGEST_DROP
 from fitwm.models.contract import Floats
 
 CELL_WIDTH = 0.15  # in log capacity; whole numbers closer than this share a cell
 TAU_BOUNDS = (0.05, 10.0)
 TAU_EVIDENCE = 2.71  # the 5% point of the likelihood ratio for a variance of zero
 LARGEST_EFFECT = 20.0  # log capacity per SD of a predictor; past it, a slope is unbounded
-LARGEST_DROP = 500.0  # nats; a rung this far below the best has no weight
 RESAMPLES = 400
 
 

@@ -15,7 +15,7 @@ from fitwm.inference.profile import estimate_capacity
 from fitwm.inference.scoring import pool
 from fitwm.inference.sharing import fit_shared
 from fitwm.inference.specification import specify
-from fitwm.models.contract import defaults
+from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks.designs import design
 from fitwm.tasks.registry import TASKS

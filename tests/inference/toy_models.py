@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from fitwm.models.contract import ExactModel, Parameter, SimulatedModel
+from fitwm.models.contract import ExactModel, SimulatedModel
+from fitwm.models.parameters import Parameter
 from fitwm.tasks.trials import Reading, Trials
 
 BIAS = Parameter("bias", "mean error", 0.0, (-1.0, 1.0), per_trial=True)

@@ -10,7 +10,8 @@ import pytest
 from scipy.stats import chisquare
 
 import fitwm
-from fitwm.models.contract import ExactModel, defaults
+from fitwm.models.contract import ExactModel
+from fitwm.models.parameters import defaults
 from fitwm.models.registry import all_models
 from fitwm.tasks.read import read_trials
 from fitwm.tasks.registry import TASKS

@@ -1,22 +1,33 @@
-"""The baseline: a person who learns nothing and picks either category with equal probability."""
+"""The baseline: a person who learns nothing and picks each category with equal probability."""
 
 import numpy as np
 import pandas as pd
 
-from fitwm.models.contract import ExactModel, Floats, Values
+from fitwm.models.category import sequence
+from fitwm.models.category.response import respond
+from fitwm.models.category.sequence import Sequence
+from fitwm.models.contract import ExactModel, Floats
+from fitwm.models.parameters import Values
 
 
 class Guessing(ExactModel):
     name = "guessing"
     task = "category"
-    summary = "Either response with probability 1/2"
+    summary = "Every response equally likely"
     parameters = ()
 
-    def log_p(self, data: pd.DataFrame, values: Values) -> Floats:
-        return np.where(data["response"].notna(), np.log(0.5), 0.0)
+    def prepare(self, table: pd.DataFrame) -> Sequence:
+        return sequence.prepare(table)
 
-    def simulate(self, data: pd.DataFrame, values: Values, rng: np.random.Generator) -> Floats:
-        return rng.integers(2, size=len(data)).astype(float)
+    def log_p(self, data: Sequence, values: Values) -> Floats:
+        return np.log(np.concatenate([chances[:, 0] for chances in _even(data)])) * data.answered
 
-    def expect(self, data: pd.DataFrame, values: Values, rng: np.random.Generator) -> Floats:
-        return np.full(len(data), 0.5)
+    def simulate(self, data: Sequence, values: Values, rng: np.random.Generator) -> Floats:
+        return respond(data, _even(data), {"repetition": 0}, rng)[0]
+
+    def expect(self, data: Sequence, values: Values, rng: np.random.Generator) -> Floats:
+        return respond(data, _even(data), {"repetition": 0}, rng)[1]
+
+
+def _even(data: Sequence) -> list[Floats]:
+    return [np.full((len(p.label), p.n_labels), 1 / p.n_labels) for p in data.problems]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.models.contract import ExactModel, Floats, Values
+from fitwm.models.contract import ExactModel, Floats
+from fitwm.models.parameters import Values
 
 
 class Probes(NamedTuple):
@@ -19,6 +20,7 @@ class Probes(NamedTuple):
 
 class Detector(ExactModel):
     task = "change"
+    batched = True
 
     @abstractmethod
     def says_change(self, data: Probes, values: Values) -> Floats: ...

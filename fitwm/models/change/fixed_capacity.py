@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from fitwm.models.change.detector import Detector, Probes
-from fitwm.models.contract import Bounds, Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Bounds, Effect, Parameter, Values
 
 _SEARCHED = (0.1, 12.0)
 
@@ -24,15 +25,15 @@ class FixedCapacity(Detector):
     parameters = (
         Parameter(
             "n_slots", "k, the number of items held", 3.0, _SEARCHED,
-            limits=(0.0, 1000.0), usual=(1.5, 4.5),
+            limits=(0.0, 1000.0), usual=(1.5, 4.5), scale="log", prior=(3.0, 0.8),
         ),
         Parameter(
             "attention", "Chance of attending to the display", 0.9, (0.0, 1.0),
-            usual=(0.8, 0.99), per_trial=True,
+            usual=(0.8, 0.99), per_trial=True, prior=(0.9, 1.5), effect=Effect("set_size", 1.0, ("n_slots",)),
         ),
         Parameter(
             "guess_change", "Chance of guessing that there was a change", 0.5, (0.0, 1.0),
-            usual=(0.3, 0.7), per_trial=True, vary_by="p_change",
+            usual=(0.3, 0.7), per_trial=True, vary_by="p_change", prior=(0.5, 1.2),
         ),
     )  # fmt: skip
 

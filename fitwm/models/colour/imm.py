@@ -31,7 +31,8 @@ from fitwm.models.colour.rival import (
     target_load,
     von_mises_peak,
 )
-from fitwm.models.contract import Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Parameter, Values
 
 _NOISE = Parameter(
     "background_noise", "Uniform activation per item", 0.1, (0.0, 20.0), log=True, offset=0.01

@@ -15,7 +15,8 @@ import pandas as pd
 
 from fitwm.models.colour.recalls import UNIFORM, Recalls, has_non_targets, missing_non_targets
 from fitwm.models.colour.rival import CUE_WEIGHT, KAPPA, ColourRival, draw_errors, von_mises_peak
-from fitwm.models.contract import Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Parameter, Values
 
 _KAPPAS, _EM_STEPS = np.geomspace(0.3, 400, 20), 8
 

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import i0e
 
 from fitwm.models.colour.recalls import UNIFORM, Mask, Recalls, has_cue, has_non_targets
-from fitwm.models.contract import ExactModel, Floats, Parameter, Values
+from fitwm.models.contract import ExactModel, Floats
+from fitwm.models.parameters import Parameter, Values
 from fitwm.tasks.colour.columns import wrap
 
 KAPPA = Parameter(

@@ -21,7 +21,8 @@ from fitwm.models.colour.rival import (
     power_law,
     report_chances,
 )
-from fitwm.models.contract import Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Parameter, Values
 from fitwm.tasks.colour.columns import wrap
 
 # The density is even, so half the circle is enough.

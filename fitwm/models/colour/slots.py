@@ -18,7 +18,8 @@ from fitwm.models.colour.rival import (
     target_load,
     von_mises_peak,
 )
-from fitwm.models.contract import Bounds, Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Bounds, Parameter, Values
 from fitwm.tasks.registry import TASKS
 
 _SEARCHED = (0.1, 12.0)

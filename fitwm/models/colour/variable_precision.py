@@ -24,7 +24,8 @@ from fitwm.models.colour.rival import (
     report_chances,
     von_mises_peak,
 )
-from fitwm.models.contract import Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Parameter, Values
 from fitwm.tasks.colour.columns import wrap
 
 _SPACING = 0.2

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from scipy.stats import chisquare
 
 import fitwm
-from fitwm.models.contract import defaults
+from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks.designs import design
 from tests.models.category.oracles import CORNERS, trial_table

@@ -16,8 +16,8 @@ from fitwm.models.category.particles.model import (
     SingleParticle,
     response_probabilities,
 )
-from fitwm.models.contract import defaults
-from fitwm.models.kernel_math import draw_key
+from fitwm.models.parameters import defaults
+from fitwm.kernel_math import draw_key
 from fitwm.tasks.designs import design
 from tests.models.category import oracles
 from tests.models.category.plain_filter import plain_predictions

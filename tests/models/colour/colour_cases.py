@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from fitwm.models.colour import MODELS
-from fitwm.models.contract import ExactModel, defaults
+from fitwm.models.contract import ExactModel
+from fitwm.models.parameters import defaults
 
 BY_NAME = {model.name: model for model in MODELS}
 

@@ -11,7 +11,7 @@ from fitwm.inference.person import fit_person
 from fitwm.inference.specification import specify
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
-from fitwm.models.colour.svgp.lanes import N_LANES
+from fitwm.models.lanes import N_LANES
 from fitwm.models.colour.svgp.model import rule_from, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, draw
 from fitwm.tasks.colour.design import design

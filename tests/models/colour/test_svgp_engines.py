@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fitwm.models.colour.svgp import bound, compiled_engine, matrices, torch_engine
-from fitwm.models.colour.svgp.lanes import N_LANES, as_lanes, cos_sin, empty_lanes, exp2
+from fitwm.models.lanes import N_LANES, as_lanes, cos_sin, empty_lanes, exp2
 from fitwm.models.colour.svgp.model import Svgp, settings_from
 from fitwm.models.colour.svgp.simulation import JITTER, Displays, draw
 from tests.models.colour.colour_cases import circle, display, log_p, values_of

@@ -1,102 +1,146 @@
-"""Trees with cuts on any mix of continuous and binary features, and how they predict.
+"""Trees with cuts on any mix of continuous, binary and nominal features, and how they predict.
 
 Particles are numbers into a forest of trees, so resampling copies no tree. A tree's nodes lie
 in preorder: a node's low child follows it, and its high child follows the low child's subtree.
-Sets of feedback trials are bit masks, so a region's counts take one step for every 256 trials.
+Sets of exemplars are bit masks, so a region's counts take one look-up for every eight of them.
+Rather than fade every count on every trial, each new label is worth more than the one before.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
 
+from fitwm.compiled import bare_step
+from fitwm.kernel_math import f32, u64
+from fitwm.models.category.particles.leaves import Leaves, leaves_for, likeliest
 from fitwm.models.category.particles.prior import root_probabilities, split_probabilities
-from fitwm.models.category.sequence import ABSENT, Problem
-from fitwm.models.compiled import bare_step
-from fitwm.models.contract import Floats, Values
-from fitwm.models.kernel_math import f32, u64
+from fitwm.models.category.sequence import ABSENT, Indices, Problem, exemplars_of, units_of
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Values
 
 MAX_LEAVES = 64  # the prior is cut off here; the paper's expects about four
 MAX_NODES = 2 * MAX_LEAVES - 1
 LEAF = -1
-BLOCK = 4  # masks are handled this many 64-bit words at a time, which the compiler unrolls
-BLOCK_TRIALS = 64 * BLOCK
+GREATEST_WORTH = 1e15
 
-NODE = np.dtype(
+# What is known of the node at each depth of the path being walked.
+STEP = np.dtype(
     [
-        ("cut", "f4"),  # stimuli above it go high
-        ("mask", "u4"),  # the row of `high_trials` for this cut
-        ("feature", "i2"),
-        ("span", "u2"),  # nodes in this subtree
-        ("ones", "u2"),  # a leaf's labels so far
-        ("total", "u2"),
+        ("cut", "f4"),
+        ("mask", "u4"),
+        ("feature", "i4"),
+        ("unit", "i2"),
+        ("high", "i2"),
+        ("spent", "i8"),
     ]
 )
-# What is known of the node at each depth of the path being walked.
-STEP = np.dtype([("cut", "f4"), ("mask", "u4"), ("feature", "i4"), ("high", "i4"), ("spent", "i8")])
-CLOCK = np.dtype([("seen", "i8"), ("stamp", "i8"), ("n_visited", "i8")])
+CLOCK = np.dtype(
+    [("trial", "i8"), ("stamp", "i8"), ("n_visited", "i8"), ("worth", "f4")], align=True
+)
+
+
+@cache
+def _node_type(n_labels: int) -> np.dtype:
+    """A split has a `cut` on a `unit`, and the row of `above` for it. A leaf has `counts` instead.
+
+    Each width is compiled apart, so there are only three.
+    """
+    width = next(width for width in (2, 4, 12) if width >= n_labels)
+    return np.dtype(
+        {
+            "names": ["feature", "unit", "span", "cut", "mask", "counts"],
+            "formats": ["i2", "i2", "u4", "f4", "u4", ("f4", width)],
+            "offsets": [0, 2, 4, 8, 12, 8],
+            "itemsize": 8 + 4 * width,
+        }
+    )
+
+
+class Plan(NamedTuple):
+    units: NDArray[np.float32]  # stimulus x unit
+    n_values: Indices
+    first_unit: Indices
+    levels: NDArray[np.float32]  # every unit's sorted values, end to end
+    first_level: Indices
+    above: NDArray[np.uint64]  # level x word: the exemplars at or above that level
+    first_byte: Indices  # where each label's exemplars begin
+    bit: Indices  # the exemplar of each trial with feedback
 
 
 class Forest(NamedTuple):
+    plan: Plan
+    leaf: Leaves
+    n_labels: int
     nodes: NDArray[Any]  # tree x node
-    stimuli: NDArray[np.float32]
-    binary: NDArray[np.bool_]
     split: Floats  # by depth
     root: Floats  # instruction x feature
-    leaf_prior: float
-    log_rising: Floats  # 2 x count: log Gamma(count + a) / Gamma(a), for a = a0 and 2 a0
-    levels: NDArray[np.float32]  # every feature's sorted values, end to end
-    first_level: NDArray[np.int64]
-    high_trials: NDArray[np.uint64]  # level x word: the trials at or above that level
-    one_trials: NDArray[np.uint64]  # the trials labelled 1
-    region: NDArray[np.uint64]  # depth x word; row 0 is the trials seen so far
+    sums: NDArray[np.float32]  # byte x its value: the summed counts of those eight exemplars
+    seen_bytes: Indices  # where each label's exemplars so far end
+    region: NDArray[np.uint64]  # depth x word; row 0 holds every exemplar
+    region_bytes: NDArray[np.uint8]
     path: NDArray[Any]
     candidate: NDArray[Any]
     stamp: NDArray[np.int64]  # when each tree was last visited
-    belief: NDArray[np.float32]
-    leaf: NDArray[np.uint32]
+    belief: NDArray[np.float32]  # label x tree
+    reached: NDArray[np.uint32]  # the leaf that holds the stimulus
     visited: NDArray[np.uint32]
     clock: NDArray[Any]
     queues: NDArray[np.uint32]  # for each kind of move: a count, then the particles to make it
 
 
-def build(problem: Problem, values: Values, n_particles: int) -> Forest:
-    stimuli = problem.stimuli.astype(f32)
-    taught = problem.label != ABSENT
-    seen = stimuli[problem.stimulus[taught]]
-    levels = [np.unique(column) for column in stimuli.T]
-    one_trials = _pack(problem.label[taught] == 1)
-    masks = [_pack(seen[:, j] >= level[:, None]) for j, level in enumerate(levels)]
-    shapes = values["leaf_prior"] * np.array([[1.0], [2.0]])
-    capacity = 2 * n_particles  # each particle's tree, and one that it may move to
-    return Forest(
-        np.empty((capacity, MAX_NODES), NODE),
-        stimuli,
-        problem.binary,
-        split_probabilities(values, MAX_NODES + 1),
-        root_probabilities(values, len(levels)),
-        float(values["leaf_prior"]),
-        gammaln(shapes + np.arange(len(seen) + 1)) - gammaln(shapes),
+def plan(problem: Problem) -> Plan:
+    units, exemplars = units_of(problem), exemplars_of(problem)
+    values, counts = units.values.astype(f32), np.diff(exemplars.first)
+    first_byte = np.r_[0, np.pad(-(-counts // 8), (0, 12 - len(counts))).cumsum()]
+    bits = np.arange(counts.sum()) + np.repeat(
+        8 * first_byte[: len(counts)] - exemplars.first[:-1], counts
+    )
+    seen = np.zeros((values.shape[1], 64 * (1 + (max(first_byte[-1], 1) - 1) // 8)), f32)
+    seen[:, bits] = values[exemplars.stimulus].T
+    levels = [np.unique(np.r_[column, f32(1)]) for column in values.T]
+    masks = [
+        np.packbits(own >= level[:, None], axis=1, bitorder="little")
+        for own, level in zip(seen, levels, strict=True)
+    ]
+    return Plan(
+        values,
+        problem.n_values,
+        units.first,
         np.concatenate([np.empty(0, f32), *levels]),
         np.cumsum([0, *map(len, levels)]),
-        np.concatenate([np.empty((0, len(one_trials)), u64), *masks]),
-        one_trials,
-        np.zeros((MAX_LEAVES + 1, len(one_trials)), u64),
-        np.zeros(MAX_NODES + 1, STEP),
-        np.empty(MAX_NODES, NODE),
-        np.zeros(capacity, np.int64),
-        np.empty(capacity, f32),
-        np.empty(capacity, np.uint32),
-        np.empty(capacity, np.uint32),
-        np.zeros(1, CLOCK),
-        np.empty((3, 1 + n_particles), np.uint32),
+        np.concatenate([np.empty((0, seen.shape[1] // 8), np.uint8), *masks]).view("<u8"),
+        first_byte,
+        bits[exemplars.of_trial[exemplars.of_trial != ABSENT]],
     )
 
 
-def _pack(trials: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    padding = [(0, 0)] * (trials.ndim - 1) + [(0, BLOCK_TRIALS - trials.shape[-1] % BLOCK_TRIALS)]
-    return np.packbits(np.pad(trials, padding), axis=-1, bitorder="little").view("<u8")
+def build(problem: Problem, plan: Plan, values: Values, n_particles: int) -> Forest:
+    capacity = 2 * n_particles  # each particle's tree, and one that it may move to
+    node, clock = _node_type(problem.n_labels), np.zeros(1, CLOCK)
+    region = np.full((MAX_LEAVES + 1, plan.above.shape[1]), ~u64(0))
+    clock["worth"] = 1
+    return Forest(
+        plan,
+        leaves_for(problem, values),
+        problem.n_labels,
+        np.empty((capacity, MAX_NODES), node),
+        split_probabilities(values, MAX_NODES + 1),
+        root_probabilities(values, len(problem.n_values)),
+        np.zeros((plan.first_byte[-1], 256), f32),
+        plan.first_byte.copy(),
+        region,
+        region.view(np.uint8),
+        np.zeros(MAX_NODES + 1, STEP),
+        np.empty(MAX_NODES, node),
+        np.zeros(capacity, np.int64),
+        np.empty((problem.n_labels - 1, capacity), f32),
+        np.empty(capacity, np.uint32),
+        np.empty(capacity, np.uint32),
+        clock,
+        np.empty((3, 2 + n_particles), np.uint32),
+    )
 
 
 @bare_step
@@ -116,36 +160,68 @@ def visit(forest: Forest, trees: NDArray[np.uint32]) -> int:
 
 @bare_step
 def predict(
-    forest: Forest, trees: NDArray[np.uint32], stimulus: int, belief: NDArray[np.float32]
+    forest: Forest, trees: NDArray[np.uint32], stimulus: int, beliefs: NDArray[np.float32]
 ) -> None:
-    """Eq. 11: each particle's probability that the label is 1."""
-    features = forest.stimuli[stimulus]
+    """Eq. 11: each particle's probability of each label but the last."""
+    units, prior = forest.plan.units[stimulus], forest.leaf.prior * forest.clock[0].worth
     for k in range(visit(forest, trees)):
         tree = forest.visited[k]
         nodes, at = forest.nodes[tree], u64(0)
         while nodes[at].feature != LEAF:
-            high = features[u64(nodes[at].feature)] > nodes[at].cut
+            high = units[u64(nodes[at].unit)] > nodes[at].cut
             at += u64(1) + u64(high) * u64(nodes[at + u64(1)].span)
-        forest.leaf[tree] = at
-        leaf = nodes[at]
-        forest.belief[tree] = (leaf.ones + forest.leaf_prior) / (leaf.total + 2 * forest.leaf_prior)
-    for i in range(len(trees)):
-        belief[i] = forest.belief[trees[i]]
+        forest.reached[tree], counts, total = at, nodes[at].counts, prior * f32(forest.n_labels)
+        for label in range(len(counts)):
+            total += counts[label]
+        for label in range(min(len(beliefs), len(counts) - 1)):
+            forest.belief[label, tree] = (counts[label] + prior) / total
+    for label in range(len(beliefs)):
+        for i in range(len(trees)):
+            beliefs[label, i] = forest.belief[label, trees[i]]
 
 
 @bare_step
 def observe(forest: Forest, stimulus: int, label: int) -> None:
     """Count the label in the leaves that `predict` has just found."""
     clock = forest.clock[0]
+    clock.worth /= forest.leaf.retention
+    if clock.worth > GREATEST_WORTH:
+        _deflate(forest)
     for k in range(clock.n_visited):
         tree = forest.visited[k]
-        leaf = forest.nodes[tree, forest.leaf[tree]]
-        leaf.ones += label
-        leaf.total += 1
-    forest.region[0, clock.seen // 64] |= u64(1) << u64(clock.seen % 64)
-    clock.seen += 1
+        forest.nodes[tree, forest.reached[tree]].counts[label] += clock.worth
+    byte, bit = divmod(forest.plan.bit[clock.trial], 8)
+    sums, worth = forest.sums[byte], clock.worth
+    for value in range(256):
+        sums[value] += worth * f32(value >> bit & 1)
+    forest.seen_bytes[label] = max(forest.seen_bytes[label], byte + 1)
+    clock.trial += 1
+
+
+@bare_step
+def _deflate(forest: Forest) -> None:
+    clock = forest.clock[0]
+    unit, clock.worth = f32(1) / clock.worth, 1
+    for byte in range(len(forest.sums)):
+        for value in range(256):
+            forest.sums[byte, value] = max(forest.sums[byte, value] * unit, f32(1e-20))
+    for k in range(clock.n_visited):
+        nodes = forest.nodes[forest.visited[k]]
+        for at in range(nodes[0].span):
+            for label in range(len(nodes[at].counts) * (nodes[at].feature == LEAF)):
+                nodes[at].counts[label] = max(nodes[at].counts[label] * unit, f32(1e-20))
 
 
 @bare_step
 def root_feature(forest: Forest, tree: int) -> int:
     return forest.nodes[tree, 0].feature
+
+
+@bare_step
+def write(forest: Forest, tree: int, out: NDArray[np.int32]) -> None:
+    """See `filter.Trail`."""
+    for at in range(forest.nodes[tree, 0].span):
+        node = forest.nodes[tree, at]
+        out[at] = (
+            -1 - likeliest(node.counts, forest.n_labels) if node.feature == LEAF else node.mask
+        )

@@ -11,16 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fitwm.models.category.particles.forest import (
-    BLOCK,
-    BLOCK_TRIALS,
-    LEAF,
-    MAX_NODES,
-    Forest,
-    visit,
-)
-from fitwm.models.compiled import bare_step
-from fitwm.models.kernel_math import (
+from fitwm.compiled import bare_step
+from fitwm.kernel_math import (
     STRIDE,
     count_bits,
     f32,
@@ -31,18 +23,42 @@ from fitwm.models.kernel_math import (
     random_bits,
     u64,
 )
+from fitwm.models.category.particles.forest import LEAF, MAX_NODES, Forest, visit
+from fitwm.models.category.particles.leaves import log_marginal
+from fitwm.models.category.sequence import CONTINUOUS
 
 GROW, PRUNE, CHANGE = range(3)
 REJECTED = -1
 
 
 @bare_step
+def _values_left(forest: Forest, depth: int, feature: int) -> int:
+    """As bits, the values of a nominal feature that no node above has split off."""
+    left, first = (
+        (1 << forest.plan.n_values[u64(feature)]) - 1,
+        forest.plan.first_unit[u64(feature)],
+    )
+    for above in range(depth):
+        step = forest.path[u64(above)]
+        left &= ~(i64(step.feature == feature) << (step.unit - first & 63))
+    return left
+
+
+@bare_step
 def _descend(forest: Forest, depth: int, node: Any, high: bool) -> None:
     """Note that the path leaves `node`, at `depth`, on this side."""
-    here = forest.path[u64(depth)]
-    here.cut, here.mask, here.feature, here.high = node.cut, node.mask, node.feature, high
-    spent = i64(forest.binary[u64(node.feature)]) << node.feature
-    forest.path[u64(depth + 1)].spent = here.spent | spent
+    here, n_values = forest.path[u64(depth)], forest.plan.n_values[u64(node.feature)]
+    here.cut, here.mask, here.feature, here.unit, here.high = (
+        node.cut,
+        node.mask,
+        node.feature,
+        node.unit,
+        high,
+    )
+    is_spent = n_values == 2
+    if n_values > 2:
+        is_spent = high or count_bits(u64(_values_left(forest, depth, node.feature))) == 2
+    forest.path[u64(depth + 1)].spent = here.spent | i64(is_spent) << node.feature
 
 
 @bare_step
@@ -57,7 +73,7 @@ def _advance(forest: Forest, depth: int, top: int) -> int:
 
 @bare_step
 def _n_available(forest: Forest, depth: int) -> int:
-    return len(forest.binary) - count_bits(u64(forest.path[u64(depth)].spent))
+    return len(forest.plan.n_values) - count_bits(u64(forest.path[u64(depth)].spent))
 
 
 @bare_step
@@ -76,60 +92,79 @@ def _draw_rule(forest: Forest, node: Any, depth: int, instruction: int, bits: np
     """Eqs. 3-5: give `node` a feature and a cut."""
     feature = 0
     if depth == 0:
-        u = (bits & u64(0xFFFFFFFF)) * 2.0**-32
-        for other in range(len(forest.binary) - 1):
-            u -= forest.root[instruction, other]
-            feature += u >= 0
+        left_over = (bits & u64(0xFFFFFFFF)) * 2.0**-32
+        for other in range(len(forest.plan.n_values) - 1):
+            left_over -= forest.root[instruction, other]
+            feature += left_over >= 0
     else:
         skip = i64(low_index(bits, _n_available(forest, depth)))
-        for other in range(len(forest.binary) - 1):
+        for other in range(len(forest.plan.n_values) - 1):
             skip -= ~forest.path[u64(depth)].spent >> other & 1
             feature += skip >= 0
+    plan, u = forest.plan, high_uniform(bits)
+    unit = plan.first_unit[u64(feature)]
     low, high = _range(forest, depth, feature)
-    cut = f32(low + (high - low) * high_uniform(bits))
+    if plan.n_values[u64(feature)] > 2:  # one of the values left goes high, and the others low
+        left, low, high = _values_left(forest, depth, feature), f32(0), f32(1)
+        for _ in range(int(u * count_bits(u64(left)))):
+            left &= left - 1
+        unit += count_bits(u64((left & -left) - 1))
+    cut = f32(low + (high - low) * u)
     # The top level, 1, is always above the cut.
-    start, end = forest.first_level[u64(feature)], forest.first_level[u64(feature + 1)]
-    node.feature, node.cut, node.mask = feature, cut, first_above(forest.levels, start, end, cut)
+    mask = first_above(
+        plan.levels, plan.first_level[u64(unit)], plan.first_level[u64(unit + 1)], cut
+    )
+    node.feature, node.unit, node.cut, node.mask = feature, unit, cut, mask
 
 
 @bare_step
 def _make_leaf(node: Any) -> None:
-    node.feature, node.span, node.ones, node.total = LEAF, 1, 0, 0
+    node.feature, node.span = LEAF, 1
+    for label in range(len(node.counts)):
+        node.counts[label] = 0
 
 
 @bare_step
 def _narrow(forest: Forest, depth: int) -> None:
-    """The trials of the node at `depth`: those of its parent that fall on the path's side."""
+    """The exemplars of the node at `depth`: those of its parent that fall on the path's side."""
     step = forest.path[u64(depth - 1)]
-    flip = u64(i64(step.high) - 1)
-    here, parent, mask = u64(depth), u64(depth - 1), step.mask
-    start = u64(0)
-    while start < u64(forest.clock[0].seen):
-        for offset in range(BLOCK):
-            word = (start >> u64(6)) + u64(offset)
-            side = forest.high_trials[mask, word] ^ flip
-            forest.region[here, word] = forest.region[parent, word] & side
-        start += u64(BLOCK_TRIALS)
+    flip, here, parent = u64(i64(step.high) - 1), u64(depth), u64(depth - 1)
+    word = u64(0)
+    while word < u64(forest.region.shape[1]):
+        forest.region[here, word] = forest.region[parent, word] & (
+            forest.plan.above[step.mask, word] ^ flip
+        )
+        word += u64(1)
 
 
 @bare_step
 def _count(forest: Forest, depth: int, leaf: Any) -> None:
-    ones = total = 0
-    start = u64(0)
-    while start < u64(forest.clock[0].seen):
-        for offset in range(BLOCK):
-            word = (start >> u64(6)) + u64(offset)
-            trials = forest.region[u64(depth), word]
-            total += count_bits(trials)
-            ones += count_bits(trials & forest.one_trials[word])
-        start += u64(BLOCK_TRIALS)
-    leaf.ones, leaf.total = ones, total
+    for label in range(len(leaf.counts)):
+        total, at = f32(0), u64(forest.plan.first_byte[label])
+        while at < u64(forest.seen_bytes[label]):
+            total += forest.sums[at, forest.region_bytes[u64(depth), at]]
+            at += u64(1)
+        leaf.counts[label] = total
+
+
+@bare_step
+def _breadth(forest: Forest, depth: int, node: Any) -> float:
+    """1 over the prior density of this cut given its feature, or 0 if it cannot stand here."""
+    if forest.path[u64(depth)].spent >> node.feature & 1:
+        return 0.0
+    if forest.plan.n_values[u64(node.feature)] > 2:
+        left = _values_left(forest, depth, node.feature)
+        return count_bits(u64(left)) * (
+            left >> (node.unit - forest.plan.first_unit[u64(node.feature)]) & 1
+        )
+    low, high = _range(forest, depth, node.feature)
+    return (high - low) * (low < node.cut < high)
 
 
 @bare_step
 def _score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> tuple[float, float]:
     """Log-likelihood (Eq. 7) and prior of a subtree at depth `top`, without its first rule."""
-    log_lik, prior, depth = 0.0, 1.0, top
+    log_lik, prior, depth, unit = 0.0, 1.0, top, f32(1) / forest.clock[0].worth
     for at in range(nodes[0].span):
         node = nodes[u64(at)]
         if recount and at > 0:
@@ -138,17 +173,16 @@ def _score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> tupl
         if node.feature == LEAF:
             if recount:
                 _count(forest, depth, node)
-            log_lik += forest.log_rising[0, node.ones] - forest.log_rising[1, node.total]
-            log_lik += forest.log_rising[0, u64(node.total - node.ones)]
+            log_lik += log_marginal(forest.leaf, node.counts, unit)
             prior *= 1 - forest.split[u64(depth)] * (available > 0)
             depth = _advance(forest, depth, top)
             continue
         prior *= forest.split[u64(depth)]
         if at > 0:
-            low, high = _range(forest, depth, node.feature)
-            if (forest.path[u64(depth)].spent >> node.feature & 1) | ~(low < node.cut < high):
+            breadth = _breadth(forest, depth, node)
+            if breadth == 0:
                 return 0.0, 0.0
-            prior /= available * (high - low)
+            prior /= available * breadth
         _descend(forest, depth, node, False)
         depth += 1
     return log_lik, prior
@@ -185,7 +219,8 @@ def _propose(
     new = forest.candidate
     if move == PRUNE:
         _make_leaf(new[0])
-        new[0].ones, new[0].total = old[1].ones + old[2].ones, old[1].total + old[2].total
+        for label in range(len(new[0].counts)):
+            new[0].counts[label] = old[1].counts[label] + old[2].counts[label]
         return
     _draw_rule(forest, new[0], depth, instruction, bits)
     if move == GROW:
@@ -197,7 +232,9 @@ def _propose(
     low_span = i64(old[1].span)
     high_span = old[0].span - 1 - low_span
     # Which side is "low" is an accident of coding, unless a continuous cut merely shifts.
-    arbitrary = (new[0].feature != old[0].feature) | forest.binary[u64(new[0].feature)]
+    arbitrary = (new[0].feature != old[0].feature) | (
+        forest.plan.n_values[u64(new[0].feature)] != CONTINUOUS
+    )
     swap = arbitrary & (bits >> u64(32) & u64(1) == u64(1))
     _copy(new, 1 + swap * high_span, old, 1, low_span)
     _copy(new, 1 + (not swap) * low_span, old, 1 + low_span, high_span)
@@ -242,16 +279,19 @@ def _try_move(
 
 
 @bare_step
-def move(forest: Forest, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
-    """One Metropolis-Hastings move for each particle."""
+def move(
+    forest: Forest, trees: NDArray[np.uint32], instruction: int, chance: float, key: np.uint64
+) -> None:
+    """One Metropolis-Hastings move for each particle, with this chance."""
     # Making one kind of move at a time keeps the processor's branch predictions right.
     for kind in range(3):
         forest.queues[kind, 0] = 0
     for i in range(len(trees)):
         key += STRIDE
-        queue = forest.queues[low_index(random_bits(key), 3)]
-        queue[0] += 1
-        queue[queue[0]] = i
+        bits = random_bits(key)
+        queue = forest.queues[low_index(bits, 3)]
+        queue[queue[0] + 1] = i
+        queue[0] += high_uniform(bits) < chance
     visit(forest, trees)
     vacant = 0
     for kind in range(3):

@@ -8,9 +8,13 @@ open. The evidence Z of a cell, summed over every subtree that could stand there
 and a prediction averages the leaf's and the children's, weighted by their terms in that sum.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from fitwm.compiled import kernel
+from fitwm.kernel_math import count_bits
 from fitwm.models.category.particles.model import ParticleFilter
 from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
@@ -21,65 +25,77 @@ from fitwm.models.category.particles.prior import (
 from fitwm.models.category.response import DETERMINISM
 from fitwm.models.category.rival import HABITS, Rival
 from fitwm.models.category.sequence import ABSENT, Problem
-from fitwm.models.compiled import kernel
-from fitwm.models.contract import Bounds, Floats, Values
-from fitwm.models.kernel_math import count_bits
+from fitwm.models.lanes import LOG2_E, LaneArray, as_lanes, empty_lanes, exp2, in_lanes, log2
+from fitwm.models.parameters import Bounds, Values
 from fitwm.tasks.category.columns import feature_columns
 
 MAX_FEATURES = 8  # 6,561 cells
 
 
+class _Posterior(NamedTuple):
+    """A cell's options are a split on each feature and, last, a leaf."""
+
+    leaf_prior: LaneArray
+    split: LaneArray  # by depth
+    root: LaneArray  # instruction x feature
+    log_lik: LaneArray  # cell x option: log2, less that of the cell as a whole
+    belief: LaneArray  # (features fixed, or last the leaf) x label
+    evidence: LaneArray  # trial x label
+
+
 @kernel
-def exact_beliefs(problem: Problem, leaf_prior: float, split: Floats, root: Floats) -> Floats:
-    """Trial x label: the posterior predictive probability before that trial's feedback."""
-    n_features = len(problem.binary)
-    place = 3 ** np.arange(n_features)  # a cell's base-3 digits: open, 0 or 1
-    counts = np.full((3**n_features, 2), leaf_prior)
-    log_leaf, log_evidence = np.zeros(3**n_features), np.zeros(3**n_features)
+def _learn(problem: Problem, posterior: _Posterior) -> None:
+    priors, split, root, log_lik, belief, evidence = as_lanes(posterior)
+    n_features, leaf_prior, leaf = len(problem.n_values), priors[0], belief[-1]
+    counts = np.zeros((len(log_lik), problem.n_labels + 1), np.float32)
     # The cells that hold the stimulus, indexed by the set of features that each fixes.
-    cells, belief = np.zeros(2**n_features, np.int64), np.empty((2**n_features, 2))
-    beliefs = np.empty((len(problem.label), 2))
-    terms = np.empty(n_features + 1)
+    cells = np.zeros(2**n_features, np.int64)
     for trial, label in enumerate(problem.label):
-        for j in range(n_features):
-            digit = 1 + int(problem.stimuli[problem.stimulus[trial], j])
-            for fixed in range(2**j):
-                cells[fixed + 2**j] = cells[fixed] + digit * place[j]
+        for j in range(n_features):  # a cell's base-3 digits: open, 0 or 1
+            digit = (1 + int(problem.stimuli[problem.stimulus[trial], j])) * 3**j
+            for fixed in range(1 << j):
+                cells[fixed + (1 << j)] = cells[fixed] + digit
         for fixed in range(len(cells) - 1, -1, -1):
             cell, depth = cells[fixed], count_bits(np.uint64(fixed))
-            p_split = split[depth] if depth < n_features else 0.0
-            # The root's evidence depends on the instruction, so scale by the largest term.
-            largest = terms[n_features] = log_leaf[cell]
+            p_split = split[depth] * (depth < n_features)
+            total = (1.0 - p_split) * exp2(log_lik[cell, n_features])
+            share = 1.0 / (counts[cell, -1] + problem.n_labels * leaf_prior)
+            for k in range(problem.n_labels):
+                leaf[k] = (counts[cell, k] + leaf_prior) * share
+                belief[fixed, k] = total * leaf[k]
             for j in range(n_features):
                 if not fixed >> j & 1:
-                    terms[j] = log_evidence[cell + place[j]] + log_evidence[cell + 2 * place[j]]
-                    largest = max(largest, terms[j])
-            weight = (1 - p_split) * np.exp(log_leaf[cell] - largest)
-            weight /= counts[cell, 0] + counts[cell, 1]
-            zero, one = weight * counts[cell, 0], weight * counts[cell, 1]
-            for j in range(n_features):
-                if not fixed >> j & 1:
-                    p_feature = 1 / (n_features - depth)
-                    if depth == 0:
-                        p_feature = root[problem.instruction[trial], j]
-                    weight = p_split * p_feature * np.exp(terms[j] - largest)
-                    zero += weight * belief[fixed | 1 << j, 0]
-                    one += weight * belief[fixed | 1 << j, 1]
-            belief[fixed, 0], belief[fixed, 1] = zero / (zero + one), one / (zero + one)
-        beliefs[trial, 0], beliefs[trial, 1] = belief[0, 0], belief[0, 1]
-        if label != ABSENT:
-            for fixed, cell in enumerate(cells):
-                log_evidence[cell] += np.log(belief[fixed, label])
-                log_leaf[cell] += np.log(counts[cell, label] / (counts[cell, 0] + counts[cell, 1]))
+                    p_feature = (
+                        in_lanes(1 / (n_features - depth))
+                        if depth
+                        else root[problem.instruction[trial], j]
+                    )
+                    weight = p_split * p_feature * exp2(log_lik[cell, j])
+                    total += weight
+                    for k in range(problem.n_labels):
+                        belief[fixed, k] += weight * belief[fixed | 1 << j, k]
+            for k in range(problem.n_labels):
+                belief[fixed, k] /= total
+            if label != ABSENT:
+                log_lik[cell, n_features] += log2(leaf[label] / belief[fixed, label])
+                for j in range(n_features):
+                    if not fixed >> j & 1:
+                        log_lik[cell, j] += log2(
+                            belief[fixed | 1 << j, label] / belief[fixed, label]
+                        )
                 counts[cell, label] += 1
-    return beliefs
+                counts[cell, -1] += 1
+        for k in range(problem.n_labels):
+            evidence[trial, k] = log2(belief[0, k] * problem.n_labels) * (1 / LOG2_E)
 
 
 class IdealBayes(Rival):
     name = "ideal_bayes"
     summary = "The exact posterior over the same trees, with no capacity limit"
     citation = ParticleFilter.citation
+    departures = "It is the limit of the cited filter, with our response rule and repetition."
     parameters = (*TREE_PARAMETERS, DETERMINISM, *HABITS)
+    version = 2
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         problems = [column for column in ("participant", "problem") if column in table]
@@ -91,8 +107,16 @@ class IdealBayes(Rival):
     def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
         return LEAF_PRIOR_REGIONS
 
-    def evidence(self, problem: Problem, values: Values) -> Floats:
-        split = split_probabilities(values, MAX_FEATURES)
-        root = root_probabilities(values, len(problem.binary))
-        zero, one = exact_beliefs(problem, float(values["leaf_prior"]), split, root).T
-        return np.log(one / zero)
+    def evidence(self, problem: Problem, plan: None, values: Values) -> LaneArray:
+        n_features = len(problem.n_values)
+        posterior = _Posterior(
+            values["leaf_prior"][None],
+            split_probabilities(values, n_features + 1).astype(np.float32),
+            root_probabilities(values, n_features).astype(np.float32),
+            empty_lanes(3**n_features, n_features + 1),
+            empty_lanes(2**n_features + 1, problem.n_labels),
+            empty_lanes(len(problem.label), problem.n_labels),
+        )
+        posterior.log_lik[:] = 0
+        _learn(problem, posterior)
+        return posterior.evidence[None]

@@ -9,29 +9,42 @@ capacity. More particles find a good rule sooner, and keep rare rules alive for 
 1152
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from fitwm.kernel_math import draw_key
 from fitwm.limits import MAX_PARTICLES
-from fitwm.models.category import sequence
+from fitwm.models.category.learners import (
+    LIKELIHOOD,
+    SEQUENTIAL,
+    HiddenLearner,
+    Learners,
+    Prepared,
+    lineages,
+    new_learners,
+)
 from fitwm.models.category.particles import forest, table
-from fitwm.models.category.particles.filter import Learner, run_filter
-from fitwm.models.category.particles.learners import History, Rule
+from fitwm.models.category.particles.filter import Settings, Trail, run_filter
 from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
     TREE_PARAMETERS,
     root_probabilities,
 )
-from fitwm.models.category.particles.replay import Lineages, draw_lineages, replay
-from fitwm.models.category.particles.resampling import SCHEMES
-from fitwm.models.category.response import DETERMINISM, LAPSE
-from fitwm.models.category.sequence import ABSENT, Problem
-from fitwm.models.contract import Bounds, Floats, LikelihoodKind, Parameter, SimulatedModel, Values
-from fitwm.models.kernel_math import draw_key, f32
+from fitwm.models.category.particles.rules import describe_rules
+from fitwm.models.category.resampling import SCHEMES
+from fitwm.models.category.response import DETERMINISM, LAPSE, REPETITION
+from fitwm.models.category.sequence import Problem
+from fitwm.models.parameters import Bounds, Parameter, Values
+from fitwm.tasks.trials import Reading
+
+Plan = table.Plan | forest.Plan
+
+N_LINES = 8  # followed back from each run, to say what rule a person held
+_NO_TRAIL = Trail.of(np.empty((0, 0), np.uint32))
 
 N_PARTICLES = Parameter(
     "n_particles",
@@ -41,127 +54,113 @@ N_PARTICLES = Parameter(
     limits=(1, MAX_PARTICLES),
     log=True,
     ladder=(1, 2, 4, 8, 16, 32, 64, 100),
+    prior=(4.0, 1.5),
 )
 RESAMPLING = Parameter("resampling", "how particles are resampled", "multinomial", choices=SCHEMES)
-N_MOVES = Parameter("n_moves", "moves per particle and trial", 1, limits=(0, 100))
-LIKELIHOOD = Parameter(
-    "likelihood",
-    "sequential conditions on earlier responses; marginal is a pseudo-likelihood",
-    "sequential",
-    choices=("sequential", "marginal"),
-)
+N_MOVES = Parameter(
+    "n_moves", "mean number of moves per particle and trial", 1.0, (0.02, 4.0),
+    free=False, limits=(0.0, 100.0), log=True, prior=(1.0, 1.2),
+)  # fmt: skip
+FORGETTING = Parameter(
+    "forgetting", "share of every leaf's counts that is lost on each trial", 0.0, (0.0, 0.9),
+    free=False, limits=(0.0, 0.99), usual=(0.02, 0.2), log=True, offset=0.01, prior=(0.05, 1.5),
+)  # fmt: skip
 COMMON = (*TREE_PARAMETERS, DETERMINISM, LAPSE, LIKELIHOOD)
+HABITS = (FORGETTING, replace(REPETITION, free=False))
 
 
-def learners_for(n_particles: int, effort: float) -> int:
-    """Learners with more particles are more alike, so fewer are needed. Whole vectors of 16."""
-    return 16 * max(1, round(effort * 64 / n_particles**0.75))
-
-
-def _rule(values: Values, n_trials: int) -> Rule:
-    return Rule(*(np.full(n_trials, values[name], f32) for name in Rule._fields))
-
-
-def _runs(
-    problems: list[Problem], values: Values, n_learners: int, rng: np.random.Generator, keep: bool
-) -> Iterator[tuple[History, Floats, Rule]]:
-    """Run the filter over each problem in turn, keeping its whole history or not."""
-    whole, start = _rule(values, sum(len(problem.label) for problem in problems)), 0
-    n_particles, sequential = int(values["n_particles"]), values["likelihood"] == "sequential"
-    for problem in problems:
-        store = (
-            table.build(problem, values)
-            if table.suits(problem)
-            else forest.build(problem, values, n_particles * n_learners)
-        )
-        learner = Learner(
-            n_particles,
-            SCHEMES.index(values["resampling"]),
-            int(values["n_moves"]),
-            root_probabilities(values, len(problem.binary)),
-        )
-        end = start + len(problem.label)
-        rule, start = Rule(whole.determinism[start:end], whole.lapse[start:end]), end
-        history = History.empty(len(problem.label) if keep else 1, n_learners)
-        found = run_filter(store, problem, learner, rule, history, sequential, draw_key(rng))
-        yield history, found, rule
-
-
-def response_probabilities(
-    problems: list[Problem], values: Values, n_learners: int, rng: np.random.Generator
-) -> Floats:
-    """See `run_filter`."""
-    return np.concatenate([run[1] for run in _runs(problems, values, n_learners, rng, keep=False)])
-
-
-def _answered(problems: list[Problem]) -> NDArray[np.bool_]:
-    return np.concatenate([problem.response for problem in problems]) != ABSENT
-
-
-class ParticleFilter(SimulatedModel):
+class ParticleFilter(HiddenLearner):
     name = "particle_filter"
-    task = "category"
     summary = "Bayesian classification trees, learned with L particles"
     citation = (
         "Lloyd, K., Sanborn, A. N., Leslie, D., & Lewandowsky, S. (2017). Why does higher working "
         "memory capacity help you learn? Proceedings of the 39th Annual Conference of the "
         "Cognitive Science Society."
     )
-    parameters: ClassVar[tuple[Parameter, ...]] = (N_PARTICLES, *COMMON, RESAMPLING, N_MOVES)
-    version = 2
-    min_effort, max_effort = 0.3, 16.0
-    steered = True
-    # What an ablation holds constant, out of the reach of the user's settings.
-    constants: ClassVar[Values] = {}
-
-    def prepare(self, table: pd.DataFrame) -> list[Problem]:
-        return sequence.prepare(table)
+    departures = "The paper matches probabilities and has no likelihood; both of these are ours."
+    parameters: ClassVar[tuple[Parameter, ...]] = (
+        N_PARTICLES,
+        *COMMON,
+        RESAMPLING,
+        N_MOVES,
+        *HABITS,
+    )
+    version = 3
 
     def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
         return LEAF_PRIOR_REGIONS
 
-    def likelihood_kind(self, values: Values) -> LikelihoodKind:
-        return values["likelihood"]
+    def plan(self, problem: Problem) -> Plan:
+        return table.plan(problem) if table.suits(problem) else forest.plan(problem)
 
-    def readout_parameters(self, values: Values) -> frozenset[str]:
-        return frozenset(Rule._fields)
+    def learn(
+        self,
+        problem: Problem,
+        plan: Plan,
+        values: Values,
+        learners: Learners,
+        key: np.uint64,
+        trail: Trail = _NO_TRAIL,
+    ) -> None:
+        settings = Settings(
+            int(values["n_particles"]),
+            SCHEMES.index(values["resampling"]),
+            float(values["n_moves"]),
+            root_probabilities(values, len(problem.n_values)),
+        )
+        store = (
+            table.build(problem, plan, values)
+            if isinstance(plan, table.Plan)
+            else forest.build(problem, plan, values, settings.n_particles * len(learners.weight))
+        )
+        run_filter(store, problem, settings, learners, trail, key)
 
-    def _plan(self, values: Values, effort: float) -> tuple[Values, int]:
-        values = {**values, **self.constants}
-        if values["n_moves"] == 0:
-            effort *= 2  # a learner that starts without the right tree can never find it
-        return values, learners_for(values["n_particles"], effort)
+    def strategies(
+        self, data: Prepared, draws: Sequence[Values], rng: np.random.Generator, reading: Reading
+    ) -> pd.DataFrame:
+        """Each run is made twice on one key: to find who explains the person, and to watch them."""
+        trails: list[list[np.ndarray]] = [[] for _ in data.plans]
+        for values in ({**draw, **self.constants} for draw in draws):
+            n = self.n_learners(values, 1.0)
+            for (problem, plan, rule), found in zip(
+                self.problems(data, values), trails, strict=True
+            ):
+                key, first = (
+                    draw_key(rng),
+                    new_learners(problem, rule, n, SEQUENTIAL, len(problem.label)),
+                )
+                self.learn(problem, plan, values, first, key)
+                trail = Trail.of(lineages(first, N_LINES, rng))
+                self.learn(
+                    problem, plan, values, new_learners(problem, rule, n, SEQUENTIAL), key, trail
+                )
+                found.append(
+                    trail.trees[..., : trail.trees.any(axis=(0, 1)).nonzero()[0][-1] + 1].copy()
+                )
+        parts = zip(data.trials.problems, data.trials.codings, trails, strict=True)
+        rules = pd.concat([describe_rules(*part, reading) for part in parts], ignore_index=True)
+        uses = [name.replace("feature_", "uses_", 1) for name in data.trials.features]
+        return rules.reindex(columns=[*uses, "rule", "p_rule"]).fillna(0)
 
-    def run(
-        self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
-    ) -> Callable[[Values], Floats]:
-        sequential, answered = values["likelihood"] == "sequential", _answered(data)
-        runs = _runs(data, *self._plan(values, effort), rng, keep=True)
-        drawn = [draw_lineages(*run, sequential, draw_key(rng)) for run in runs]
-        lineages = Lineages(*map(np.concatenate, zip(*drawn, strict=True)))
-        afresh = np.full(len(answered), not sequential)
-        afresh[np.cumsum([len(problem.label) for problem in data[:-1]], dtype=int)] = True
-        return lambda now: np.log(replay(lineages, _rule(now, len(answered)), answered, afresh))
 
-    def run_once(
-        self, data: list[Problem], values: Values, rng: np.random.Generator, effort: float
-    ) -> Floats:
-        probability = response_probabilities(data, *self._plan(values, effort), rng)
-        return np.where(_answered(data), np.log(probability), 0.0)
-
-    def expect(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:
-        unanswered = [p._replace(response=np.full_like(p.response, ABSENT)) for p in data]
-        return response_probabilities(unanswered, {**values, **self.constants}, 1, rng)
-
-    def simulate(self, data: list[Problem], values: Values, rng: np.random.Generator) -> Floats:
-        probability = self.expect(data, values, rng)
-        return (rng.random(len(probability)) < probability).astype(float)
+class ForgetfulFilter(ParticleFilter):
+    name = "forgetful_filter"
+    summary = "The particle filter with fading memory, and a habit of repeating responses"
+    departures = (
+        "We added the response rule, the likelihood, forgetting, and a tendency to repeat the last "
+        "response to a stimulus."
+    )
+    parameters = (
+        *ParticleFilter.parameters[: -len(HABITS)],
+        *(replace(habit, free=True, default=0.05) for habit in HABITS),
+    )
+    variant_of = ParticleFilter.name
 
 
 class SingleParticle(ParticleFilter):
     name = "single_particle"
     summary = "The filter with one hypothesis at a time"
-    parameters = (*COMMON, N_MOVES)
+    parameters = (*COMMON, N_MOVES, *HABITS)
     constants: ClassVar[Values] = {"n_particles": 1, "resampling": "none"}
 
 
@@ -169,7 +168,7 @@ class NoResampling(ParticleFilter):
     name = "no_resampling"
     by_default = False
     summary = "The filter with weights that accumulate, and no resampling"
-    parameters = (N_PARTICLES, *COMMON, N_MOVES)
+    parameters = (N_PARTICLES, *COMMON, N_MOVES, *HABITS)
     constants: ClassVar[Values] = {"resampling": "none"}
 
 
@@ -177,5 +176,5 @@ class NoRejuvenation(ParticleFilter):
     name = "no_rejuvenation"
     by_default = False
     summary = "The filter with no moves: only the first L hypotheses are ever considered"
-    parameters = (N_PARTICLES, *COMMON, RESAMPLING)
+    parameters = (N_PARTICLES, *COMMON, RESAMPLING, *HABITS)
     constants: ClassVar[Values] = {"n_moves": 0}

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from fitwm.models.category.sequence import ABSENT
-from fitwm.models.contract import Floats, Parameter, Values
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Parameter, Values
 
 
 def _instructed(table: pd.DataFrame) -> bool:
@@ -14,11 +15,12 @@ def _instructed(table: pd.DataFrame) -> bool:
 TREE_PARAMETERS = (
     Parameter(
         "leaf_prior",
-        "a0 = b0 of each leaf's Beta prior; larger values learn more slowly",
+        "each label's count in a leaf's Dirichlet prior; larger values learn more slowly",
         1.0,
         (0.01, 1000.0),
         limits=(1e-4, 1e4),
         usual=(0.2, 3.0),
+        prior=(1.0, 2.0),
         log=True,
     ),
     Parameter(
@@ -55,13 +57,14 @@ LEAF_PRIOR_REGIONS = [{"leaf_prior": (0.0, 3.0)}, {"leaf_prior": (3.0, np.inf)}]
 
 def split_probabilities(values: Values, n_depths: int) -> Floats:
     """Eq. 2, for each depth. A node with no feature left is a leaf whatever its depth."""
-    return values["split_alpha"] / (1.0 + np.arange(n_depths)) ** values["split_beta"]
+    return values["split_alpha"] / np.power.outer(1.0 + np.arange(n_depths), values["split_beta"])
 
 
 def root_probabilities(values: Values, n_features: int) -> Floats:
     """Eqs. 3 and 5: instruction x root feature. Row `ABSENT` is for no instruction."""
-    table = np.full((n_features + 1, n_features), 1 / max(n_features, 1))
+    bias = values["instruction_bias"]
+    table = np.full((n_features + 1, n_features, *np.shape(bias)), 1 / max(n_features, 1))
     if n_features > 1:
-        bias = values["instruction_bias"]
-        table[:ABSENT] = np.where(np.eye(n_features), bias, (1 - bias) / (n_features - 1))
+        table[:ABSENT] = (1 - bias) / (n_features - 1)
+        table[np.diag_indices(n_features)] = bias
     return table

@@ -11,11 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitwm.models.category.particles.prior import split_probabilities
-from fitwm.models.category.sequence import ABSENT, Problem
-from fitwm.models.compiled import bare_step
-from fitwm.models.contract import Floats, Values
-from fitwm.models.kernel_math import (
+from fitwm.compiled import bare_step
+from fitwm.kernel_math import (
     STRIDE,
     f32,
     first_above,
@@ -25,6 +22,11 @@ from fitwm.models.kernel_math import (
     random_bits,
     u64,
 )
+from fitwm.models.category.particles.leaves import Leaves, leaves_for, likeliest, log_marginal
+from fitwm.models.category.particles.prior import split_probabilities
+from fitwm.models.category.sequence import ABSENT, Problem
+from fitwm.models.contract import Floats
+from fitwm.models.parameters import Values
 
 MAX_FEATURES = 3  # four would give 238,145 trees
 GROW, PRUNE, CHANGE = range(3)
@@ -36,15 +38,22 @@ Tree = Any
 Path = tuple[tuple[int, int], ...]  # (feature, side) from the root down
 
 
-class TreeTable(NamedTuple):
-    cumulative_prior: Floats
-    n_choices: NDArray[np.uint8]  # tree x move: how many (node, option) pairs there are
-    proposal: NDArray[np.uint8]  # tree x move x node x option
-    log_ratio: NDArray[np.float32]  # the same shape: the prior and proposal terms of the ratio
+class Plan(NamedTuple):
     cell: NDArray[np.uint8]  # stimulus x tree: the cell of the leaf that holds the stimulus
     holds: NDArray[np.bool_]  # stimulus x cell
-    counts: Floats  # cell x label, starting from the leaf prior
-    log_lik: NDArray[np.float32]  # each tree's, up to a constant
+    leaves: NDArray[np.float32]  # cell x tree: 1 for the tree's leaves
+    preorder: NDArray[np.int32]  # tree x node: a split's cut, or -1 less a leaf's cell
+    n_choices: NDArray[np.uint8]  # tree x move: how many (node, option) pairs there are
+    proposal: NDArray[np.uint8]  # tree x move x node x option
+
+
+class TreeTable(NamedTuple):
+    plan: Plan
+    leaf: Leaves
+    cumulative_prior: Floats
+    log_ratio: NDArray[np.float32]  # like `proposal`: the prior and proposal terms of the ratio
+    counts: NDArray[np.float32]  # cell x label
+    log_lik: NDArray[np.float32]  # each tree's
     cell_belief: NDArray[np.float32]
     belief: NDArray[np.float32]  # each tree's, about the current stimulus
     kinds: NDArray[np.uint32]  # the random draws for one batch of moves
@@ -53,28 +62,34 @@ class TreeTable(NamedTuple):
 
 
 def suits(problem: Problem) -> bool:
-    few_binary = 0 < len(problem.binary) <= MAX_FEATURES and problem.binary.all()
+    few_binary = 0 < len(problem.n_values) <= MAX_FEATURES and (problem.n_values == 2).all()
     return bool(few_binary and (problem.instruction == ABSENT).all())
 
 
-def build(problem: Problem, values: Values) -> TreeTable:
-    n_features = len(problem.binary)
-    n_nodes, proposal = _proposals(n_features)
-    split = tuple(split_probabilities(values, n_features))
-    prior, log_ratio = _prior_and_ratios(split)
-    cell, holds = _cells(n_features)
+def plan(problem: Problem) -> Plan:
+    n_features = len(problem.n_values)
+    (n_nodes, proposal), (cell, holds, leaves, preorder) = (
+        _proposals(n_features),
+        _cells(n_features),
+    )
     corners = (problem.stimuli @ 2 ** np.arange(n_features)).astype(int)
+    n_choices = n_nodes.ravel() * np.uint8(OPTIONS)
+    return Plan(cell[corners], holds[corners], leaves, preorder, n_choices, proposal.ravel())
+
+
+def build(problem: Problem, plan: Plan, values: Values) -> TreeTable:
+    split = tuple(split_probabilities(values, len(problem.n_values)))
+    cumulative_prior, log_ratio = _prior_and_ratios(split)
+    n_cells, n_trees = plan.leaves.shape
     return TreeTable(
-        np.cumsum(prior),
-        n_nodes.ravel() * np.uint8(OPTIONS),
-        proposal.ravel(),
-        log_ratio.ravel(),
-        cell[corners],
-        holds[corners],
-        np.full((holds.shape[1], 2), float(values["leaf_prior"])),
-        np.zeros(len(prior), f32),
-        np.zeros(holds.shape[1], f32),
-        np.zeros(len(prior), f32),
+        plan,
+        leaves_for(problem, values),
+        cumulative_prior,
+        log_ratio,
+        np.zeros((n_cells, problem.n_labels), f32),
+        np.zeros(n_trees, f32),
+        np.empty(n_cells, f32),
+        np.empty(n_trees, f32),
         np.empty(BATCH, np.uint32),
         np.empty(BATCH, np.uint32),
         np.empty(BATCH, f32),
@@ -145,7 +160,7 @@ def _prior(tree: Tree, split: tuple[float, ...]) -> float:
 
 @lru_cache(maxsize=4)
 def _prior_and_ratios(split: tuple[float, ...]) -> tuple[Floats, NDArray[np.float32]]:
-    """The Metropolis-Hastings ratio, less the likelihood. A deep prune has no reverse: -inf."""
+    """The cumulative prior, and the moves' ratios less the likelihood. A deep prune's is -inf."""
     prior = np.array([_prior(tree, split) for tree in all_trees(tuple(range(len(split))))])
     n_nodes, proposal = _proposals(len(split))
     source = np.broadcast_to(np.arange(len(prior))[:, None, None, None], proposal.shape)
@@ -153,22 +168,30 @@ def _prior_and_ratios(split: tuple[float, ...]) -> tuple[Floats, NDArray[np.floa
     flow = np.zeros((len(prior), len(prior)))
     np.add.at(flow, (source, proposal), prior[source] * chance[..., None])
     with np.errstate(divide="ignore", invalid="ignore"):
-        return prior, np.log(flow[proposal, source] / flow[source, proposal]).astype(f32)
+        ratios = np.log(flow[proposal, source] / flow[source, proposal])
+    return prior.cumsum(), ratios.astype(f32).ravel()
 
 
 @cache
-def _cells(n_features: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """A cell's base-3 digits say, for each feature: either value, 0, or 1."""
+def _cells(n_features: int) -> tuple[NDArray[Any], ...]:
+    """The first four fields of a `Plan`. A cell's base-3 digits say: either value, 0, or 1."""
     trees = all_trees(tuple(range(n_features)))
     cell = np.zeros((2**n_features, len(trees)), np.uint8)
-    holds = np.zeros((2**n_features, 3**n_features), bool)
-    for corner, (index, tree) in product(range(2**n_features), enumerate(trees)):
-        while tree is not None:
-            side = corner >> tree[0] & 1
-            cell[corner, index] += (1 + side) * 3 ** tree[0]
-            tree = tree[1 + side]
-        holds[corner, cell[corner, index]] = True
-    return cell, holds
+    holds, leaves = (
+        np.zeros((2**n_features, 3**n_features), bool),
+        np.zeros((3**n_features, len(trees)), f32),
+    )
+    preorder = np.zeros((len(trees), 2 * NODES - 1), np.int32)
+    for index, tree in enumerate(trees):
+        for at, (path, node) in enumerate(_nodes(tree)):
+            own = sum((1 + side) * 3**feature for feature, side in path)
+            preorder[index, at] = -1 - own if node is None else 2 * node[0] + 1
+            if node is None:
+                inside = [
+                    all(corner >> j & 1 == side for j, side in path) for corner in range(len(cell))
+                ]
+                cell[inside, index], holds[inside, own], leaves[own, index] = own, True, 1
+    return cell, holds, leaves, preorder
 
 
 @bare_step
@@ -180,37 +203,43 @@ def draw(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.
 
 @bare_step
 def predict(
-    table: TreeTable, trees: NDArray[np.uint32], stimulus: int, belief: NDArray[np.float32]
+    table: TreeTable, trees: NDArray[np.uint32], stimulus: int, beliefs: NDArray[np.float32]
 ) -> None:
-    """Eq. 11: each particle's probability that the label is 1."""
-    for cell in range(len(table.counts)):
-        zeros, ones = f32(table.counts[cell, 0]), f32(table.counts[cell, 1])
-        table.cell_belief[cell] = ones / (zeros + ones)
-    for tree in range(len(table.belief)):
-        table.belief[tree] = table.cell_belief[table.cell[stimulus, tree]]
-    for i in range(len(trees)):
-        belief[i] = table.belief[trees[i]]
+    """Eq. 11: each particle's probability of each label but the last."""
+    counts, prior, cells = table.counts, table.leaf.prior, table.plan.cell[stimulus]
+    for label in range(len(beliefs)):
+        for cell in range(len(counts)):
+            total = f32(0)
+            for k in range(counts.shape[1]):
+                total += counts[cell, k] + prior
+            table.cell_belief[cell] = (counts[cell, label] + prior) / total
+        for tree in range(len(table.belief)):
+            table.belief[tree] = table.cell_belief[cells[tree]]
+        belief = beliefs[label]
+        for i in range(len(trees)):
+            belief[i] = table.belief[trees[i]]
 
 
 @bare_step
 def observe(table: TreeTable, stimulus: int, label: int) -> None:
-    """Eq. 7, one trial at a time. Keeping the best tree near 0 preserves single precision."""
-    # No log-likelihood is above 0, so the best has the least bits; that search vectorises.
-    least = np.uint32(0xFFFFFFFF)
-    for tree in range(len(table.belief)):
-        least = min(least, f32(table.log_lik[tree]).view(np.uint32))
-    best = np.uint32(least).view(f32)
-    for tree in range(len(table.belief)):
-        p = table.belief[tree] if label == 1 else f32(1) - table.belief[tree]
-        table.log_lik[tree] = min(table.log_lik[tree] - best + log32(max(p, f32(1e-8))), f32(0))
-    for cell in range(len(table.counts)):
-        table.counts[cell, label] += table.holds[stimulus, cell]
+    """Fade the counts, add the label, and work out Eq. 7 for every tree."""
+    counts, log_lik = table.counts, table.log_lik
+    log_lik[:] = 0
+    for cell in range(len(counts)):
+        for k in range(counts.shape[1]):
+            counts[cell, k] = max(counts[cell, k] * table.leaf.retention, f32(1e-20))
+        counts[cell, label] += table.plan.holds[stimulus, cell]
+        own, leaves = log_marginal(table.leaf, counts[cell], f32(1)), table.plan.leaves[cell]
+        for tree in range(len(log_lik)):
+            log_lik[tree] += own * leaves[tree]
 
 
 @bare_step
-def move(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.uint64) -> None:
-    """One Metropolis-Hastings move for each particle."""
-    n_choices, proposal = table.n_choices, table.proposal
+def move(
+    table: TreeTable, trees: NDArray[np.uint32], instruction: int, chance: float, key: np.uint64
+) -> None:
+    """One Metropolis-Hastings move for each particle, with this chance."""
+    n_choices, proposal = table.plan.n_choices, table.plan.proposal
     log_ratio, log_lik = table.log_ratio, table.log_lik
     kinds, fractions, hurdles = table.kinds, table.fractions, table.hurdles
     for start in range(0, len(trees), BATCH):
@@ -219,7 +248,8 @@ def move(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.
         for i in range(len(batch)):
             bits = random_bits(key + u64(start + i) * STRIDE)
             kinds[i], fractions[i] = low_index(bits, 3), bits * u64(3)
-            hurdles[i] = log32(high_uniform(bits))
+            u = high_uniform(bits) * f32(1 / chance)
+            hurdles[i] = log32(u) if u < 1 else f32(1e30)
         for i in range(len(batch)):
             tree = batch[i]
             row = u64(tree) * u64(3) + u64(kinds[i])
@@ -233,3 +263,12 @@ def move(table: TreeTable, trees: NDArray[np.uint32], instruction: int, key: np.
 def root_feature(table: TreeTable, tree: int) -> int:
     """Never asked: problems with instructions use the general trees."""
     return ABSENT
+
+
+@bare_step
+def write(table: TreeTable, tree: int, out: NDArray[np.int32]) -> None:
+    """See `filter.Trail`."""
+    for at, node in enumerate(table.plan.preorder[tree]):
+        out[at] = (
+            node if node >= 0 else -1 - likeliest(table.counts[-1 - node], table.counts.shape[1])
+        )

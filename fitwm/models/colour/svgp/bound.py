@@ -11,10 +11,10 @@ slope of K_zx in z less the part that the present inducing points can already ex
 
 from typing import NamedTuple
 
+from fitwm.compiled import kernel, step
 from fitwm.models.colour.svgp import matrices
-from fitwm.models.colour.svgp.lanes import LOG2_E, LaneArray, Lanes, cos_sin, empty_lanes, exp2
 from fitwm.models.colour.svgp.simulation import JITTER
-from fitwm.models.compiled import kernel, step
+from fitwm.models.lanes import LOG2_E, LaneArray, Lanes, cos_sin, empty_lanes, exp2
 
 
 class Basis(NamedTuple):

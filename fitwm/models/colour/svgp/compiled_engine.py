@@ -7,17 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitwm.compiled import kernel, step
 from fitwm.models.colour.svgp import bound, matrices
 from fitwm.models.colour.svgp.bound import Basis, Posterior, Projection
-from fitwm.models.colour.svgp.lanes import (
-    LOG2_E,
-    LaneArray,
-    Lanes,
-    as_lanes,
-    cos_sin,
-    empty_lanes,
-    exp2,
-)
 from fitwm.models.colour.svgp.simulation import (
     ADAM_DECAYS,
     ADAM_EPSILON,
@@ -27,7 +19,15 @@ from fitwm.models.colour.svgp.simulation import (
     Memory,
     Settings,
 )
-from fitwm.models.compiled import kernel, step
+from fitwm.models.lanes import (
+    LOG2_E,
+    LaneArray,
+    Lanes,
+    as_lanes,
+    cos_sin,
+    empty_lanes,
+    exp2,
+)
 
 
 class _Samples(NamedTuple):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fitwm.models.colour.svgp.lanes import LaneArray, Lanes
-from fitwm.models.compiled import step
+from fitwm.compiled import step
+from fitwm.models.lanes import LaneArray, Lanes
 
 
 @step

@@ -24,7 +24,6 @@ from fitwm.models.colour.recalls import (
 )
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.displays import Group, group_displays
-from fitwm.models.colour.svgp.lanes import N_LANES
 from fitwm.models.colour.svgp.parameters import (
     ADAPTATION,
     CAPACITY,
@@ -42,7 +41,9 @@ from fitwm.models.colour.svgp.recall import (
     response_density,
 )
 from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
-from fitwm.models.contract import Floats, Parameter, SimulatedModel, Values, defaults
+from fitwm.models.contract import Floats, SimulatedModel
+from fitwm.models.lanes import N_LANES
+from fitwm.models.parameters import Parameter, Values, defaults
 from fitwm.tasks.colour.columns import wrap
 
 Engine = Callable[[Displays, Draws, Settings], Memory]

@@ -4,7 +4,7 @@ import pandas as pd
 
 from fitwm.limits import MAX_INDUCING_POINTS
 from fitwm.models.colour.recalls import has_cue, has_locations, has_non_targets
-from fitwm.models.contract import Bounds, Parameter
+from fitwm.models.parameters import Bounds, Parameter
 
 
 def _strength_varies(table: pd.DataFrame) -> bool:

@@ -13,9 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitwm.compiled import kernel, step
 from fitwm.models.colour.recalls import Indices
 from fitwm.models.colour.svgp.bound import similarity
-from fitwm.models.colour.svgp.lanes import (
+from fitwm.models.colour.svgp.simulation import Memory, Singles
+from fitwm.models.contract import Floats
+from fitwm.models.lanes import (
     LOG2_E,
     N_LANES,
     LaneArray,
@@ -23,11 +26,9 @@ from fitwm.models.colour.svgp.lanes import (
     cos_sin,
     empty_lanes,
     exp2,
+    log2,
     sum_lanes,
 )
-from fitwm.models.colour.svgp.simulation import Memory, Singles
-from fitwm.models.compiled import kernel, step
-from fitwm.models.contract import Floats
 
 _WEAKEST = 1e-6
 _FINEST = 1024
@@ -115,11 +116,11 @@ def _normalise(all_memory: Memory, rule: Rule, workspace: _Workspace, out: Densi
         _locate(memory.inducing[block], work)
         for item in range(scale.shape[1]):
             strength = max(memory.strength[block, item], _WEAKEST)
-            certainty = exp2(rule.certainty_power * LOG2_E * np.log(strength / rule.reference))
+            certainty = exp2(rule.certainty_power * log2(strength / rule.reference))
             scale[block, item] = rule.gain * LOG2_E * certainty / strength
         spacing = _integrate(memory.coefficients[block], scale[block], rule.kernel_kappa, work)
         for item in range(scale.shape[1]):
-            offset[block, item] = work.peak[item] + LOG2_E * np.log(work.total[item] * spacing)
+            offset[block, item] = work.peak[item] + log2(work.total[item] * spacing)
 
 
 @kernel

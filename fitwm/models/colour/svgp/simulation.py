@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from fitwm.models.colour.svgp.lanes import N_LANES
+from fitwm.models.lanes import N_LANES
 
 Singles = NDArray[np.float32]
 

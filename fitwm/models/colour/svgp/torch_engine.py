@@ -13,7 +13,6 @@ from gpytorch.distributions import MultivariateNormal
 from gpytorch.variational import CholeskyVariationalDistribution, VariationalStrategy
 from torch import Tensor
 
-from fitwm.models.colour.svgp.lanes import N_LANES
 from fitwm.models.colour.svgp.simulation import (
     ADAM_DECAYS,
     ADAM_EPSILON,
@@ -23,6 +22,7 @@ from fitwm.models.colour.svgp.simulation import (
     Memory,
     Settings,
 )
+from fitwm.models.lanes import N_LANES
 
 # Numbers in a batch's largest tensor. Autograd holds a few dozen of that size.
 _BATCH_SIZE = {"cpu": 2**19, "cuda": 2**24}

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitwm.models.compiled import bare_step, step
-from fitwm.models.kernel_math import STRIDE, f32, high_uniform, i64, low_index, random_bits, u64
+from fitwm.compiled import bare_step, step
+from fitwm.kernel_math import STRIDE, f32, high_uniform, i64, low_index, random_bits, u64
 
 SCHEMES = ("multinomial", "systematic", "none")
 MULTINOMIAL, SYSTEMATIC, NONE = range(3)
@@ -26,8 +26,8 @@ class Particles(NamedTuple):
     every_tree: Numbers
     weights: Weights
     every_weight: Weights
-    beliefs: Weights  # spare once the weights have been updated
-    every_belief: Weights
+    spare: Weights
+    every_spare: Weights
     former: Numbers  # the trees as they were before resampling
     every_former: Numbers
     queues: Numbers  # three spare rows
@@ -37,14 +37,14 @@ class Particles(NamedTuple):
 def new_particles(n_particles: int, n_learners: int) -> Particles:
     shape = (n_particles, n_learners)
     trees, former = np.empty(shape, np.uint32), np.empty(shape, np.uint32)
-    weights, beliefs = np.ones(shape, f32), np.empty(shape, f32)
+    weights, spare = np.ones(shape, f32), np.empty(shape, f32)
     return Particles(
         trees,
         trees.ravel(),
         weights,
         weights.ravel(),
-        beliefs,
-        beliefs.ravel(),
+        spare,
+        spare.ravel(),
         former,
         former.ravel(),
         np.empty((3, trees.size), np.uint32),
@@ -102,10 +102,10 @@ def _systematic(particles: Particles, key: np.uint64) -> None:
 @bare_step
 def _multinomial_by_scanning(particles: Particles, key: np.uint64) -> None:
     trees, former = particles.trees, particles.former
-    totals, points = particles.weights, particles.beliefs
+    totals, points = particles.weights, particles.spare
     n_particles, n_learners = trees.shape
     for slot in range(trees.size):
-        particles.every_belief[slot] = high_uniform(random_bits(key + u64(slot) * STRIDE))
+        particles.every_spare[slot] = high_uniform(random_bits(key + u64(slot) * STRIDE))
     for particle in range(1, n_particles):
         for learner in range(n_learners):
             totals[particle, learner] += totals[particle - 1, learner]
@@ -125,7 +125,7 @@ def _multinomial_by_rejection(particles: Particles, key: np.uint64) -> None:
     """Most draws succeed at once."""
     n_particles, n_learners = particles.trees.shape
     trees, former = particles.every_tree, particles.every_former
-    weights, hurdles = particles.every_weight, particles.every_belief
+    weights, hurdles = particles.every_weight, particles.every_spare
     pending, owners, picks = particles.queues[0], particles.queues[1], particles.queues[2]
     for particle in range(n_particles):
         for learner in range(n_learners):
@@ -149,14 +149,14 @@ def _multinomial_by_rejection(particles: Particles, key: np.uint64) -> None:
 
 
 @bare_step
-def inherit(particles: Particles, parent: Numbers) -> None:
-    """Learner n becomes a copy of learner `parent[n]`."""
+def inherit(particles: Particles, ancestors: Numbers) -> None:
+    """Learner n becomes a copy of learner `ancestors[n]`."""
     _copy(particles.every_tree, particles.every_former)
-    _copy(particles.every_weight, particles.every_belief)
+    _copy(particles.every_weight, particles.every_spare)
     for particle in range(len(particles.trees)):
-        for learner, source in enumerate(parent):
+        for learner, source in enumerate(ancestors):
             particles.trees[particle, learner] = particles.former[particle, source]
-            particles.weights[particle, learner] = particles.beliefs[particle, source]
+            particles.weights[particle, learner] = particles.spare[particle, source]
 
 
 @bare_step

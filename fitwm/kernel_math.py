@@ -7,7 +7,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fitwm.models.compiled import bare_step, step
+from fitwm.compiled import bare_step, step
 
 f32 = np.float32
 u64 = np.uint64

@@ -1,4 +1,4 @@
-"""A numba number type that holds one float32 for each of 16 simulations.
+"""A numba number type that holds one float32 for each of 16 simulations, draws or clusters.
 
 A kernel written with it reads like the algebra of one simulation, and compiles to SIMD
 instructions on any processor. numba's own vectoriser cannot do this for the short, nested loops
@@ -24,7 +24,7 @@ from numba.extending import (
     type_callable,
 )
 
-from fitwm.models.compiled import step
+from fitwm.compiled import step
 
 N_LANES = 16
 LOG2_E = 1 / math.log(2)
@@ -44,7 +44,7 @@ class _LanesType(types.Type):
     """A plain number converts to it, by standing in every lane."""
 
     def can_convert_from(self, context: Any, other: types.Type) -> Conversion | None:
-        return Conversion.safe if isinstance(other, types.Float | types.Integer) else None
+        return Conversion.safe if isinstance(other, types.Number | types.Boolean) else None
 
 
 _lanes = _LanesType("lanes")
@@ -56,6 +56,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
+@lower_cast(types.Boolean, _LanesType)
 @lower_cast(types.Number, _LanesType)
 def _broadcast(context: Any, builder: Any, source: Any, _: Any, number: Any) -> ir.Value:
     single = context.cast(builder, number, source, types.float32)
@@ -96,7 +97,12 @@ for _name, _llvm in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fd
     _define(getattr(operator, f"i{_name}"), 2, _instruction(_llvm))
 _define(operator.neg, 1, _instruction("fneg"))
 _define(max, 2, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-for _function in np.sqrt, np.rint, np.log, np.fabs:
+_define(min, 2, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+# A comparison gives 1 or 0 in each lane, to multiply by.
+_define(
+    operator.gt, 2, lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), _VECTOR)
+)
+for _function in np.sqrt, np.rint, np.fabs:
     _define(_function, 1, _llvm_function(_function.__name__))
 
 
@@ -109,6 +115,22 @@ def _times_power_of_two(typing_context: Any, value: Any, whole: Any) -> Any:
         )
 
     return _lanes(_lanes, _lanes), emit
+
+
+@_intrinsic
+def _power_of_two_near(typing_context: Any, value: Any) -> Any:
+    """The whole number n for which value / 2^n lies between sqrt(1/2) and sqrt(2)."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> ir.Value:
+        bits = builder.sub(builder.bitcast(values[0], _INTEGERS), _INTEGERS([0x3F3504F3] * N_LANES))
+        return builder.sitofp(builder.ashr(bits, _INTEGERS([23] * N_LANES)), _VECTOR)
+
+    return _lanes(_lanes), emit
+
+
+@_intrinsic
+def in_lanes(typing_context: Any, number: Any) -> Any:
+    return _lanes(_lanes), lambda context, builder, _, values: values[0]
 
 
 @_intrinsic
@@ -180,6 +202,23 @@ def exp2(x: Lanes) -> Lanes:
     r = x - whole
     tail = 5.550327227e-2 + r * (9.676031918e-3 + r * 1.340043216e-3)
     return _times_power_of_two(1.0 + r * (0.6931471880 + r * (0.2402210749 + r * tail)), whole)
+
+
+@step
+def log2(x: Lanes) -> Lanes:
+    """To single precision, for a normal positive x."""
+    whole = _power_of_two_near(x)
+    near_one = _times_power_of_two(x, -whole)
+    s = (near_one - 1.0) / (near_one + 1.0)
+    q = s * s
+    return whole + s * (2.8853900818 + q * (0.9617966939 + q * (0.5770780164 + q * 0.4321985832)))
+
+
+def to_lanes(values: Any) -> LaneArray:
+    """Numbers with draws on the first axis, as groups x ... x 16. The last draw fills up its group."""
+    values = np.asarray(values, np.float32)
+    padded = values[np.minimum(np.arange(-(-len(values) // N_LANES) * N_LANES), len(values) - 1)]
+    return np.ascontiguousarray(np.moveaxis(padded.reshape(-1, N_LANES, *values.shape[1:]), 1, -1))
 
 
 @step

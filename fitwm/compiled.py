@@ -29,8 +29,8 @@ BARE: Any = {"forceinline": True, "_nrt": False, **_OPTIONS}
 @cache
 def _cache_folder(source_folder: Path) -> str:
     """numba misses edits to a kernel's callees in other files, so their hash names the folder."""
-    models = Path(__file__).parent
-    folders = [f for f in (source_folder, *source_folder.parents) if f.is_relative_to(models)]
+    package = Path(__file__).parent
+    folders = [f for f in (source_folder, *source_folder.parents) if f.is_relative_to(package)]
     sources = [
         path for folder in folders or [source_folder] for path in sorted(folder.glob("*.py"))
     ]

@@ -1,0 +1,84 @@
+"""A pool of draws as a smooth stand-in for its likelihood.
+
+Separate draws cannot meet a population that is narrower than the gaps between them. So each of a
+few hundred is blurred by a small normal kernel, and pulled in to keep the pool's mean and
+covariance (Liu & West, 2001). Dividing that mixture by the prior it was weighted under gives a
+likelihood whose integral against any normal population has a closed form.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwm.inference.gaussian import Gaussian, effective_size, moments, normalised, resampled
+from fitwm.inference.posterior import Pool
+from fitwm.models.contract import Floats
+
+N_KERNELS = 256
+BLUR = 0.5  # of the variance in Silverman's rule; the population smooths too
+
+
+class Smoothed(NamedTuple):
+    """The likelihood is exp(log_evidence) x mean of Normal(x; centre, kernel) / reference(x)."""
+
+    columns: list[str]
+    centres: Floats
+    kernel: Floats
+    reference: Gaussian
+    log_evidence: float
+    variance: float  # of that log, from Monte Carlo error
+    ess: float
+
+    @property
+    def information(self) -> Floats:
+        """The precision that the responses add, in each column with the others held."""
+        posterior = np.cov(self.centres.T) + self.kernel
+        added = np.linalg.inv(posterior) - np.linalg.inv(self.reference.covariance)
+        return np.maximum(np.diag(added), 0)
+
+    def ess_under(self, prior: Gaussian) -> float:
+        return self.ess * effective_size(self.under(prior)[0]) / N_KERNELS
+
+    def under(self, prior: Gaussian) -> tuple[Floats, Floats, Floats]:
+        """The posterior under another prior: its components' weights, means and covariance."""
+        kernel, reference, new = map(
+            np.linalg.inv, (self.kernel, self.reference.covariance, prior.covariance)
+        )
+        centres = self.centres - prior.mean
+        pulls = centres @ kernel - reference @ (self.reference.mean - prior.mean)
+        covariance = np.linalg.inv(kernel - reference + new)
+        means = pulls @ covariance
+        log_weights = ((means * pulls).sum(axis=1) - (centres @ kernel * centres).sum(axis=1)) / 2
+        return normalised(log_weights), prior.mean + means, covariance
+
+    def draw(self, prior: Gaussian, rng: np.random.Generator, n: int) -> Floats:
+        weights, means, covariance = self.under(prior)
+        blur = Gaussian(0 * prior.mean, covariance).draw(rng, n)
+        return means[rng.permutation(resampled(weights, n, rng.random()))] + blur
+
+
+def smooth(pool: Pool, reference: Gaussian, shared_variance: float = 0.0) -> Smoothed:
+    """`shared_variance` is the error that comes from simulations which many draws had in common."""
+    weights, size = normalised(pool.log_weights(reference)), len(pool.columns)
+    ess, whiten = effective_size(weights), np.linalg.cholesky(reference.covariance)
+    z = np.linalg.solve(whiten, (pool.x - reference.mean).T).T
+    exact = moments(z, weights)
+    variances, axes = np.linalg.eigh(exact.covariance / (1 - 1 / max(ess, 2)))
+    # A few draws cannot show that a posterior is very narrow.
+    variances = np.maximum(variances, 1e-8 if ess > 2 * size else 1e-2 * max(variances.max(), 1e-2))
+    z = (z - exact.mean) @ axes / np.sqrt(variances)
+
+    order = np.argsort(z[:, -1])
+    points = z[order[resampled(weights[order], N_KERNELS)]]
+    points -= points.mean(axis=0)
+    # Resampling adds noise to the moments, which is taken out again.
+    stretch, turn = np.linalg.eigh(points.T @ points / N_KERNELS)
+    points = points @ (turn / np.sqrt(np.maximum(stretch, 0.1))) @ turn.T
+    share = BLUR * (4 / (size + 2) / min(ess, N_KERNELS)) ** (2 / (size + 4))
+    blur = np.minimum(share * variances, 0.5)  # narrower than the reference, to divide by it
+    back = whiten @ axes
+    centres = reference.mean + whiten @ exact.mean + points * np.sqrt(variances - blur) @ back.T
+    variance = max(1 / ess - 1 / len(weights), 0) + shared_variance
+    evidence = pool.log_evidence(reference)
+    centres = centres.astype(np.float32).astype(float)  # as they are stored
+    return Smoothed(pool.columns, centres, back * blur @ back.T, reference, evidence, variance, ess)

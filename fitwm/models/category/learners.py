@@ -1,0 +1,177 @@
+"""The likelihood of a learner with hidden states, by an outer sequential Monte Carlo.
+
+A person is one such learner. Many are simulated on the same feedback, weighted by the person's
+responses so far, and resampled when their weights grow uneven. The marginal likelihood and the
+simulator leave them unweighted. A model's kernel fills in `support`, calls `weigh`, learns, and
+copies each learner's state from its ancestor if `weigh` said so.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fitwm.compiled import bare_step
+from fitwm.kernel_math import draw_key, exp32, f32, high_uniform, log32
+from fitwm.models.category import sequence
+from fitwm.models.category.resampling import Numbers, Weights, systematic_draws
+from fitwm.models.category.response import respond, response_probability
+from fitwm.models.category.sequence import ABSENT, Problem, Sequence
+from fitwm.models.contract import Floats, LikelihoodKind, SimulatedModel
+from fitwm.models.parameters import Parameter, Values
+
+LIKELIHOOD = Parameter(
+    "likelihood",
+    "sequential conditions on earlier responses; marginal is a pseudo-likelihood",
+    "sequential",
+    choices=("sequential", "marginal"),
+)
+SEQUENTIAL, MARGINAL, SIMULATED = range(3)
+RULE = ("determinism", "lapse", "repetition")
+
+
+class Learners(NamedTuple):
+    """With one row of `ancestors`, each resampling overwrites the last."""
+
+    mode: int
+    rule: Weights  # RULE x trial
+    support: Weights  # label x learner, above 0
+    weight: Floats  # to a mean of 1
+    chance: Weights
+    ancestors: Numbers  # trial x learner
+    probability: Floats  # trial x 1: of the response; or if SIMULATED, of each label
+
+
+@bare_step
+def _mean_chance(learners: Learners, trial: int, response: int, last: int) -> float:
+    """Fill in each learner's `chance` of this response, and return their weighted mean."""
+    support, chance, rule = learners.support, learners.chance, learners.rule
+    determinism, lapse, repetition = rule[0, trial], rule[1, trial], rule[2, trial]
+    chance[:] = 0
+    for label in range(len(support)):
+        if label != response:
+            other, given = support[label], support[response]
+            for n in range(len(chance)):
+                chance[n] += exp32(min(determinism * log32(other[n] / given[n]), f32(80)))
+    total = 0.0
+    for n in range(len(chance)):
+        chance[n] = response_probability(chance[n], len(support), lapse, repetition, response, last)
+        total += learners.weight[n] * chance[n]
+    return total / len(chance)
+
+
+@bare_step
+def weigh(learners: Learners, problem: Problem, trial: int, key: np.uint64) -> bool:
+    """Score this trial's response. Return whether the learners were resampled."""
+    response, weight = problem.response[trial], learners.weight
+    if learners.mode == SIMULATED:
+        for label in range(problem.n_labels):
+            learners.probability[trial, label] = _mean_chance(learners, trial, label, ABSENT)
+    if learners.mode == SIMULATED or response == ABSENT:
+        return False
+    mean = max(_mean_chance(learners, trial, response, problem.last_response[trial]), 1e-300)
+    learners.probability[trial, 0] = mean
+    if learners.mode == MARGINAL:
+        return False
+    squares = 0.0
+    for n in range(len(weight)):
+        weight[n] = max(weight[n] * learners.chance[n] / mean, 1e-100)
+        squares += weight[n] ** 2
+    if squares < 2 * len(weight):  # over half are still effective
+        return False
+    systematic_draws(weight, high_uniform(key), learners.ancestors[trial % len(learners.ancestors)])
+    weight[:] = 1
+    return True
+
+
+def new_learners(problem: Problem, rule: Weights, n: int, mode: int, n_rows: int = 1) -> Learners:
+    return Learners(
+        mode,
+        rule,
+        np.empty((problem.n_labels, n), f32),
+        np.ones(n),
+        np.empty(n, f32),
+        np.tile(np.arange(n, dtype=np.uint32), (n_rows, 1)),
+        np.ones((len(problem.label), problem.n_labels if mode == SIMULATED else 1)),
+    )
+
+
+def lineages(learners: Learners, n: int, rng: np.random.Generator) -> NDArray[np.uint32]:
+    """Trial x line: the ancestors of n final learners, drawn by how well they explain the person."""
+    line = np.empty(n, np.uint32)
+    systematic_draws(learners.weight, f32(rng.random()), line)
+    lines = [line := ancestors[line] for ancestors in learners.ancestors[::-1]]
+    return np.array(lines[::-1])
+
+
+class Prepared(NamedTuple):
+    """`plans` are what the model works out once for each problem."""
+
+    trials: Sequence
+    plans: list[Any]
+
+
+class HiddenLearner(SimulatedModel):
+    task = "category"
+    min_effort = 0.1
+    # What a variant holds constant, out of the reach of the user's settings.
+    constants: ClassVar[Values] = {}
+
+    @abstractmethod
+    def plan(self, problem: Problem) -> Any: ...
+
+    @abstractmethod
+    def learn(
+        self, problem: Problem, plan: Any, values: Values, learners: Learners, key: np.uint64
+    ) -> None:
+        """Run the learners through the problem."""
+
+    def n_learners(self, values: Values, effort: float) -> int:
+        """Learners with more particles are more alike, so fewer are needed. Whole vectors of 16."""
+        return 16 * max(1, round(effort * 64 / values.get("n_particles", 1) ** 0.75))
+
+    def prepare(self, table: pd.DataFrame) -> Prepared:
+        trials = sequence.prepare(table)
+        return Prepared(trials, [self.plan(problem) for problem in trials.problems])
+
+    def likelihood_kind(self, values: Values) -> LikelihoodKind:
+        return values["likelihood"]
+
+    def problems(self, data: Prepared, values: Values) -> Iterator[tuple[Problem, Any, Weights]]:
+        """Each problem with its plan and its response rule."""
+        rule = np.empty((len(RULE), len(data.trials.answered)), f32)
+        for row, name in zip(rule, RULE, strict=True):
+            row[:] = values[name]
+        for problem, coding, plan in zip(*data.trials[:2], data.plans, strict=True):
+            yield problem, plan, rule[:, coding.rows].copy()
+
+    def probabilities(
+        self, data: Prepared, values: Values, rng: np.random.Generator, n: int, mode: int
+    ) -> list[Floats]:
+        found = []
+        for problem, plan, rule in self.problems(data, values := {**values, **self.constants}):
+            learners = new_learners(problem, rule, n, mode)
+            self.learn(problem, plan, values, learners, draw_key(rng))
+            found.append(learners.probability)
+        return found
+
+    def run(
+        self, data: Prepared, values: Values, rng: np.random.Generator, effort: float
+    ) -> Callable[[Values], Floats]:
+        n = self.n_learners({**values, **self.constants}, effort)
+        mode = SEQUENTIAL if values["likelihood"] == "sequential" else MARGINAL
+        log_p = np.log(np.concatenate(self.probabilities(data, values, rng, n, mode))[:, 0])
+        return lambda _: log_p
+
+    def simulate(self, data: Prepared, values: Values, rng: np.random.Generator) -> Floats:
+        return respond(
+            data.trials, self.probabilities(data, values, rng, 1, SIMULATED), values, rng
+        )[0]
+
+    def expect(self, data: Prepared, values: Values, rng: np.random.Generator) -> Floats:
+        return respond(
+            data.trials, self.probabilities(data, values, rng, 1, SIMULATED), values, rng
+        )[1]

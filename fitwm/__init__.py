@@ -15,8 +15,8 @@ del models, report
 __version__ = "0.3.0"
 
 _COMMANDS = (
-    *("check", "compare", "context_sensitivity", "datasets", "demo", "fit", "models"),
-    *("read", "recover", "relate", "report"),
+    *("check", "compare", "context_sensitivity", "datasets", "demo", "effects", "fit", "models"),
+    *("predict", "read", "recover", "relate", "reliability", "report", "strategies", "to_arviz"),
 )
 
 __getattr__, __dir__, __all__ = lazy_loader.attach(

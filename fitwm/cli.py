@@ -34,6 +34,11 @@ Texts = list[str] | None
 
 Data = Annotated[str, Argument(metavar="DATA", help="A file, folder, glob or data set name.")]
 Folders = Annotated[list[str], Argument(metavar="DIR...", help="Result folders.")]
+Folder = Annotated[str, Argument(metavar="DIR", help="A result folder.")]
+Only = Annotated[Texts, _option("--model", "M", "Only this model or label.")]
+Drawing = Annotated[Text, _option("--figure", "FILE", "Also draw it: .pdf, .svg or .png.")]
+Participants = Annotated[Texts, _option("--participants", "A,B", "Only these people.")]
+Population = Annotated[Text, _option("--population", "KIND", "correlated or independent.")]
 Out = Annotated[str, _option("--out", "DIR", "The result folder. A rerun resumes it.")]
 Wmc = Annotated[Text, _option("--wmc", "FILE", "Each participant's working-memory scores.")]
 Export = Annotated[Texts, _option("--export", "FILE", "Write .csv .md .tex .html .docx or .xlsx.")]
@@ -70,13 +75,13 @@ TASK_OPTIONS: dict[str, Any] = {
 Likelihood = Annotated[Text, _option("--likelihood", "KIND", "sequential (default) or marginal.")]
 Engine = Annotated[Text, _option("--engine", "NAME", "The SVGP's: compiled (default) or torch.")]
 Ladder = Annotated[Texts, _option("--ladder", "1,2,4", "The capacities to try.")]
-Effort = Annotated[float | None, _option("--effort", "X", "X times as many simulations.")]
+Effort = Annotated[float | None, _option("--effort", "X", "X times as many draws.")]
 Seed = Annotated[int | None, _option("--seed", "N", "The random seed; by default 1.")]
 Jobs = Annotated[int | None, _option("--jobs", "N", "Worker processes; by default all cores.")]
 Scheduler = Annotated[Text, _option("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
 
 Task = Annotated[Text, _option("--task", "NAME", "A built-in design, such as shj or colour.")]
-Like = Annotated[Text, _option("--like", "DATA", "Keep these trials; replace the responses.")]
+Like = Annotated[Text, _option("--like", "DATA|DIR", "Keep these trials, and a fit's population.")]
 People = Annotated[int | None, _option("--n", "N", "How many people to simulate.")]
 Drawn = Annotated[Texts, _option("--set", "NAME=X|LOW:HIGH", "A value, or a range to draw from.")]
 Design = Annotated[
@@ -157,11 +162,16 @@ def fit(
     params: Annotated[
         Texts, _option("--set", "NAME=X|LOW:HIGH", "Fix or free a parameter.")
     ] = None,
+    priors: Annotated[Texts, _option("--prior", "NAME=MEDIAN:SD", "Change a prior.")] = None,
+    population: Population = None,
+    no_population: Annotated[
+        bool, _option("--no-population", None, "Fit each person alone.")
+    ] = False,
     by: Annotated[Texts, _option("--by", "COL", "A separate fit for each level.")] = None,
-    vary: Annotated[Texts, _option("--vary", "NAME=COL", "One value for each level.")] = None,
+    vary: Annotated[Texts, _option("--vary", "NAME=COL,COL", "One value for each cell.")] = None,
     share: Annotated[Texts, _option("--share", "NAME", "One value for everyone.")] = None,
     label: Annotated[Text, _option("--label", "TEXT", "Names this variant of a model.")] = None,
-    participants: Annotated[Texts, _option("--participants", "A,B", "Fit only these.")] = None,
+    participants: Participants = None,
     likelihood: Likelihood = None,
     engine: Engine = None,
     cv: Annotated[bool, _option("--cv", None, "Also score held-out trials.")] = False,
@@ -174,8 +184,7 @@ def fit(
     quiet: Quiet = False,
     **reading: Any,
 ) -> None:
-    """Fit models to each participant, and write a result folder."""
-    cv = cv or folds is not None
+    """Fit models to each participant and to the population, and write a result folder."""
     _finish(_call("fit", locals()), out, quiet)
 
 
@@ -183,38 +192,112 @@ def fit(
 @_reads(TABLE_OPTIONS)
 def relate(
     results: Folders,
-    wmc: Wmc = None,
+    wmc: Annotated[Text, _option("--wmc", "FILE|DIR", "The scores, or another fit.")] = None,
     score: Annotated[Texts, _option("--score", "COL", "By default, every score.")] = None,
     covariates: Annotated[Texts, _option("--covariate", "COL", "Adjust for this column.")] = None,
     group: Annotated[Text, _option("--group", "COL", "Compare this column's levels.")] = None,
     composite: Annotated[bool, _option("--composite", None, "Average the z-scores.")] = False,
+    factor: Annotated[bool, _option("--factor", None, "Use the scores' common factor.")] = False,
+    contrast: Annotated[
+        Texts, _option("--contrast", "A,B", "Compare two parameters' or scores' links.")
+    ] = None,
+    models: Only = None,
     parameter: Annotated[Texts, _option("--parameter", "NAME", "Only this parameter.")] = None,
     method: Annotated[
-        Texts, _option("--method", "NAME", "Only one_step, two_step, pearson or spearman.")
+        Texts, _option("--method", "NAME", "hierarchical, one_step, two_step, pearson or spearman.")
     ] = None,
     export: Export = None,
+    figure: Drawing = None,
     overwrite: Overwrite = False,
     **reading: Any,
 ) -> None:
     """Relate capacity and the other parameters to scores."""
-    print(_console().table_text(_call("relate", locals())))
+    print(_console().links_text(_call("relate", locals()), method))
 
 
 @app.command()
 def compare(
     results: Folders,
-    criterion: Annotated[Text, _option("--criterion", "aic|bic", "By default, aic.")] = None,
+    criterion: Annotated[
+        Text, _option("--criterion", "NAME", "evidence (default), aic or bic.")
+    ] = None,
+    where: Annotated[Texts, _option("--where", "COL=A,B", "Score only these trials.")] = None,
     per_person: PerPerson = False,
     export: Export = None,
+    figure: Drawing = None,
     overwrite: Overwrite = False,
+    jobs: Jobs = None,
 ) -> None:
     """Compare the fitted models."""
     print(_console().table_text(_call("compare", locals())))
 
 
 @app.command()
+@_reads(TABLE_OPTIONS)
+def effects(
+    results: Folder,
+    group: Annotated[Texts, _option("--group", "COL", "A column that groups people.")] = None,
+    wmc: Annotated[Text, _option("--wmc", "FILE", "A table of people with that column.")] = None,
+    models: Only = None,
+    export: Export = None,
+    figure: Drawing = None,
+    overwrite: Overwrite = False,
+    **reading: Any,
+) -> None:
+    """Compare conditions and groups, for fits with --vary or --by."""
+    print(_console().table_text(_call("effects", locals())))
+
+
+@app.command()
+def reliability(
+    results: Folder,
+    split: Annotated[
+        Text, _option("--split", "COL", "Its levels are the parts; by default halves.")
+    ] = None,
+    models: Only = None,
+    population: Population = None,
+    export: Export = None,
+    figure: Drawing = None,
+    overwrite: Overwrite = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Refit halves or sessions, and correlate the estimates."""
+    print(_console().table_text(_call("reliability", locals())))
+
+
+@app.command()
+def strategies(
+    results: Folder,
+    models: Only = None,
+    participants: Participants = None,
+    export: Export = None,
+    figure: Drawing = None,
+    overwrite: Overwrite = False,
+    jobs: Jobs = None,
+) -> None:
+    """Infer the rule or the attention on each trial."""
+    print(_console().strategies_text(_call("strategies", locals())))
+
+
+@app.command()
+def predict(
+    results: Folder,
+    split: Annotated[Texts, _option("--split", "COL", "Also split the trials by this.")] = None,
+    models: Only = None,
+    statistic: Annotated[Text, _option("--statistic", "NAME", "Only this statistic.")] = None,
+    export: Export = None,
+    figure: Drawing = None,
+    overwrite: Overwrite = False,
+    jobs: Jobs = None,
+) -> None:
+    """Show where the data fall outside what the fitted models predict."""
+    print(_console().predictions_text(_call("predict", locals())))
+
+
+@app.command()
 def report(
-    results: Annotated[str, Argument(metavar="DIR", help="A result folder.")],
+    results: Folder,
     out: Annotated[Text, _option("--out", "FILE", "By default, DIR/report.html.")] = None,
     figures: Annotated[Text, _option("--figures", "pdf|svg|png", "Also save each figure.")] = None,
     overwrite: Overwrite = False,
@@ -241,8 +324,8 @@ def context_sensitivity(
 @app.command()
 @_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def simulate(
-    model: Annotated[str, _option("--model", "M", "The model that responds.")],
     out: Annotated[str, _option("--out", "FILE", "The .csv file to write.")],
+    model: Annotated[Text, _option("--model", "M", "The model that responds.")] = None,
     task: Task = None,
     like: Like = None,
     n: People = None,
@@ -267,16 +350,20 @@ def simulate(
 @app.command()
 @_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def recover(
-    models: Annotated[list[str], _option("--model", "M", "Simulate and fit this model.")],
     out: Out,
+    models: Annotated[Texts, _option("--model", "M", "Simulate and fit this model.")] = None,
     task: Task = None,
     like: Like = None,
     n: People = None,
+    trials: Annotated[Texts, _option("--trials", "N,N", "Lengths of the task to try.")] = None,
     params: Drawn = None,
     known: Annotated[bool, _option("--known", None, "Fit only capacity and --set ranges.")] = False,
     design: Design = None,
     condition: Condition = None,
     criterion: Criterion = None,
+    parameter: Annotated[
+        Text, _option("--parameter", "NAME", "For power; by default the first.")
+    ] = None,
     links: Annotated[Texts, _option("--link", "R,R", "For power: true correlations.")] = None,
     people: Annotated[Texts, _option("--people", "N,N", "For power: sample sizes.")] = None,
     studies: Annotated[int | None, _option("--studies", "N", "For power: repetitions.")] = None,
@@ -285,6 +372,8 @@ def recover(
     ladder: Ladder = None,
     effort: Effort = None,
     seed: Seed = None,
+    figure: Drawing = None,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
@@ -326,7 +415,7 @@ def _call(command: str, given: dict[str, Any]) -> Any:
     except KeyboardInterrupt:
         status, message = INTERRUPTED, "Interrupted."
     print(message, file=sys.stderr)
-    if status != REFUSED and command in ("fit", "recover", "demo"):
+    if status != REFUSED and command in ("fit", "recover", "demo", "reliability"):
         print("Finished fits are kept. Run the same command again to go on.", file=sys.stderr)
     raise typer.Exit(status)
 

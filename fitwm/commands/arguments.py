@@ -15,10 +15,12 @@ from fitwm.results.results import Results
 from fitwm.running.progress import Progress
 from fitwm.tables.options import as_list
 from fitwm.tasks.scores import match_scores
+from fitwm.wording import listing
 
 FilePath = str | PathLike[str]
 Names = str | Iterable[str] | None
-Fitted = Results | FilePath | Iterable[Results | FilePath]
+Run = Results | FilePath
+Fitted = Run | Iterable[Run]
 
 
 def as_results(*fitted: Fitted) -> list[Results]:
@@ -26,6 +28,27 @@ def as_results(*fitted: Fitted) -> list[Results]:
     if not runs or not all(isinstance(run, Results | str | PathLike) for run in runs):
         raise InputError("Give one or more result folders, or what `fitwm.fit` returned.")
     return [run if isinstance(run, Results) else load(run) for run in runs]
+
+
+def as_fitted(like: Any) -> Results | None:
+    """The fit that this is or names, if it is one."""
+    if isinstance(like, str | PathLike) and read_run(Path(like).expanduser()):
+        return load(like)
+    return like if isinstance(like, Results) else None
+
+
+def as_result(results: Run) -> Results:
+    [run, *others] = as_results(results)
+    if others:
+        raise InputError("Give one result folder.")
+    return run
+
+
+def require_columns(flag: str, wanted: Iterable[str], table: pd.DataFrame) -> None:
+    if absent := [name for name in wanted if name not in table]:
+        raise InputError(
+            f"{flag} {absent[0]}: there is none of that name. Found: {listing(table, 40)}."
+        )
 
 
 def as_params(params: Mapping[str, Any] | None, **settings: Any) -> dict[str, Any]:

@@ -7,17 +7,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from fitwm.errors import InputError, require_count
-from fitwm.inference.simulation import stream
+from fitwm.inference.gaussian import Gaussian
+from fitwm.inference.population import merged
+from fitwm.inference.simulation import Fitted, stream
 from fitwm.inference.specification import Specification
 from fitwm.limits import MAX_ROWS
 from fitwm.models.parameters import Bounds
+from fitwm.results.results import Results
+from fitwm.stats.variants import choose_variants, with_population
+from fitwm.tables.options import as_list
 from fitwm.tasks.designs import design as build_design
 from fitwm.tasks.designs import require_design
 from fitwm.tasks.privacy import design_only
 from fitwm.tasks.read import READING_OPTIONS, read_trials
-from fitwm.tasks.registry import DESIGNS
+from fitwm.tasks.registry import DESIGNS, TASKS
 from fitwm.tasks.trials import Reading, Trials
 
 
@@ -41,7 +47,15 @@ def trials_to_answer(
         return _from_task(task, n or default_n, seed, design)
     if unused := [name for name in design if name not in READING_OPTIONS]:
         raise InputError(f"--like keeps the trials as they are, so {unused[0]} does not apply.")
-    return _from_data(read_trials(like, **{k: options[k] for k in design if k in options}), n)
+    if isinstance(like, Results):
+        factors = [
+            f
+            for spec in like.run["models"].values()
+            for own in spec.get("factors", {}).values()
+            for f in own
+        ]
+        return _from_data(like.data, n, [*like.run["by"], *factors])
+    return _from_data(read_trials(like, **{k: options[k] for k in design if k in options}), n, [])
 
 
 def _from_task(name: str, n: int, seed: int, design: Mapping[str, Any]) -> Trials:
@@ -59,8 +73,8 @@ def _from_task(name: str, n: int, seed: int, design: Mapping[str, Any]) -> Trial
     return Trials(task.name, table.assign(**{task.outcome: 0.0}), reading)
 
 
-def _from_data(trials: Trials, n: int | None) -> Trials:
-    table = design_only(trials)
+def _from_data(trials: Trials, n: int | None, kept: Sequence[str]) -> Trials:
+    table = design_only(trials).assign(**{name: trials.table[name] for name in kept})
     if n is not None:
         people = [part for _, part in table.groupby("participant", sort=False)]
         _require_size(n * len(table) // len(people))
@@ -85,6 +99,37 @@ def _numbered(people: Sequence[pd.DataFrame]) -> pd.DataFrame:
     table.insert(0, "participant", np.repeat(names, [len(person) for person in people]))
     table.insert(1, "row", np.arange(1, len(table) + 1))
     return table
+
+
+def with_length(template: Trials, n_trials: int | None) -> Trials:
+    if n_trials is None:
+        return template
+    people = template.table.groupby("participant", sort=False)
+    _require_size(n_trials * people.ngroups)
+    table = pd.concat([TASKS[template.task].resized(own, n_trials) for _, own in people])
+    return replace(template, table=table.reset_index(drop=True))
+
+
+def fitted_people(results: Results, models: Any, seed: int, changes: Any) -> list[Fitted]:
+    """The populations of these models, or of the best one, at their posterior means."""
+    if changes:
+        raise InputError("With a fit as --like, its population gives the values. Leave out --set.")
+    names = [getattr(model, "name", model) for model in as_list(models)]
+    variants, found = (
+        with_population(choose_variants([results], names), "Simulating from a fit needs"),
+        [],
+    )
+    for variant in variants if names else variants[:1]:
+        strata = variant.hierarchies()
+        means = np.concatenate([merged(h.draws.coefficients)[:, 0].mean(axis=0) for h in strata])
+        covariance = block_diag(*(merged(h.draws.covariance).mean(axis=0) for h in strata))
+        spec = replace(variant.respecified(), seed=seed)
+        found.append(
+            Fitted(
+                spec, variant.by, [k for h in strata for k in h.keys], Gaussian(means, covariance)
+            )
+        )
+    return found
 
 
 def given_ranges(spec: Specification, params: Mapping[str, Any]) -> dict[str, Bounds]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from textwrap import fill
+from typing import Any
 
 import pandas as pd
 
@@ -9,21 +10,48 @@ from fitwm.results.results import FAILED, Results
 
 _WIDTH = 100
 _FAILURES_SHOWN = 5
+_ROWS_SHOWN = 300
 
 
 def table_text(table: pd.DataFrame) -> str:
     from fitwm.report.tables import console_text
 
-    return console_text(table)
+    rest = f"\nThese are the first {_ROWS_SHOWN} of {len(table):,} rows. --export FILE writes them all."
+    return console_text(table.head(_ROWS_SHOWN)) + rest * (len(table) > _ROWS_SHOWN)
+
+
+def links_text(links: pd.DataFrame, methods: Any) -> str:
+    """Unless methods were asked for, only the headline rows."""
+    from fitwm.stats.links import headline_links
+
+    shown = links if methods else headline_links(links)
+    rest = "\n--method NAME shows another method, and --export FILE writes them all."
+    return table_text(shown) + rest * (len(shown) < len(links))
+
+
+def predictions_text(table: pd.DataFrame) -> str:
+    from fitwm.report.findings import misfits
+
+    outside = table[table["outside"]]
+    parts = [table_text(outside.drop(columns="outside"))] if len(outside) else []
+    return "\n\n".join([*parts, *(fill(sentence, _WIDTH) for sentence in misfits(table))])
+
+
+def strategies_text(table: pd.DataFrame) -> str:
+    """Only the trials on which something changes."""
+    state = table.filter(["participant", "label", "problem", "rule"]).fillna("")
+    state = state.join(table.filter(like="uses_").gt(0.5).where(table["rule"].isna(), False))
+    changes = table[state.ne(state.shift()).any(axis=1)]
+    return f"{table_text(changes)}\nOnly trials on which the strategy changes are shown. --export FILE writes all."
 
 
 def run_text(results: Results, tables: Sequence[pd.DataFrame], out: str) -> str:
-    """The main tables of a run, how many fits are flagged, and where to find the rest."""
-    from fitwm.stats.links import headline_links
+    """The main tables of a run, what they say, how many fits are flagged, and where the rest is."""
+    from fitwm.report.findings import findings, leading_tables
 
-    links = None if results.wmc is None else headline_links(results.wmc)
-    shown = [table for table in (results.comparison, links, *tables) if table is not None]
+    shown = tables or leading_tables(results)
     parts = [table_text(table) for table in shown if len(table)]
+    parts += [] if tables else ["\n".join(fill(sentence, _WIDTH) for sentence in findings(results))]
     flags = results.fits["flags"].str.split("; ").explode().str.partition(":")[0]
     counts = flags[flags != ""].reset_index().drop_duplicates()[0].value_counts()
     if len(counts):
@@ -61,6 +89,10 @@ def models_text(models: pd.DataFrame) -> str:
                 [f"{row.low:g} to {row.high:g}"] if pd.notna(row.low) and not row.values else []
             )
             facts += [f"for each {row.varies_by}"] if row.varies_by else []
+            if row.status != "setting":
+                facts += [
+                    f"prior: median {row.prior_median:.3g}, SD {row.prior_sd:.3g} on the {row.scale} scale"
+                ]
             lines.append(
                 _wrapped(f"{row.parameter:<20} {row.description} [{'; '.join(facts)}]", "  ", 23)
             )

@@ -1,16 +1,12 @@
 """`context_sensitivity`: strategy use in the transfer tests of knowledge restructuring."""
 
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, as_results
+from fitwm.commands.arguments import FilePath, as_fitted
 from fitwm.commands.exporting import exporter
 from fitwm.errors import InputError
-from fitwm.results.result_files import read_run
-from fitwm.results.results import Results
 from fitwm.stats.sensitivity import sensitivity_of_fits
 from fitwm.tasks.category import context as measures
 from fitwm.tasks.read import read_trials
@@ -35,8 +31,7 @@ def context_sensitivity(
     export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
     """
     write = exporter(export, overwrite, source)
-    is_folder = isinstance(source, str | PathLike) and read_run(Path(source).expanduser())
-    run = as_results(source)[0] if is_folder or isinstance(source, Results) else None
+    run = as_fitted(source)
     trials = run.data if run else read_trials(source, **reading)
     if run:
         tests = sensitivity_of_fits(run, context=context)

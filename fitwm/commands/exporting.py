@@ -1,13 +1,19 @@
 """Tables to files: `export`, and the argument of that name in other commands."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fitwm.commands.arguments import FilePath, writable_file
+from fitwm.errors import InputError
 from fitwm.report.export import check_export_path, export_table
+from fitwm.results.files import write_outputs
 from fitwm.tables.options import as_list
+from fitwm.wording import in_prose
+
+FIGURE_FORMATS = ("pdf", "svg", "png")
 
 
 def exporter(
@@ -24,6 +30,24 @@ def exporter(
         return table
 
     return write
+
+
+def illustrator(file: FilePath | None, overwrite: bool) -> Callable[[Callable[[Any], Any]], None]:
+    """Check the file now, and return a function that saves what a plot makes of `fitwm.plots`."""
+    if file is None:
+        return lambda plot: None
+    if Path(file).suffix.lower().removeprefix(".") not in FIGURE_FORMATS:
+        raise InputError(
+            f"A figure's name must end in {in_prose(FIGURE_FORMATS, 'or')}, and {file} does not."
+        )
+    path = writable_file(file, (), overwrite)
+
+    def draw(plot: Callable[[Any], Any]) -> None:
+        from fitwm.report import figures, plots  # Matplotlib is slow to import
+
+        write_outputs({path: figures.picture(plot(plots), path.suffix.lower())})
+
+    return draw
 
 
 def export(table: pd.DataFrame, file: FilePath, *, overwrite: bool = False) -> None:

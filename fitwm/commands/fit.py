@@ -17,8 +17,12 @@ from fitwm.running.assembly import RESULT_COLUMNS, assemble
 from fitwm.running.cohort import CohortFit, fit_cohorts
 from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
-from fitwm.running.runner import start_runner
+from fitwm.running.runner import Runner, start_runner
 from fitwm.running.units import check_by, keep_participants, split_into_units
+from fitwm.stats.comparison import compare_models
+from fitwm.stats.links import relate_to_scores
+from fitwm.stats.predictive import posterior_predictive
+from fitwm.stats.variants import choose_variants
 from fitwm.tables.columns import plain
 from fitwm.tables.options import TABLE_OPTIONS, TableOptions, as_list, split_commas
 from fitwm.tasks.privacy import without_personal_columns
@@ -85,7 +89,9 @@ def fit(
     tell, by = Progress(progress), list(dict.fromkeys(as_list(by)))
     everyone = _read_beside(data, wmc, reading)
     stated = TableOptions.of(**{k: v for k, v in reading.items() if k in TABLE_OPTIONS})
-    varied = [name for given in (vary or {}).values() for name in (str(given), *split_commas(given))]
+    varied = [
+        name for given in (vary or {}).values() for name in (str(given), *split_commas(given))
+    ]
     named = [*by, *varied, *stated.named_columns]
     everyone = without_personal_columns(everyone, named)
     chosen = everyone
@@ -115,7 +121,7 @@ def fit(
     names = set(chosen.table["participant"].unique())
     wanted = [unit for unit in units if unit.names["participant"] in names]
     with (
-        start_runner(specs, jobs, scheduler, tell) as runner,
+        start_runner([spec.model for spec in specs], jobs, scheduler, tell) as runner,
         nullcontext() if out is None else hold_folder(out, [data, wmc], tell) as folder,
     ):
         cohorts = [CohortFit.of(spec, wanted) for spec in specs]
@@ -125,7 +131,7 @@ def fit(
                 scores = scores_for(earlier, everyone.table["participant"], tell)
         cohorts = fit_cohorts(cohorts, runner)
         results = assemble(cohorts, units, replace(everyone, scores=scores), by, seed)
-        results = _with_statistics(results)
+        results = _with_statistics(results, runner, jobs)
         if folder:
             folder.save(results)
             from fitwm.report.page import render_report  # Matplotlib is slow to import
@@ -158,10 +164,11 @@ def _read_beside(data: Any, wmc: Any, reading: Mapping[str, Any]) -> Trials:
     return replace(trials, scores=scores)
 
 
-def _with_statistics(results: Results) -> Results:
-    from fitwm.stats.comparison import compare_models
-    from fitwm.stats.links import relate_to_scores
-
-    scores = results.data.scores
-    links = None if scores is None else relate_to_scores([results], scores)
-    return replace(results, comparison=compare_models([results]), wmc=links)
+def _with_statistics(results: Results, runner: Runner, jobs: int | None) -> Results:
+    results = replace(results, comparison=compare_models([results]))
+    variants, scores = choose_variants([results], ()), results.data.scores
+    return replace(
+        results,
+        wmc=None if scores is None else relate_to_scores(variants, scores, jobs=jobs),
+        predictive=posterior_predictive(results, variants, (), runner),
+    )

@@ -13,7 +13,8 @@ from fitwm.tables.options import as_list
 def models(names: Names = None) -> pd.DataFrame:
     """One row per parameter of the named models, or of all: its default, bounds and meaning.
 
-    `status` is `free` (fitted by default), `fixed` (fitted if given a range) or `setting`.
+    `status` is `free` (fitted by default), `fixed` (fitted if given a range) or `setting`. A
+    prior is normal on the `scale`, round `prior_median` with an SD of `prior_sd`.
     """
     rows = [
         {"model": model.name, "task": model.task, **cells}
@@ -22,6 +23,7 @@ def models(names: Names = None) -> pd.DataFrame:
         for cells in [_describe(parameter) for parameter in model.parameters] or [{}]
     ]
     columns = ["parameter", "status", "default", "low", "high", "usual", "values", "varies_by"]
+    columns += ["scale", "prior_median", "prior_sd"]
     return pd.DataFrame(
         rows, columns=["model", "task", *columns, "description", "summary", "citation"]
     )
@@ -29,6 +31,7 @@ def models(names: Names = None) -> pd.DataFrame:
 
 def _describe(parameter: Parameter) -> dict[str, Any]:
     low, high = parameter.bounds or (None, None)
+    axis = parameter.axis if parameter.bounds else None
     return {
         "parameter": parameter.name,
         "status": "free" if parameter.is_free else "fixed" if parameter.bounds else "setting",
@@ -37,6 +40,10 @@ def _describe(parameter: Parameter) -> dict[str, Any]:
         "high": high,
         "usual": parameter.usual,
         "values": ", ".join(map(str, parameter.ladder or parameter.choices)),
-        "varies_by": parameter.vary_by or "",
+        "varies_by": ", ".join(parameter.factors),
         "description": parameter.description,
-    }
+    } | (
+        {"scale": axis.scale, "prior_median": float(axis.natural(axis.mean)), "prior_sd": axis.sd}
+        if axis
+        else {}
+    )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from fitwm.errors import InputError
 from fitwm.tables.options import pairs, split_commas
 
 
@@ -13,6 +14,8 @@ def parse_options(given: dict[str, Any]) -> dict[str, Any]:
     }
     if "quiet" in arguments:
         arguments["progress"] = not arguments.pop("quiet")
+    if arguments.pop("no_population", False) and arguments.setdefault("population", False):
+        raise InputError("Give --population or --no-population, and not both.")
     return arguments
 
 
@@ -45,6 +48,9 @@ def _values(items: list[str]) -> list[Any]:
 
 _PARSERS: dict[str, Callable[..., Any]] = {
     "params": _pairs("--set", "lapse=0.02 or lapse=0:0.2", _value_or_range),
+    "priors": _pairs("--prior", "lapse=0.02:1", _value_or_range),
+    "contrast": _names,
+    "trials": _values,
     "vary": _pairs("--vary", "kappa=set_size"),
     "design": _pairs("--design", "blocks=6", _value_or_list),
     "link": _pairs("--link", "n_particles=0.5", _scalar),

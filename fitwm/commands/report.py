@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from fitwm.commands.arguments import FilePath, as_results, writable_file
+from fitwm.commands.arguments import FilePath, as_result, writable_file
+from fitwm.commands.exporting import FIGURE_FORMATS
 from fitwm.errors import InputError
 from fitwm.report.page import figure_files, render_report
 from fitwm.results.files import write_outputs
 from fitwm.results.result_files import REPORT, read_run
 from fitwm.results.results import Results
-
-FIGURE_FORMATS = ("pdf", "svg", "png")
 
 
 def report(
@@ -32,7 +31,7 @@ def report(
         out = Path(results, REPORT)
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so {out} must end in .html.")
-    [run] = as_results(results)
+    run = as_result(results)
     page = Path(out).expanduser()
     is_folders_own = page.name == REPORT and bool(read_run(page.parent))
     files = {writable_file(page, (), overwrite or is_folders_own): render_report(run).encode()}

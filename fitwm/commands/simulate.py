@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, as_params, writable_file
-from fitwm.commands.cohorts import given_ranges, trials_to_answer
+from fitwm.commands.arguments import FilePath, as_fitted, as_params, writable_file
+from fitwm.commands.cohorts import fitted_people, given_ranges, trials_to_answer
 from fitwm.errors import InputError
-from fitwm.inference.simulation import TRUE, Population, is_log_scaled, simulate_cohort, stream
+from fitwm.inference.simulation import TRUE, People, Ranges, is_log_scaled, simulate_cohort, stream
 from fitwm.inference.specification import DEFAULT_SEED, specify
 from fitwm.models.contract import Model
 from fitwm.models.registry import all_models, get_model
@@ -23,7 +23,7 @@ DEFAULT_PEOPLE = 20
 
 
 def simulate(
-    model: str | Model,
+    model: str | Model | None = None,
     *,
     task: str | None = None,
     like: Any = None,
@@ -43,6 +43,7 @@ def simulate(
 
     task        A built-in design, such as "shj" or "colour".
     like        Instead of a task: data whose trials are kept, and whose responses are replaced.
+                If it is a fit, the people come from its population, by default its best model's.
     n           How many people: by default 20, or those of `like`.
     params      {name: value} for everyone, or {name: (low, high)} to draw from for each person.
     criterion   End each learning problem after this many perfect blocks in a row.
@@ -57,9 +58,17 @@ def simulate(
     trials_file = None if out is None else _csv_file(out, overwrite, like)
     scores_file = None if scores_out is None else _csv_file(scores_out, overwrite, like, out)
     params = as_params(params, engine=engine)
-    template = trials_to_answer(task, like, n, DEFAULT_PEOPLE, seed, options)
-    [spec] = specify([model], template, params=params, seed=seed)
-    people = Population(spec, given_ranges(spec, params))
+    fitted = as_fitted(like)
+    template = trials_to_answer(task, fitted or like, n, DEFAULT_PEOPLE, seed, options)
+    people: People
+    if fitted:
+        people = fitted_people(fitted, model, seed, params)[0]
+    elif model is None:
+        raise InputError("Name a --model to simulate, or give a result folder as --like.")
+    else:
+        [spec] = specify([model], template, params=params, seed=seed)
+        people = Ranges(spec, given_ranges(spec, params))
+    spec = people.spec
     trials = spec.task.to_standard(simulate_cohort(people, template, criterion, probabilities))
     trials["source"] = template.reading.source
 

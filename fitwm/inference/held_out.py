@@ -11,7 +11,6 @@ from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.noise import Noise
 from fitwm.inference.population import Person
 from fitwm.inference.posterior import fill, pool_round
-from fitwm.inference.proposal import fit_proposal
 from fitwm.inference.scoring import Score, score_at
 from fitwm.inference.specification import Specification
 
@@ -34,7 +33,7 @@ def score_held_out(
     """
     held_ever = np.any(folds, axis=0) & likelihood.scored
     if not likelihood.columns:
-        whole = score_at(likelihood, {}, Stream.HELD_OUT, 1.0)
+        whole = score_at(likelihood, {}, Stream.HELD_OUT, Noise.unknown(0))
         return Score(np.where(held_ever, whole.log_p, np.nan), whole.se)
     log_p, variance = np.full(len(held_ever), np.nan), 0.0
     for (rows, block), smoothed, prior in zip(likelihood.blocks, person, priors, strict=True):

@@ -89,17 +89,18 @@ class Hierarchy:
     def evidence(self) -> Evidence:
         return cohort_evidence(self.cohort, self.model, self.draws, self.seed)
 
-    def targets(self) -> tuple[Gaussian, Gaussian]:
-        """`widened`, from a short run."""
-        return self.widened(population.sample(self.cohort, self.model, self.seed, 300, 2, enough=0))
+    def evidence_of(self, number: int) -> tuple[float, float]:
+        """One member's part of the log evidence, and of its Monte Carlo variance."""
+        own = sum(block.variance for block in self.members[number].blocks)
+        return float(self.evidence.people[number]), own + self.evidence.variance / len(self.members)
 
-    def widened(self, draws: Draws) -> tuple[Gaussian, Gaussian]:
-        """Where one more person would lie, and a normal that covers every likely population.
+    def reference(self) -> Gaussian:
+        """From a short run, the prior to weight pools under, which covers every likely population.
 
-        Pools are weighted under the second. Neither is far narrower than a person's own
-        likelihood: the pools would then show only the normal, and their noise would pass for
-        information.
+        It is never far narrower than a person's own likelihood. The pools would then show only the
+        reference, and their noise would pass for information.
         """
+        draws = population.sample(self.cohort, self.model, self.seed, 300, 2, enough=0)
         means = merged(draws.coefficients)[:, 0]
         usual = population.predictive(means, merged(draws.covariance))
         widest = np.quantile(merged(draws.sds), 0.9, axis=0) ** 2 + 2 * means.var(axis=0)
@@ -110,7 +111,7 @@ class Hierarchy:
                 precision[places] += block.information
                 count[places] += 1
         least = 1 / (precision / count + self.model.prior_sd[0] ** -2) / 4
-        return usual.at_least(least), usual.at_least(np.maximum(widest, least))
+        return usual.at_least(np.maximum(widest, least))
 
     def population_rows(self) -> list[dict[str, Any]]:
         draws, rows = self.draws, []

@@ -17,7 +17,6 @@ from fitwm.inference.space import Estimates, Levels, Space, levels_of
 from fitwm.inference.specification import Specification
 from fitwm.models.contract import ExactModel, Floats, SimulatedModel
 from fitwm.models.lanes import N_LANES
-from fitwm.models.parameters import Values
 
 Curve = Callable[[Estimates], Floats]
 
@@ -119,27 +118,37 @@ class Likelihood:
 
     @cached_property
     def _pieces(self) -> list[tuple[Any, Any]]:
-        """A parameter that takes one value a call can vary if the trials are split by level."""
+        """A parameter that takes one value a call can vary if the trials are split by level.
+
+        Simulated problems are split too, so that the noisy ones can be given more effort.
+        """
         varied = [levels for levels in self._free if len(levels.columns) > 1]
         codes = [levels.of_trial for levels in varied if not levels.parameter.per_trial]
+        codes += [self.stretches] if self.kind == "sequential" else []
         if not codes:
             return [(slice(None), self.model.prepare(self.table))]
         piece = np.unique(np.array(codes), axis=1, return_inverse=True)[1].ravel()
         rows = [np.flatnonzero(piece == index) for index in range(piece.max() + 1)]
         return [(these, self.model.prepare(self.table.iloc[these])) for these in rows]
 
+    def by_piece(self, per_trial: Floats) -> Floats:
+        """Sums over each piece's trials, which are on the last axis."""
+        return np.stack([per_trial[..., rows].sum(axis=-1) for rows, _ in self._pieces], axis=-1)
+
     def estimates_at(self, x: Floats) -> list[dict[str, Any]]:
         values = [axis.value(x[:, k]).tolist() for k, axis in enumerate(self.axes)]
         rows = zip(*values, strict=True) if values else [()] * len(x)
         return [dict(zip(self.columns, row, strict=True)) for row in rows]
 
-    def place_of(self, estimates: Estimates) -> Floats:
-        """A bound of 0 or 1 lies infinitely far out, so it is put in the prior's tail."""
+    def place_of(self, estimates: Estimates, in_tails: bool = True) -> Floats:
+        """A bound of 0 or 1 lies infinitely far out, so it may be put in the prior's tail."""
         x = np.array(
             [axis.place(estimates[c]) for c, axis in zip(self.columns, self.axes, strict=True)]
         )
         mean, sd = self.prior.mean, self.prior.sd
-        return np.where(np.isfinite(x), x, np.clip(x, mean - 2 * sd, mean + 2 * sd))
+        return np.where(
+            np.isfinite(x) | (not in_tails), x, np.clip(x, mean - 2 * sd, mean + 2 * sd)
+        )
 
     def values(self, estimates: Estimates, rows: Any = slice(None)) -> dict[str, Any]:
         known, values = {**self.spec.pinned, **estimates}, dict(self._defaults)
@@ -180,38 +189,42 @@ class Likelihood:
         return space.at_bound({**self.spec.pinned, **estimates})
 
     def curve(
-        self, estimates: Estimates, rng: np.random.Generator | None = None, effort: float = 1.0
+        self, estimates: Estimates, rng: np.random.Generator | None = None, effort: Any = 1.0
     ) -> Curve:
-        """Simulate at `estimates` if the model needs to; then only its readout parameters matter."""
+        """Simulate at `estimates` if the model needs to; then only its readout parameters matter.
+
+        An effort is one number, or one for each piece.
+        """
         parts: list[Callable[..., Floats]]
         if isinstance(self.model, SimulatedModel):
             assert rng is not None
-            pieces = self.pieces(estimates)
-            parts = [self.model.run(data, values, rng, effort) for _, data, values in pieces]
+            pieces = zip(self.pieces(estimates), self._each(effort), strict=True)
+            parts = [self.model.run(data, values, rng, own) for (_, data, values), own in pieces]
         else:
             assert isinstance(self.model, ExactModel)
             parts = [partial(self.model.log_p, data) for _, data in self._pieces]
         return lambda changed: self._gather(parts, {**estimates, **changed})
 
+    def _each(self, effort: Any) -> list[float]:
+        return np.broadcast_to(effort, len(self._pieces)).tolist()
+
     def draw(
-        self,
-        method: Callable[..., Floats],
-        estimates: Estimates,
-        rng: np.random.Generator,
-        *more: Any,
+        self, method: Callable[..., Floats], estimates: Estimates, rng: np.random.Generator
     ) -> Floats:
-        """One value for each trial, from a method of the model that takes random numbers."""
-
-        def part(data: Any, values: Values) -> Floats:
-            return method(data, values, rng, *more)
-
-        return self._gather([partial(part, data) for _, data in self._pieces], estimates)
+        """The model's `simulate` or `expect`."""
+        parts = [lambda values, data=data: method(data, values, rng) for _, data in self._pieces]
+        return self._gather(parts, estimates)
 
     def simulated_log_p(
-        self, estimates: Estimates, rng: np.random.Generator, effort: float
+        self, estimates: Estimates, rng: np.random.Generator, effort: Any
     ) -> Floats:
-        assert isinstance(self.model, SimulatedModel)
-        return self.draw(self.model.run_once, estimates, rng, effort)
+        model = self.model
+        assert isinstance(model, SimulatedModel)
+        parts = [
+            lambda values, data=data, own=own: model.run_once(data, values, rng, own)
+            for (_, data), own in zip(self._pieces, self._each(effort), strict=True)
+        ]
+        return self._gather(parts, estimates)
 
     def log_lik(
         self, x: Floats, rng: np.random.Generator, efforts: Any = 1.0, by_trial: bool = False
@@ -221,7 +234,7 @@ class Likelihood:
             (len(x), len(self.scored)) if by_trial else len(x), np.float32 if by_trial else float
         )
         with np.errstate(all="ignore"):
-            for draws, log_p in self._evaluate(x, rng, np.broadcast_to(efforts, len(x))):
+            for draws, log_p in self._evaluate(x, rng, efforts + np.zeros((len(x), 1))):
                 found[draws] = log_p if by_trial else log_p.sum(axis=-1)
         return np.where(np.isnan(found), -np.inf, found)
 
@@ -248,7 +261,7 @@ class Likelihood:
             key = () if self.is_exact else tuple(own[c] for c in costly) if shares else draw
             groups.setdefault(key, []).append(draw)
         for draws in groups.values():
-            first, effort = estimates[draws[0]], float(efforts[draws].mean())
+            first, effort = estimates[draws[0]], efforts[draws].mean(axis=0)
             if len(draws) == 1 and not self.is_exact:
                 yield draws[0], self.simulated_log_p(first, rng, effort)
             else:

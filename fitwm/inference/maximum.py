@@ -6,19 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitwm.inference.gaussian import moments
+from fitwm.inference.gaussian import Gaussian, moments, normalised
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.posterior import Pool
 from fitwm.inference.proposal import tempered
 from fitwm.inference.smooth_search import SmoothSearch
 from fitwm.inference.space import Estimates, Space
-from fitwm.inference.surface import Surface
+from fitwm.inference.surface import Surface, good_points
 from fitwm.models.contract import ExactModel, Floats
 
 WEIGHTLESS = 5.0  # nats below the best rung; the weight is then under 1% of the best's
 MOST_CASES = 16
-SURFACE_POINTS = 220
-SURFACE_ROUNDS = 3
+SURFACE_ROUNDS, POINTS_PER_SIDE = 4, 4
 
 
 class Rung(NamedTuple):
@@ -113,7 +112,7 @@ def simulated_maxima(likelihood: Likelihood, pools: Sequence[Pool]) -> list[Rung
     space = Space(lv for lv in likelihood.space.levels if readouts & set(lv.columns))
     top, polished = max(map(_height, rungs)), []
     for rung in rungs:
-        effort = float(pool.noise.efforts(likelihood, likelihood.place_of(rung.estimates)[None])[0])
+        [effort] = pool.noise.efforts(likelihood, likelihood.place_of(rung.estimates)[None])
         is_poor = rung.log_lik < top - 2 * WEIGHTLESS
         search = SmoothSearch(likelihood, rung.estimates, space, rng, 1.0 if is_poor else effort)
         search.precision = search.precision._replace(tolerance=1.0 if is_poor else 0.02)
@@ -126,10 +125,13 @@ def _height(rung: Rung) -> float:
     return rung.log_lik
 
 
+def _is_at(draws: list[dict[str, float]], case: Estimates) -> np.ndarray:
+    return np.array([all(draw[name] == rung for name, rung in case.items()) for draw in draws])
+
+
 def _best_draw(draws: list[dict[str, float]], log_lik: Floats, case: Estimates) -> Rung:
     """At this rung or, failing that, the best of all."""
-    here = np.array([all(draw[name] == rung for name, rung in case.items()) for draw in draws])
-    heights = np.where(here, log_lik, -np.inf)
+    heights = np.where(_is_at(draws, case), log_lik, -np.inf)
     best = heights.argmax() if heights.max() > log_lik.max() - 4 * WEIGHTLESS else log_lik.argmax()
     return Rung({**draws[best], **case}, heights.max())
 
@@ -141,81 +143,46 @@ def _smoothed_maxima(
     cases: list[dict[str, float]],
     rng: np.random.Generator,
 ) -> list[Rung]:
-    """Climb a smooth surface through the draws, draw more round its tops, and climb again."""
-    space, names = likelihood.space, likelihood.capacities
+    """Climb a smooth surface through the draws, draw more round its tops, and climb again.
 
-    def located(estimates: Estimates) -> Floats:
-        return np.r_[space.point(estimates), np.log([estimates[name] for name in names])]
+    A point is a place in the unit cube, followed by the log capacities.
+    """
+    space, names, size = likelihood.space, likelihood.capacities, len(likelihood.space)
 
     def estimates_of(point: Floats) -> dict[str, float]:
-        rungs = np.rint(np.exp(point[len(space) :])).astype(int).tolist()
-        return dict(zip(names, rungs, strict=True)) | space.estimates(point[: len(space)])
+        rungs = np.rint(np.exp(point[size:])).astype(int).tolist()
+        return dict(zip(names, rungs, strict=True)) | space.estimates(point[:size])
 
-    top = np.sort(pool.log_lik)[-min(10, len(draws))]
-    # A random few of the good draws, and the best at each rung. The best of all are lucky.
-    order = np.argsort(np.minimum(pool.log_lik, top - WEIGHTLESS) + rng.random(len(draws)))
-    best_of_each = [pool.log_lik[:0].astype(int)] + [
-        np.argsort(
-            np.where(
-                [all(d[n] == r for n, r in case.items()) for d in draws], pool.log_lik, -np.inf
-            )
-        )[-3:]
-        for case in cases
-    ]
-    chosen = np.unique(np.concatenate([order[-SURFACE_POINTS:], *best_of_each]))
-    points, x, y = (
-        np.array([located(draws[k]) for k in chosen]),
-        pool.x[chosen],
-        pool.log_lik[chosen],
+    at_rungs = [np.argsort(np.where(_is_at(draws, c), pool.log_lik, -np.inf))[-3:] for c in cases]
+    chosen = np.unique(np.concatenate([good_points(pool.log_lik, rng), *at_rungs]))
+    points = np.array(
+        [[*space.point(draws[k]), *np.log([draws[k][n] for n in names])] for k in chosen]
     )
-    spread = moments(points[:, : len(space)], tempered(y, len(y) / 3))
-    fixed = np.array([located({**draws[0], **case})[len(space) :] for case in cases])
-    lengths = None
-    for remaining in range(SURFACE_ROUNDS, -1, -1):
-        variances = pool.noise.variance(likelihood, x) / pool.noise.efforts(likelihood, x)
-        variances = np.minimum(variances, 4)
-        # Far below the top, only the rough height matters. A noisy log is low by half its variance.
-        drop = np.minimum(top - y - variances / 2, 1e6)
-        far = np.maximum(drop / WEIGHTLESS, 1)
-        heights = -np.minimum(drop, WEIGHTLESS) - WEIGHTLESS * np.log(far)
-        surface = Surface(
-            points, heights, variances + 0.02 + np.maximum(drop, 0) ** 2 / far**2 / 25, lengths
-        )
-        lengths = surface.lengths
-        starts = []
-        for rungs in fixed:
-            moved = np.column_stack([points[:, : len(space)], np.tile(rungs, (len(points), 1))])
-            starts.append(moved[surface(moved).argmax()])
-        tops = surface.climb(np.array(starts), len(space))
-        found = surface(tops)
-        if not remaining:
-            break
-        # Each rung gets a point, and those near the best get most of a round.
-        shares = np.exp((found - found.max()) / 2)
-        counts = 1 + np.rint(
-            6 * (len(space) + 2) * likelihood.spec.effort * shares / shares.sum()
-        ).astype(int)
-        new = tops.repeat(counts, axis=0)
-        jitter = spread._replace(
-            mean=0 * spread.mean, covariance=spread.covariance / 6 + 1e-5 * np.eye(len(space))
-        )
-        new[:, : len(space)] = np.clip(
-            new[:, : len(space)]
-            + jitter.draw(rng, len(new)) * (counts.repeat(counts) > 1)[:, None],
-            0,
-            1,
-        )
-        more = np.array(
-            [
-                [
-                    axis.place(estimates_of(p)[c])
-                    for c, axis in zip(pool.columns, likelihood.axes, strict=True)
-                ]
-                for p in new
-            ]
-        )
-        points, x = np.r_[points, new], np.r_[x, more]
-        y = np.r_[y, likelihood.log_lik(more, rng, pool.noise.efforts(likelihood, more))]
+    y, variances = pool.log_lik[chosen], pool.noise.remaining(likelihood, pool.x[chosen])
+    spread = moments(points[:, :size], tempered(y, len(y) / 3)).covariance
+    jitter = Gaussian(np.zeros(size), spread / 6 + 1e-5 * np.eye(size))
+    rungs = np.log([[case[name] for name in names] for case in cases])
+    surface = Surface(points, y, variances)
+    for _ in range(SURFACE_ROUNDS):
+        tops = _tops(surface, points[:, :size], rungs)
+        # Each rung gets a cheap point, and those near the best get the rest of a round.
+        shares = normalised(surface(tops) / 2)
+        counts = np.rint(POINTS_PER_SIDE * (size + 2) * likelihood.spec.effort * shares).astype(int)
+        near = tops.repeat(counts, axis=0)
+        near[:, :size] = np.clip(near[:, :size] + jitter.draw(rng, len(near)), 0, 1)
+        new = np.r_[near, tops[counts == 0]]
+        x = np.array([likelihood.place_of(estimates_of(point), in_tails=False) for point in new])
+        efforts = pool.noise.efforts(likelihood, x)
+        efforts[len(near) :] = np.minimum(efforts[len(near) :], 1)
+        points, y = np.r_[points, new], np.r_[y, likelihood.log_lik(x, rng, efforts)]
+        variances = np.r_[variances, (pool.noise.variance(likelihood, x) / efforts).sum(axis=1)]
+        surface = Surface(points, y, variances, surface.lengths)
+    tops = _tops(surface, points[:, :size], rungs)
     return [
-        Rung(estimates_of(point), top + height) for point, height in zip(tops, found, strict=True)
+        Rung(estimates_of(top), height) for top, height in zip(tops, surface(tops), strict=True)
     ]
+
+
+def _tops(surface: Surface, places: Floats, rungs: Floats) -> Floats:
+    moved = [np.column_stack([places, np.tile(rung, (len(places), 1))]) for rung in rungs]
+    return surface.climb(np.array([own[surface(own).argmax()] for own in moved]), places.shape[1])

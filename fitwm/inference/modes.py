@@ -1,21 +1,29 @@
-"""Rough normals round the posterior's modes, from which the sampler starts."""
+"""A first proposal round the posterior's modes, from which the sampler starts."""
+
+from functools import reduce
 
 import numpy as np
 
-from fitwm.inference.gaussian import Gaussian, moments
+from fitwm.inference.gaussian import Gaussian, moments, normalised
+from fitwm.inference.guide import guided
 from fitwm.inference.likelihood import Likelihood, Stream
-from fitwm.inference.proposal import tempered
+from fitwm.inference.proposal import Proposal, tempered
 from fitwm.inference.space import Estimates
+from fitwm.inference.surface import top_of
 from fitwm.models.contract import Floats, SimulatedModel
 
-REACH = 2.5  # prior SDs to either side, within which Optuna looks
+REACH = 3.0  # prior SDs to either side, within which Optuna looks
 TRIALS_PER_COLUMN = 6
+ROUGH_ROUNDS, ROUGH_EFFORT = 3, 0.4
 NEWTON_STEPS = 6
 
 
-def explore(likelihood: Likelihood) -> list[Gaussian]:
-    """For a simulated likelihood: an Optuna study in each of the model's regions."""
-    model, prior, rng = likelihood.model, likelihood.prior, likelihood.rng(Stream.MODES)
+def explore(likelihood: Likelihood) -> Proposal:
+    """For a simulated likelihood: an Optuna study in each of the model's regions, then rough rounds.
+
+    These runs are too noisy to keep.
+    """
+    model, rng = likelihood.model, likelihood.rng(Stream.MODES)
     assert isinstance(model, SimulatedModel)
     whole = np.array(
         [axis.clipped(axis.mean + REACH * axis.sd * np.r_[-1, 1]) for axis in likelihood.axes]
@@ -30,14 +38,35 @@ def explore(likelihood: Likelihood) -> list[Gaussian]:
                 )
         if (box[:, 0] < box[:, 1]).all():
             boxes[box.tobytes()] = box
-    modes = []
-    for box in list(boxes.values()) or [whole]:
-        x, heights = _study(
-            likelihood, box, TRIALS_PER_COLUMN * (len(box) + 1) // max(len(boxes), 1), rng
+    regions = list(boxes.values()) or [whole]
+    found = [_climb_in(likelihood, box, len(regions), rng) for box in regions]
+    # A region that seems poor keeps a share, as these runs are rough.
+    shares = normalised(np.array([height for _, height in found])) + 0.5 / len(found)
+    parts = [own.times(share) for (own, _), share in zip(found, shares / shares.sum(), strict=True)]
+    return reduce(Proposal.joined, parts)
+
+
+def _climb_in(
+    likelihood: Likelihood, box: Floats, n_regions: int, rng: np.random.Generator
+) -> tuple[Proposal, float]:
+    """The prior gives way to the box, so that a peak in its tail is found too."""
+    within = Gaussian(box.mean(axis=1), np.diag((np.ptp(box, axis=1) / 3) ** 2))
+    x, log_lik = _study(likelihood, box, TRIALS_PER_COLUMN * (len(box) + 1) // n_regions, rng)
+    best = moments(x, tempered(log_lik + within.log_density(x), 3))
+    proposal = Proposal.of([Gaussian(best.mean, best.covariance + within.covariance / 16)])
+    for _ in range(ROUGH_ROUNDS * np.isfinite(log_lik).any()):
+        more = proposal.draw(rng, TRIALS_PER_COLUMN * (len(box) + 1))
+        x, log_lik = (
+            np.r_[x, more],
+            np.r_[log_lik, likelihood.log_lik(more, rng, _rough(likelihood))],
         )
-        best = moments(x, tempered(heights, 3))
-        modes.append(Gaussian(best.mean, best.covariance + prior.covariance / 25))
-    return modes
+        proposal = guided(likelihood, x, log_lik, np.full(len(x), 2.0), within, proposal, rng)
+    return proposal, top_of(log_lik + likelihood.prior.log_density(x))
+
+
+def _rough(likelihood: Likelihood) -> float:
+    assert isinstance(likelihood.model, SimulatedModel)
+    return max(likelihood.model.min_effort, ROUGH_EFFORT)
 
 
 def _study(
@@ -45,8 +74,6 @@ def _study(
 ) -> tuple[Floats, Floats]:
     import optuna
 
-    model, prior = likelihood.model, likelihood.prior
-    assert isinstance(model, SimulatedModel)
     sides = {str(k): optuna.distributions.FloatDistribution(*side) for k, side in enumerate(box)}
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -55,13 +82,13 @@ def _study(
             n_startup_trials=n_trials // 2, seed=int(rng.integers(2**31))
         )
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.enqueue_trial(dict(zip(sides, np.clip(prior.mean, *box.T).tolist(), strict=True)))
+        study.enqueue_trial(dict(zip(sides, box.mean(axis=1).tolist(), strict=True)))
         points, heights = [], []
         # Several trials are asked for at once, so that they can share a simulation.
         for batch in np.array_split(np.arange(n_trials), [n_trials // 2, 3 * n_trials // 4]):
             trials = [study.ask(sides) for _ in batch]
             x = np.array([[trial.params[name] for name in sides] for trial in trials])
-            found = likelihood.log_lik(x, rng, model.min_effort) + prior.log_density(x)
+            found = likelihood.log_lik(x, rng, _rough(likelihood))
             for trial, height in zip(trials, found, strict=True):
                 study.tell(trial, max(height, -1e300))
             points.append(x)
@@ -71,9 +98,9 @@ def _study(
     return np.concatenate(points), np.concatenate(heights)
 
 
-def round_peaks(likelihood: Likelihood, peaks: list[Estimates]) -> list[Gaussian]:
+def round_peaks(likelihood: Likelihood, peaks: list[Estimates]) -> Proposal:
     """For an exact likelihood: from each of its peaks to the posterior's, by Newton's method."""
-    return [_laplace(likelihood, likelihood.place_of(peak)) for peak in peaks]
+    return Proposal.of([_laplace(likelihood, likelihood.place_of(peak)) for peak in peaks])
 
 
 def _laplace(likelihood: Likelihood, x: Floats) -> Gaussian:

@@ -7,10 +7,13 @@ from typing import Any, cast
 
 from fitwm.errors import InputError
 from fitwm.models.parameters import Parameter, Scale
+from fitwm.tables.options import as_list
 
 
 def override(parameter: Parameter, value: Any) -> Parameter:
     name = parameter.name
+    if isinstance(parameter.default, str) and not parameter.choices:
+        return replace(parameter, default=",".join(map(str, as_list(value))))
     if not isinstance(value, tuple | list):
         return replace(parameter, default=_checked(parameter, value), free=False)
     if parameter.bounds is None:

@@ -8,7 +8,7 @@ import pandas as pd
 from fitwm.inference import maximum, modes
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.maximum import Rung
-from fitwm.inference.posterior import Pool, budget_for, interval, shared_variance, start_pool
+from fitwm.inference.posterior import Pool, budget_for, interval, start_pool
 from fitwm.inference.profile import capacity_flags, estimate_capacity
 from fitwm.inference.scoring import Score, score_rungs
 from fitwm.inference.smoothing import Smoothed, smooth
@@ -56,7 +56,7 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
         flags += capacity_flags(likelihood.capacities[0], spec.ladder[best], capacity, spec.ladder)
     for (_, block), pool in zip(likelihood.blocks, pools, strict=False):
         own |= interval(pool, block)
-        blocks.append(smooth(pool, block.prior, shared_variance(pool, block, block.prior)))
+        blocks.append(smooth(pool, block, block.prior))
     flags += ["noisy"] * (final.se > NOISY_SE)
     fewest = THIN_SHARE * budget_for(likelihood).effective / spec.effort
     flags += ["few_draws"] * any(ess < min(fewest, 50) for *_, ess in own.values())

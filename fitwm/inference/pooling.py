@@ -1,7 +1,7 @@
 """One person's part in the population stage: more draws where it needs them, and their share of it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.hierarchy import Hierarchy, summary_of
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.population import merged
-from fitwm.inference.posterior import Pool, fill, pool_round, shared_variance
+from fitwm.inference.posterior import Pool, fill, pool_round
 from fitwm.inference.smoothing import Smoothed, smooth
 from fitwm.inference.specification import Specification
 from fitwm.models.contract import Floats
@@ -44,15 +44,13 @@ def top_up(
     spec: Specification,
     table: pd.DataFrame,
     pools: Sequence[Pool],
-    usual: Sequence[Gaussian],
     references: Sequence[Gaussian],
 ) -> ToppedUp:
-    """Enough draws under both of `Hierarchy.targets`."""
     blocks = [block for _, block in Likelihood(spec, table).blocks]
     filled, smoothed = [], []
-    for block, pool, narrow, wide in zip(blocks, pools, usual, references, strict=True):
-        filled.append(pool := fill(fill(pool, block, narrow), block, wide))
-        smoothed.append(smooth(pool, wide, shared_variance(pool, block, wide)))
+    for block, pool, reference in zip(blocks, pools, references, strict=True):
+        filled.append(pool := fill(pool, block, reference))
+        smoothed.append(smooth(pool, block, reference))
     return ToppedUp(filled, smoothed)
 
 
@@ -67,13 +65,11 @@ def drawn_afresh(
     for (_, block), old, reference in zip(parts, blocks, references, strict=True):
         start = old.draw(reference, block.rng(Stream.POPULATION), 256)
         pool = fill(pool_round(block, start, reference, Stream.POPULATION), block, reference)
-        found.append(smooth(pool, reference, shared_variance(pool, block, reference)))
+        found.append(smooth(pool, block, reference))
     return found
 
 
-def alone(
-    blocks: list[Smoothed], own: dict[str, list[float]], rng: np.random.Generator
-) -> Pooled:
+def alone(blocks: list[Smoothed], own: dict[str, list[float]], rng: np.random.Generator) -> Pooled:
     """Under the declared priors, as the first stage left them."""
     priors = [block.reference for block in blocks]
     draws = [block.draw(block.reference, rng, N_KEPT) for block in blocks]
@@ -87,25 +83,29 @@ def alone(
     )
 
 
-def together(hierarchy: Hierarchy, pools: Sequence[Sequence[Pool]]) -> list[Pooled]:
-    draws, evidence, found = hierarchy.draws, hierarchy.evidence, []
-    people, usual = merged(draws.people), hierarchy.widened(draws)[0]
+def together(hierarchy: Hierarchy) -> list[Pooled]:
+    people, evidence, found = merged(hierarchy.draws.people), hierarchy.evidence, []
     kept = np.linspace(0, len(people) - 1, N_KEPT).astype(int)
-    for number, (member, own) in enumerate(zip(hierarchy.members, pools, strict=True)):
-        estimates = {}
-        for pool in own:
-            places = hierarchy.places(member, pool.columns)
-            ess = pool.ess(usual.marginal(places))
-            for column, k in zip(pool.columns, places, strict=True):
-                estimates[column] = [*summary_of(hierarchy.layout.axes[k], people[:, number, k]), ess]
+    for number, member in enumerate(hierarchy.members):
+        places = hierarchy.places(member, member.columns)
+        sizes = [block.ess for block in member.blocks for _ in block.columns]
+        estimates = {
+            column: [*summary_of(hierarchy.layout.axes[k], people[:, number, k]), ess]
+            for column, k, ess in zip(member.columns, places, sizes, strict=True)
+        }
         found.append(
             Pooled(
                 member.blocks,
-                people[kept, number][:, hierarchy.places(member, member.columns)],
+                people[kept, number][:, places],
                 estimates,
-                float(evidence.people[number]),
-                sum(block.variance for block in member.blocks) + evidence.variance / len(pools),
+                *hierarchy.evidence_of(number),
                 hierarchy.for_blocks(member, evidence.without[number]),
             )
         )
     return found
+
+
+def estimates_drawn(pooled: Pooled, likelihood: Likelihood, n: int) -> list[dict[str, Any]]:
+    columns = [column for block in pooled.blocks for column in block.columns]
+    x = pooled.draws[np.linspace(0, N_KEPT - 1, n).astype(int)]
+    return likelihood.estimates_at(x[:, [columns.index(column) for column in likelihood.columns]])

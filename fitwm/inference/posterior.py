@@ -12,12 +12,14 @@ import numpy as np
 from scipy.special import logsumexp
 
 from fitwm.inference.gaussian import Gaussian, effective_size, normalised
+from fitwm.inference.guide import guided
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.noise import Noise
 from fitwm.inference.proposal import Proposal, fit_proposal
 from fitwm.models.contract import Floats
 
-FROM_PRIOR = 0.1  # of each round, so that no region is out of reach
+GUIDED = 0.7  # of a costly round; the rest follows the weights, in case the surface is wrong
+FROM_PRIOR = 0.05  # of each round, so that no region is out of reach
 
 
 class Budget(NamedTuple):
@@ -50,14 +52,17 @@ class Pool(NamedTuple):
         size, none = len(columns), np.empty(0)
         proposals = Proposal(none, np.empty((0, size)), np.empty((0, size, size)))
         log_lik = np.empty((0, *trials), np.float32 if trials else float)
-        return cls(list(columns), np.empty((0, size)), log_lik, none, proposals, Noise.unknown(size), [])
+        return cls(
+            list(columns), np.empty((0, size)), log_lik, none, proposals, Noise.unknown(size), []
+        )
+
+    def totals(self, kept: np.ndarray | None = None) -> Floats:
+        """`kept` chooses among the trials, if they are apart."""
+        return self.log_lik if kept is None else self.log_lik.sum(axis=1, where=kept, dtype=float)
 
     def log_weights(self, prior: Gaussian, kept: np.ndarray | None = None) -> Floats:
-        """Their sum is the evidence. `kept` chooses among the trials, if they are apart."""
-        log_lik = (
-            self.log_lik if kept is None else self.log_lik.sum(axis=1, where=kept, dtype=float)
-        )
-        return log_lik + prior.log_density(self.x) - np.log(self.density)
+        """The weights sum to the evidence."""
+        return self.totals(kept) + prior.log_density(self.x) - np.log(self.density)
 
     def ess(self, prior: Gaussian, kept: np.ndarray | None = None) -> float:
         return effective_size(normalised(self.log_weights(prior, kept)))
@@ -77,7 +82,7 @@ def extend(
     noise = (
         pool.noise
         if likelihood.is_exact
-        else pool.noise.measured(likelihood, x[: -int(n * FROM_PRIOR)], rng)
+        else pool.noise.measured(likelihood, x[: int(n * (1 - FROM_PRIOR))], rng)
     )
     log_lik = likelihood.log_lik(
         x, rng, noise.efforts(likelihood, x), by_trial=pool.log_lik.ndim == 2
@@ -87,10 +92,10 @@ def extend(
     return Pool(pool.columns, x, log_lik, density, proposals, noise, [*pool.rounds, n])
 
 
-def start_pool(likelihood: Likelihood, modes: list[Gaussian]) -> Pool:
-    """The posterior under the declared prior, starting from rough normals round its modes."""
+def start_pool(likelihood: Likelihood, first: Proposal) -> Pool:
+    """The posterior under the declared prior, starting from a proposal round its modes."""
     pool, prior, n = Pool.empty(likelihood.columns), likelihood.prior, budget_for(likelihood).round
-    pool = extend(pool, likelihood, Proposal.of(modes), prior, n, Stream.POSTERIOR)
+    pool = extend(pool, likelihood, first, prior, n, Stream.POSTERIOR)
     return fill(pool, likelihood, prior)
 
 
@@ -119,7 +124,14 @@ def fill(
         # Rounds grow with what is known, but stop short of overshooting the aim.
         lacking = (budget.effective / ess - 1) * len(pool.x)
         n = int(max(budget.round, min(budget.round + 2 * ess, lacking / 2), len(pool.x) / 6, 20))
-        pool = extend(pool, likelihood, fit_proposal(pool.x, log_weights), prior, n, stream)
+        proposal = fit_proposal(pool.x, log_weights)
+        if not likelihood.is_exact:
+            known = pool.x, pool.totals(kept), pool.noise.remaining(likelihood, pool.x)
+            better = guided(
+                likelihood, *known, prior, proposal, likelihood.rng(stream, len(pool.x), 1)
+            )
+            proposal = better.times(GUIDED).joined(proposal.times(1 - GUIDED))
+        pool = extend(pool, likelihood, proposal, prior, n, stream)
     return pool
 
 
@@ -138,8 +150,12 @@ def shared_variance(pool: Pool, likelihood: Likelihood, prior: Gaussian) -> floa
     if not likelihood.is_readout.any():
         return 0.0
     weights = normalised(pool.log_weights(prior))
-    costly = [likelihood.axes[k].value(pool.x[:, k]) for k in np.flatnonzero(~likelihood.is_readout)]
+    costly = [
+        likelihood.axes[k].value(pool.x[:, k]) for k in np.flatnonzero(~likelihood.is_readout)
+    ]
     rounds = np.repeat(np.arange(len(pool.rounds)), pool.rounds)
-    simulation = np.unique(np.column_stack([rounds, *costly]), axis=0, return_inverse=True)[1].ravel()
-    variances = pool.noise.variance(likelihood, pool.x) / pool.noise.efforts(likelihood, pool.x)
+    simulation = np.unique(np.column_stack([rounds, *costly]), axis=0, return_inverse=True)[
+        1
+    ].ravel()
+    variances = pool.noise.remaining(likelihood, pool.x)
     return float((weights @ variances) * (np.bincount(simulation, weights) ** 2).sum())

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.maximum import WEIGHTLESS, Rung
+from fitwm.inference.noise import Noise
 from fitwm.inference.posterior import Pool
 from fitwm.inference.space import Estimates
 from fitwm.models.contract import Floats, SimulatedModel
@@ -51,38 +52,29 @@ def average(
 
 
 def score_at(
-    likelihood: Likelihood,
-    estimates: Estimates,
-    stream: Stream,
-    variance: float,
-    slack: float = 1.0,
+    likelihood: Likelihood, estimates: Estimates, stream: Stream, noise: Noise, slack: float = 1.0
 ) -> Score:
-    """`variance` is that expected at an effort of 1, and `slack` multiplies the error aimed at."""
+    """`slack` multiplies the error aimed at."""
     model, scored = likelihood.model, likelihood.scored
     if not isinstance(model, SimulatedModel):
         with np.errstate(all="ignore"):
             return Score(np.where(scored, likelihood.curve(estimates)({}), 0.0), 0.0)
-    aim, is_rough = (TARGET_SE * slack) ** 2 / likelihood.spec.effort, np.isinf(slack)
-    starts = (
-        np.flatnonzero(np.diff(likelihood.stretches)) + 1
-        if likelihood.spec.task.sequence
-        else np.empty(0, np.intp)
-    )
-    least = max(model.min_effort, likelihood.spec.effort / 2 / slack)
+    aim = (TARGET_SE * slack) ** 2 / likelihood.spec.effort
+    n_runs = N_ROUGH_RUNS if np.isinf(slack) else N_RUNS
+    starts = np.flatnonzero(np.diff(likelihood.stretches) * bool(likelihood.spec.task.sequence)) + 1
+    [effort] = noise.efforts(likelihood, likelihood.place_of(estimates)[None], aim * N_RUNS)
+    least = likelihood.spec.effort / 2 / min(slack, 2)
     for attempt in range(2):
-        effort = float(
-            np.clip(variance / aim / N_RUNS, least, max(model.max_effort / slack, least))
-        )
-        rngs = [
-            likelihood.rng(stream, attempt, run)
-            for run in range(N_ROUGH_RUNS if is_rough else N_RUNS)
-        ]
+        most = max(model.max_effort / slack, least, model.min_effort)
+        effort = np.clip(effort, least, most)
+        rngs = [likelihood.rng(stream, attempt, run) for run in range(n_runs)]
         runs = np.array([likelihood.simulated_log_p(estimates, rng, effort) for rng in rngs])
         score = average(runs, starts, likelihood.kind == "sequential", scored)
-        # Runs that collapsed onto a few simulations are thrown away for much larger ones.
-        variance = score.se**2 * effort * N_RUNS
-        if score.se**2 < 4 * aim or effort >= model.max_effort / slack:
+        if not score.se**2 > 3 * aim or effort.min() >= most:
             break
+        # Runs that collapsed onto a few simulations are thrown away for much larger ones.
+        variances = likelihood.by_piece(np.maximum(runs, -1e4)).var(axis=0)
+        effort = effort * np.maximum(variances * len(effort) / N_RUNS / aim, 1)
     return score
 
 
@@ -96,11 +88,9 @@ def score_rungs(
 
     def scored(rung: Rung, stream: Stream, drop: float) -> Score:
         slack = 1 + drop / 2 if drop < WEIGHTLESS else np.inf
-        blocks = zip(likelihood.blocks, pools, strict=False)
-        places = [(b, pool.noise, b.place_of(rung.estimates)[None]) for (_, b), pool in blocks]
-        variance = sum(noise.variance(block, x)[0] for block, noise, x in places) if pools else 1.0
-        return score_at(likelihood, rung.estimates, stream, variance, slack)
+        return score_at(likelihood, rung.estimates, stream, noise, slack)
 
+    noise = pools[0].noise if len(pools) == 1 else Noise.unknown(len(likelihood.columns))
     top = max(rung.log_lik for rung in rungs)
     drops = [top - rung.log_lik if rung.log_lik < top else 0.0 for rung in rungs]
     scores = [scored(rung, Stream.PROFILE, drop) for rung, drop in zip(rungs, drops, strict=True)]

@@ -1,7 +1,7 @@
 """Simulated cohorts: trials to answer, each person's true values, and a model's responses."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -11,8 +11,11 @@ import numpy as np
 import pandas as pd
 
 from fitwm.errors import InputError
-from fitwm.inference.space import Levels, Space
+from fitwm.inference.gaussian import Gaussian
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.space import Levels, Space, column_name
 from fitwm.inference.specification import Specification
+from fitwm.models.contract import Floats
 from fitwm.models.parameters import Bounds, Parameter
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
@@ -21,21 +24,71 @@ TRUE = "true_"
 TYPICAL_SPREAD = 0.15  # of the searched range, on the searched scale
 
 
+Respond = Callable[[Callable[..., Floats], np.random.Generator], Floats]
+
+
 @dataclass(frozen=True)
-class Population:
+class Ranges:
     """People like `spec`, whose parameters in `ranges` differ from person to person."""
 
     spec: Specification
     ranges: Mapping[str, Bounds]
 
-    def draw(self, rng: np.random.Generator) -> dict[str, Any]:
+    def person(
+        self, table: pd.DataFrame, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], Respond]:
+        """Their true values, and a function that runs the model's `simulate` or `expect`."""
         # One number for every parameter, so that widening one range leaves the others' draws.
         quantiles = rng.random(len(self.spec.parameters))
-        return self.spec.values() | {
+        values = self.spec.values() | {
             parameter.name: _value_at(quantile, parameter, *self.ranges[parameter.name])
             for parameter, quantile in zip(self.spec.parameters, quantiles, strict=True)
             if parameter.name in self.ranges
         }
+        data, truth = (
+            self.spec.model.prepare(table),
+            {p.name: values[p.name] for p in self.spec.parameters if p.bounds},
+        )
+        return truth, lambda method, rng: method(data, values, rng)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """People from a fitted population. `keys` has each of its columns' `by` levels and name."""
+
+    spec: Specification
+    by: Sequence[str]
+    keys: Sequence[tuple[tuple[Any, ...], str]]
+    population: Gaussian
+
+    def person(
+        self, table: pd.DataFrame, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], Respond]:
+        x = dict(zip(self.keys, self.population.draw(rng, 1)[0], strict=True))
+        units, truth = [], {}
+        for level, rows in (
+            table.groupby(list(self.by)).indices if self.by else {(): slice(None)}
+        ).items():
+            level = level if isinstance(level, tuple) else (level,)
+            likelihood = Likelihood(self.spec, table.iloc[rows])
+            places = [
+                x.get((level, c), x.get(((), c), a.mean))
+                for c, a in zip(likelihood.columns, likelihood.axes, strict=True)
+            ]
+            [estimates] = likelihood.estimates_at(np.array([places]))
+            units.append((rows, likelihood, estimates))
+            truth |= {column_name(column, level): value for column, value in estimates.items()}
+
+        def respond(method: Callable[..., Floats], rng: np.random.Generator) -> Floats:
+            outcomes = np.empty(len(table))
+            for rows, likelihood, estimates in units:
+                outcomes[rows] = likelihood.draw(method, estimates, rng)
+            return outcomes
+
+        return truth, respond
+
+
+People = Ranges | Fitted
 
 
 def is_log_scaled(parameter: Parameter) -> bool:
@@ -67,28 +120,29 @@ def stream(seed: int, *purpose: object) -> np.random.Generator:
 
 
 def simulate_cohort(
-    population: Population, template: Trials, criterion: int | None, probabilities: bool = False
+    population: People, template: Trials, criterion: int | None, probabilities: bool = False
 ) -> Trials:
     """Replace every answered trial's outcome, and add a `true_<parameter>` column for each."""
     spec, table, outcome = population.spec, template.table, TASKS[template.task].outcome
-    if probabilities and not spec.task.answer_key:
-        raise InputError("Only a choice between responses has a response probability.")
+    if probabilities and not (spec.task.answer_key and len(template.reading.labels) == 2):
+        raise InputError("Only a choice between two responses has a response probability.")
     model, person = spec.model, pd.factorize(table["participant"])[0]
     family = model.variant_of or model.name
     edges = np.searchsorted(person, np.arange(person[-1] + 2))
     responses, expectations, truths = np.empty(len(table)), np.empty(len(table)), []
     for number, (start, end) in enumerate(pairwise(edges)):
-        truths.append(population.draw(stream(spec.seed, "values", family, number)))
-        data = model.prepare(table.iloc[start:end].reset_index(drop=True))
+        own = table.iloc[start:end].reset_index(drop=True)
+        truth, respond = population.person(own, stream(spec.seed, "values", family, number))
+        truths.append(truth)
         rng = partial(stream, spec.seed, "responses", family, number)
-        responses[start:end] = model.simulate(data, truths[-1], rng())
+        responses[start:end] = respond(model.simulate, rng())
         if probabilities:  # the same stream, and so the same learner
-            expectations[start:end] = model.expect(data, truths[-1], rng())
-    truth = pd.DataFrame(truths)[[p.name for p in spec.parameters if p.bounds]].add_prefix(TRUE)
+            expectations[start:end] = respond(model.expect, rng())
+    everyone = pd.DataFrame(truths).add_prefix(TRUE)
     table = table.assign(
         **{outcome: np.where(table[outcome].notna(), responses, np.nan)},
         **({"p_response": expectations} if probabilities else {}),
-        **{name: values.to_numpy()[person] for name, values in truth.items()},
+        **{name: values.to_numpy()[person] for name, values in everyone.items()},
     )
     if criterion is not None:
         table = spec.task.stop_at_criterion(table, criterion)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwm.inference.gaussian import Gaussian, effective_size, moments, normalised, resampled
-from fitwm.inference.posterior import Pool
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.posterior import Pool, shared_variance
 from fitwm.models.contract import Floats
 
 N_KERNELS = 256
@@ -57,8 +58,7 @@ class Smoothed(NamedTuple):
         return means[rng.permutation(resampled(weights, n, rng.random()))] + blur
 
 
-def smooth(pool: Pool, reference: Gaussian, shared_variance: float = 0.0) -> Smoothed:
-    """`shared_variance` is the error that comes from simulations which many draws had in common."""
+def smooth(pool: Pool, likelihood: Likelihood, reference: Gaussian) -> Smoothed:
     weights, size = normalised(pool.log_weights(reference)), len(pool.columns)
     ess, whiten = effective_size(weights), np.linalg.cholesky(reference.covariance)
     z = np.linalg.solve(whiten, (pool.x - reference.mean).T).T
@@ -78,7 +78,7 @@ def smooth(pool: Pool, reference: Gaussian, shared_variance: float = 0.0) -> Smo
     blur = np.minimum(share * variances, 0.5)  # narrower than the reference, to divide by it
     back = whiten @ axes
     centres = reference.mean + whiten @ exact.mean + points * np.sqrt(variances - blur) @ back.T
-    variance = max(1 / ess - 1 / len(weights), 0) + shared_variance
+    variance = max(1 / ess - 1 / len(weights), 0) + shared_variance(pool, likelihood, reference)
     evidence = pool.log_evidence(reference)
     centres = centres.astype(np.float32).astype(float)  # as they are stored
     return Smoothed(pool.columns, centres, back * blur @ back.T, reference, evidence, variance, ess)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitwm.errors import InputError
 from fitwm.inference.overrides import override, with_ladder, with_prior
+from fitwm.inference.space import parameter_of
 from fitwm.models.contract import Model
 from fitwm.models.parameters import Axis, Parameter, defaults
 from fitwm.models.registry import all_models, default_models, get_model, refusal
@@ -73,6 +74,7 @@ class Specification:
             "model": self.model.name,
             "label": self.label,
             "version": self.model.version,
+            "own_code": type(self.model) not in map(type, all_models()),
             "summary": self.model.summary,
             "citation": self.model.citation,
             "departures": self.model.departures,
@@ -124,9 +126,7 @@ def specify(
         *_name_problems(chosen, params, [*vary, *shared, *priors]),
         *(problem for model in chosen for problem in _model_problems(model, trials)),
     ]
-    kind = {True: "auto", None: "auto", False: "none"}.get(population, str(population))  # type: ignore[arg-type]
-    if kind not in ("auto", "none", *STRUCTURES):
-        problems.append(f"--population must be {in_prose(STRUCTURES, 'or')}, not {population!r}.")
+    kind = population_kind(population)
     specifications = []
     for model in chosen:
         parameters = []
@@ -151,6 +151,14 @@ def specify(
     for specification in specifications:
         specification.model.check(specification.values())
     return [replace(s, effort=float(effort), seed=int(seed)) for s in specifications]
+
+
+def population_kind(population: str | bool | None) -> str:
+    if population is None or isinstance(population, bool):
+        return "none" if population is False else "auto"
+    if population not in STRUCTURES:
+        raise InputError(f"--population must be {in_prose(STRUCTURES, 'or')}, not {population!r}.")
+    return population
 
 
 def _option_problems(effort: float, folds: int, seed: int) -> Iterable[str]:
@@ -282,3 +290,9 @@ def respecify(description: Mapping[str, Any], model: Model) -> Specification:
     return Specification(
         model, description["label"], tuple(parameters), tuple(description["shared"]), *settings
     )
+
+
+def with_shared_values(spec: Specification, estimates: Mapping[str, Any]) -> Specification:
+    """Pinned at those of the estimates that are shared."""
+    shared = {c: value for c, value in estimates.items() if parameter_of(c) in spec.shared}
+    return replace(spec, pinned={c: value for c, value in shared.items() if not np.isnan(value)})

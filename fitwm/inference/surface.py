@@ -7,16 +7,36 @@ from scipy.optimize import minimize
 from fitwm.models.contract import Floats
 
 HEIGHT = 8.0  # the prior SD of the surface, in nats
+NEAR = 5.0  # nats below the top
+MOST_POINTS = 200
 LENGTH = 2.5  # the usual length scale, in SDs of the points
+
+
+def top_of(heights: Floats) -> float:
+    """The very highest are mostly luck."""
+    return float(np.sort(heights)[-min(10, len(heights))])
+
+
+def good_points(heights: Floats, rng: np.random.Generator) -> np.ndarray:
+    """A random few of those near the top, or else the highest."""
+    order = np.argsort(np.minimum(heights, top_of(heights) - NEAR) + rng.random(len(heights)))
+    return order[-MOST_POINTS:]
 
 
 class Surface:
     """The kernel is a rational quadratic, whose long tail follows a ridge past the last point."""
 
     def __init__(
-        self, x: Floats, y: Floats, variances: Floats, lengths: Floats | None = None
+        self, x: Floats, log_lik: Floats, variances: Floats, lengths: Floats | None = None
     ) -> None:
-        self._x, self._floor, self._variances = x, float(y.min()), variances
+        top, variances = top_of(log_lik), np.minimum(variances, 4)
+        # Far below the top, only the rough height matters. A noisy log is low by half its variance.
+        drop = np.minimum(top - log_lik - variances / 2, 1e6)
+        far = np.maximum(drop / NEAR, 1)
+        y = top - np.minimum(drop, NEAR) - NEAR * np.log(far)
+        variances = variances + 0.02 + (np.maximum(drop, 0) / far / NEAR) ** 2
+        self._x, self._top, self._variances = x, top, variances
+        self._floor = min(float(y.min()), top - 2 * NEAR)
         self._y = y - self._floor
         self.lengths = self._fit_lengths() if lengths is None else lengths
         factor = cholesky(
@@ -55,7 +75,8 @@ class Surface:
         )
 
     def __call__(self, x: Floats) -> Floats:
-        return self._floor + self._kernel(x, self.lengths) @ self._weights
+        drop = self._top - self._floor - self._kernel(x, self.lengths) @ self._weights
+        return self._top - np.where(drop > NEAR, NEAR * np.exp(drop / NEAR - 1), drop)
 
     def climb(self, starts: Floats, n_free: int) -> Floats:
         """The top above each start, within the unit cube. Only the first columns move."""

@@ -25,6 +25,7 @@ class Model(ABC):
 
     name: ClassVar[str]
     task: ClassVar[str]
+    title: ClassVar[str] = ""  # for legends, if the name with spaces will not do
     summary: ClassVar[str]
     citation: ClassVar[str] = ""
     # For the methods text: where the model departs from the one that it cites.
@@ -36,6 +37,8 @@ class Model(ABC):
     variant_of: ClassVar[str] = ""
     # Whether a `fit` that names no model includes it.
     by_default: ClassVar[bool] = True
+    # Whether it overrides `strategies`.
+    has_strategies: ClassVar[bool] = False
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         """Why the model cannot be fitted to these trials, if it cannot."""
@@ -65,12 +68,12 @@ class Model(ABC):
 
     def strategies(
         self, data: Any, draws: Sequence[Values], rng: np.random.Generator, reading: Reading
-    ) -> pd.DataFrame | None:
-        """What the person was doing on each trial, given draws from their posterior, if it can say.
+    ) -> pd.DataFrame:
+        """What the person was doing on each trial, given draws from their posterior.
 
         The columns are `uses_<feature>` and, for a model of rules, `rule` and `p_rule`.
         """
-        return None
+        raise NotImplementedError
 
 
 class ExactModel(Model):

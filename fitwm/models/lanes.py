@@ -232,3 +232,9 @@ def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
         sin = 1.0 - square * sin * (1 / (order * (order + 1)))
     sin *= half
     return 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
+
+
+@step
+def equal(whole: Lanes, number: int) -> Lanes:
+    """1 in each lane that holds this whole number, and 0 in the others."""
+    return 1.0 - (np.fabs(whole - number) > 0.5)

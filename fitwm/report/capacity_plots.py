@@ -10,17 +10,26 @@ from matplotlib.figure import Figure
 
 from fitwm.errors import InputError
 from fitwm.inference.profile import INTERVAL_DROP
-from fitwm.report.drawing import COLOURS, PAGE_WIDTH, label_axes, literal, panels, with_caveats
+from fitwm.report.drawing import (
+    PAGE_WIDTH,
+    label_axes,
+    literal,
+    model_colour,
+    panels,
+    parameter_name,
+    with_caveats,
+)
 from fitwm.report.numbers import Rounding, choose_roundings
 from fitwm.results.results import Results
-from fitwm.stats.links import level_column, relate_to_scores
+from fitwm.stats.links import HIERARCHICAL, Request, headline_links, level_column, relate_to_scores
 from fitwm.stats.predictors import EVERYONE, gather_predictors
-from fitwm.stats.variants import Variant, has_flag, split_variants
+from fitwm.stats.variants import Variant, choose_variants, has_flag
 from fitwm.wording import level_name
 
 DEEPEST_DROP = 10.0  # nats; a rung further below the best is drawn at this depth
 MOST_PROFILES = 240
 MOST_SCORES = 12
+MARGIN = 1.2  # the factor by which the axis reaches past the ladder
 
 
 def plot_capacity(
@@ -29,10 +38,10 @@ def plot_capacity(
     score: str | None = None,
     label: str | None = None,
 ) -> Figure:
-    """Capacities with 95% intervals against each score, and the one-step regression's line.
+    """Capacities with 95% intervals against each score, and the headline regression's line.
 
     `scores` defaults to those given to `fit`; without any, people are ranked by capacity. `label`
-    chooses the model, by default the first with a capacity.
+    chooses the model, by default the best with a capacity.
     """
     variant = _with_capacity(results, label)
     assert variant.capacity
@@ -40,7 +49,7 @@ def plot_capacity(
     scores = results.data.scores if scores is None else scores
     if scores is None and score is None:
         figure, [panel] = panels(1, height=2.8)
-        fits = variant.fits.sort_values("capacity_mean")
+        fits = _capacities(variant).sort_values("estimate")
         _draw_people(panel, variant, fits, pd.Series(range(1, len(fits) + 1), fits.index))
         panel.set_xticks([])
         label_axes(figure, "People, in order of capacity", _axis_name(variant))
@@ -51,12 +60,15 @@ def plot_capacity(
     chosen = [] if score is None else [score]
     values = gather_predictors(scores, results.data.table, score=chosen).scores
     if links is None or not set(values) <= set(links["score"]):
-        links = relate_to_scores(
-            [results], scores, score=chosen, parameter=[variant.capacity], method=["one_step"]
-        )
-    wanted = {"label": variant.label, "method": "one_step", "sample": EVERYONE}
-    links = links[links[list(wanted)].eq(pd.Series(wanted)).all(axis=1)]
-    groups = list(variant.fits.groupby(variant.by)) if variant.by else [((), variant.fits)]
+        method = "one_step" if variant.lacks_population else HIERARCHICAL
+        request = Request(score=chosen, parameter=[variant.capacity], method=[method])
+        links = relate_to_scores([variant], scores, request)
+    wanted = {"label": variant.label, "parameter": variant.capacity, "sample": EVERYONE}
+    links, people = (
+        headline_links(links[links[list(wanted)].eq(pd.Series(wanted)).all(axis=1)]),
+        _capacities(variant),
+    )
+    groups = list(people.groupby(variant.by)) if variant.by else [((), people)]
     cells = [(name, *group) for name in values.columns[:MOST_SCORES] for group in groups]
     figure, axes = panels(len(cells), columns=2 if len(cells) < 5 else 3, height=2.7, sharey=True)
     for panel, (name, levels, fits) in zip(axes, cells, strict=True):
@@ -87,6 +99,7 @@ def plot_profiles(results: Results, label: str | None = None) -> Figure:
     wide = variant.profiles.pivot(index=keys, columns="capacity", values="log_lik")
     wide = wide.loc[fits.set_index(keys).index]
     drops = wide.rsub(wide.max(axis=1), axis=0).clip(upper=DEEPEST_DROP).to_numpy()
+    colour = model_colour(results, variant.key)
     rungs = np.log(wide.columns.to_numpy(float))
 
     # One set of axes holds every person's cell: hundreds of real axes take a minute to draw.
@@ -105,11 +118,9 @@ def plot_profiles(results: Results, label: str | None = None) -> Figure:
     panel.add_collection(LineCollection(list(frames), colors="0.7", linewidths=0.6))
     panel.add_collection(LineCollection(list(cuts), colors="0.5", linewidths=0.6, linestyles=":"))
     panel.add_collection(
-        LineCollection(list(np.stack([x, y], axis=2)), colors=COLOURS[0], linewidths=1)
+        LineCollection(list(np.stack([x, y], axis=2)), colors=colour, linewidths=1)
     )
-    panel.plot(
-        x.ravel(), y.ravel(), "o", color=COLOURS[0], markersize=1.5 * min(cell_width + 0.2, 2)
-    )
+    panel.plot(x.ravel(), y.ravel(), "o", color=colour, markersize=1.5 * min(cell_width + 0.2, 2))
     size = 8 if n_columns <= 4 else 6.5
     for names, left, top in zip(fits[keys].to_numpy(), column, -row, strict=True):
         name = literal(", ".join(map(level_name, names)), int(cell_width * 105 / size))
@@ -128,7 +139,7 @@ def plot_profiles(results: Results, label: str | None = None) -> Figure:
 
 
 def _with_capacity(results: Results, label: str | None) -> Variant:
-    variants = {v.label: v for v in split_variants([results]) if v.capacity}
+    variants = {v.label: v for v in choose_variants([results], ()) if v.capacity}
     if not variants or (label is not None and label not in variants):
         known = ", ".join(variants) or "none"
         raise InputError(
@@ -138,38 +149,40 @@ def _with_capacity(results: Results, label: str | None) -> Variant:
 
 
 def _axis_name(variant: Variant) -> str:
-    known = {
-        "n_particles": "Particles, $L$",
-        "n_inducing": "Inducing points, $R$",
-        "n_slots": "Slots, $K$",
-    }
-    return f"{known.get(variant.capacity or '') or literal(variant.capacity)} (log scale)"
+    return f"{parameter_name(variant.capacity or '')} (log scale)"
+
+
+def _capacities(variant: Variant) -> pd.DataFrame:
+    """Each fit with its `estimate`, `low` and `high`: pooled, or else from its profile."""
+    fits, pooled = variant.fits, variant.results.parameters
+    if variant.lacks_population or pooled is None:
+        return fits.assign(
+            estimate=fits["capacity_mean"], low=fits["capacity_low"], high=fits["capacity_high"]
+        )
+    keys = ["participant", *variant.by, "label"]
+    return fits[[*keys, "flags"]].merge(pooled[pooled["parameter"] == variant.capacity], on=keys)
 
 
 def _draw_people(panel: Axes, variant: Variant, fits: pd.DataFrame, x: pd.Series) -> None:
-    panel.vlines(
-        x,
-        fits["capacity_low"],
-        fits["capacity_high"],
-        color=COLOURS[0],
-        linewidth=0.8,
-        alpha=0.6 if len(fits) < 40 else 0.3,
-    )
-    faces = np.where(has_flag(fits, "at_chance"), "white", COLOURS[0])
-    panel.scatter(
-        x, fits["capacity_mean"], 16, faces, edgecolors=COLOURS[0], linewidths=0.8, zorder=3
-    )
-    ladder = variant.specification["ladder"]
-    panel.set(ylim=(ladder[0] / 1.15, ladder[-1] * 1.15), yscale="log")
-    ticks = ladder[:: ceil(len(ladder) / 12)]
-    panel.set_yticks(ticks, [f"{rung:g}" for rung in ticks])
+    """An interval that reaches the top rung ends in an arrow, since it may go on."""
+    ladder, colour = variant.specification["ladder"], model_colour(variant.results, variant.key)
+    is_open, alpha = fits["high"] >= ladder[-1], 0.6 if len(fits) < 40 else 0.3
+    top = fits["high"] * np.where(is_open, MARGIN**0.6, 1)
+    panel.vlines(x, fits["low"], top, color=colour, linewidth=0.8, alpha=alpha)
+    panel.scatter(x[is_open], top[is_open], 18, colour, marker="^", alpha=alpha + 0.3, linewidths=0)
+    faces = np.where(has_flag(fits, "at_chance"), "white", colour)
+    panel.scatter(x, fits["estimate"], 16, faces, edgecolors=colour, linewidths=0.8, zorder=3)
+    panel.set(ylim=(ladder[0] / MARGIN, ladder[-1] * MARGIN), yscale="log")
+    ticks = ladder[:: -ceil(len(ladder) / 12)]
+    panel.set_yticks(ticks, [f"{rung:g}{'+' * (rung == ladder[-1])}" for rung in ticks])
     panel.minorticks_off()
 
 
 def _draw_line(panel: Axes, link: pd.Series, x: pd.Series) -> str:
     """Draw the regression, and return it in words."""
-    ends = np.array([x.min(), x.max()])
-    panel.plot(ends, np.exp(link["intercept"] + link["slope"] * ends), color="black", zorder=4)
+    ends, (low, high) = np.linspace(x.min(), x.max()), panel.get_ylim()
+    line = np.exp(link["intercept"] + link["slope"] * ends)
+    panel.plot(ends, line.clip(low * MARGIN, high / MARGIN), color="black", zorder=4)
     numbers = link[["slope", "ci_low", "ci_high"]]
     slope, low, high = map(choose_roundings(numbers.to_frame().T, "own")[0].text, numbers)
     p = Rounding(3, "p").text(link["p"])

@@ -1,5 +1,6 @@
 """What the plots share: a grid of panels, colours, and text that is never read as mathematics."""
 
+import zlib
 from collections.abc import Sequence
 from math import ceil
 from typing import Any
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
+from fitwm.models.registry import all_models
 from fitwm.report.provenance import caveats
 from fitwm.report.tables import printable
 from fitwm.results.results import Results
@@ -16,8 +18,16 @@ from fitwm.stats.sensitivity import PEOPLE
 
 PANEL_GAP = 0.06
 PAGE_WIDTH = 7.0  # inches
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+# Okabe and Ito's colours and then Paul Tol's, which colour-blind readers can tell apart.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288"),
+    *("#999933", "#882255", "#44AA99", "#AA4499", "#663333", "#888888"),
+)
+SYMBOLS = {
+    "n_particles": "Particles, $L$",
+    "n_inducing": "Inducing points, $R$",
+    "n_slots": "Slots, $K$",
+}
 DASHES = ("-", "--", ":", "-.")
 
 
@@ -63,17 +73,50 @@ def with_caveats(figure: Figure, results: Results) -> Figure:
     return figure
 
 
+def _built_in(results: Results, label: str) -> tuple[str, int, str]:
+    """A label's model, that model's place among its task's, and its title."""
+    name = results.run["models"].get(label, {}).get("model", label)
+    known = [model for model in all_models() if model.task == results.data.task]
+    for place, model in enumerate(known):
+        if model.name == name:
+            return name, place, model.title
+    return name, len(known) + zlib.crc32(name.encode()), ""
+
+
+def model_name(results: Results, label: str) -> str:
+    """In words. A label that the user chose stays as it is."""
+    name, _, title = _built_in(results, label)
+    if label != name and not label.startswith(f"{name} "):
+        return literal(label)
+    return literal((title or _words(name)) + label.removeprefix(name))
+
+
+def model_colour(results: Results, label: str) -> str:
+    """The same in every figure of every run."""
+    return COLOURS[_built_in(results, label)[1] % len(COLOURS)]
+
+
+def parameter_name(column: str) -> str:
+    name, bracket, level = column.partition("[")
+    return (SYMBOLS.get(name) or literal(_words(name))) + literal(f" {bracket}{level}".rstrip())
+
+
+def _words(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
+
+
 def source_style(results: Results, source: str) -> dict[str, Any]:
-    """People are black dots. A model keeps its colour and dashes from plot to plot."""
+    """People are black dots. Variants of one model share its colour, and differ in their dashes."""
     if source == PEOPLE:
         return {"color": "black", "marker": "o", "markersize": 3.5, "linestyle": "", "zorder": 5}
-    labels = list(results.run["models"])
-    turn, colour = divmod(labels.index(source if source in labels else PEOPLE), len(COLOURS))
-    return {"color": COLOURS[colour], "linestyle": DASHES[turn % len(DASHES)], "linewidth": 1.3}
+    colour = model_colour(results, source)
+    alike = [label for label in results.run["models"] if model_colour(results, label) == colour]
+    dashes = DASHES[[*alike, source].index(source) % len(DASHES)]
+    return {"color": colour, "linestyle": dashes, "linewidth": 1.3}
 
 
 def add_legend(figure: Figure, results: Results, sources: Sequence[str]) -> None:
-    names = ["People" if source == PEOPLE else literal(source) for source in sources]
+    names = ["People" if source == PEOPLE else model_name(results, source) for source in sources]
     fitting = int(figure.get_figwidth() / (0.55 + 0.065 * max(map(len, names), default=1)))
     rows = ceil(len(names) / max(fitting, 1))
     figure.set_figheight(figure.get_figheight() + 0.18 * rows)

@@ -17,7 +17,7 @@ from fitwm.results.results import Results
 from fitwm.stats.predictive import behaviour_of
 from fitwm.stats.variants import split_variants
 
-BARS = "Dots are the people's means, with one standard error; lines are the fitted models."
+BARS = "Dots are the people's means, with one standard error; lines are the fitted models, and a band holds 95% of the cohorts simulated from the best of them, or from each if they are few."
 
 
 class Exhibit(NamedTuple):
@@ -60,17 +60,21 @@ def _candidates(
             plots.plot_comparison,
         )
     scores = results.data.scores
+    caption = "The best model's population means with 95% intervals. Faint lines are people."
+    yield "estimates", "conditions", "Parameters by Condition", caption, plots.plot_effects
+    caption = "Correlations with 95% intervals, under the best model."
+    yield "capacity", "links", "Links With the Scores", caption, plots.plot_links
     for number, variant in enumerate((v for v in variants if v.capacity), start=1):
         caption = (
-            "Dots are people, with 95% intervals; open dots were at chance. The top of the axis "
-            "means this or more."
+            "Dots are people, with 95% intervals; open dots were at chance. An arrow means this "
+            "or more."
         )
         if scores is not None:
-            caption += " A line is the one-step regression, which gives vague estimates little say."
+            caption += " A line is the regression, which gives vague estimates little say."
             if scores.select_dtypes("number").shape[1] > MOST_SCORES:
                 caption += f" Only the first {MOST_SCORES} scores are drawn."
         plot = partial(plots.plot_capacity, label=variant.label)
-        yield "capacity", f"capacity-{number}", f"Capacity Under {variant.label}", caption, plot
+        yield "estimates", f"capacity-{number}", f"Capacity Under {variant.label}", caption, plot
         caption = (
             "Each cell is one fit, in order of capacity. Capacities above the dotted line, 1.92 "
             "below the best, fit about equally well. Lower values than the axis shows lie on its "

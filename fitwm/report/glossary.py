@@ -56,6 +56,28 @@ _DELTAS = tuple(
     Term(f"delta_{name.lower()}", f"Δ{name}", _PAIRED, "tenths", (f"delta_{name.lower()}_se",))
     for name in ("AIC", "BIC")
 )
+_EVIDENCE = (
+    Term(
+        "log_evidence", "Log evidence",
+        "log probability of the responses with all parameters averaged over, and its Monte Carlo error",
+        "tenths", ("log_evidence_se",),
+    ),
+    Term("delta_log_evidence", "ΔEvidence", _PAIRED, "tenths", ("delta_log_evidence_se",)),
+)  # fmt: skip
+_RELIABILITY = Term(
+    "reliability", "Reliability", "share of the differences between people's estimates that is not error", "bounded"
+)  # fmt: skip
+_BAYES_FACTORS = (
+    Term("bf10", "BF10", "Bayes factor for an effect against none", "ratio"),
+    Term("bf10_narrow", "BF10 (narrow)", "the same with a prior half as wide", "ratio"),
+    Term("bf10_wide", "BF10 (wide)", "the same with a prior twice as wide", "ratio"),
+    Term("prior_sd", "Prior *SD*", "of the effect, whose prior is normal round 0", "own"),
+)
+_ONE_MODEL = replace(_MODEL, foldable=True)
+_LENGTH = Term("n_trials", "Trials a person", foldable=True)
+_STRUCTURE = Term(
+    "structure", "Population", "whether parameters may correlate over people", foldable=True
+)
 _WEIGHTS = (
     Term("aic_weight", "*w*(AIC)", "Akaike weight", "bounded"),
     Term("bic_weight", "*w*(BIC)", "Schwarz weight", "bounded"),
@@ -77,7 +99,9 @@ KINDS = (
         ("label", "n_people", "delta_aic", "protected_exceedance"),
         (
             *_SCORES,
+            *_EVIDENCE,
             *_DELTAS,
+            Term("n_best_evidence", "*n*(evidence)", "people fitted best by evidence"),
             *_WEIGHTS,
             Term("n_people", "People", foldable=True),
             replace(_K, definition="free parameters, summed over people, with shared ones once"),
@@ -101,7 +125,11 @@ KINDS = (
             *_SCORES,
             _K,
             *_WEIGHTS,
-            *(replace(t, definition="difference from the person's best") for t in _DELTAS),
+            _EVIDENCE[0],
+            *(
+                replace(t, definition="difference from the person's best")
+                for t in (_EVIDENCE[1], *_DELTAS)
+            ),
         ),
         ("model",),
     ),
@@ -133,7 +161,7 @@ KINDS = (
             Term(
                 "r",
                 "*r*",
-                "correlation, partial given any covariates (one-step: with true log capacity)",
+                "correlation, partial given any covariates (hierarchical and one-step: with the true parameter)",
                 "bounded",
                 ("r_low", "r_high"),
             ),
@@ -144,9 +172,138 @@ KINDS = (
                 "corrected over all of a model's parameters and scores, within a method and sample",
                 "p",
             ),
-            Term("tau", "τ", "residual standard deviation of log capacity"),
+            *_BAYES_FACTORS,
+            _RELIABILITY,
+            Term("tau", "τ", "residual standard deviation of the parameter"),
         ),
         ("model", "intercept"),
+    ),
+    Kind(
+        "The Population",
+        ("label", "parameter", "mean", "sd", "r_hat"),
+        (
+            _ONE_MODEL,
+            *_PARAMETER,
+            Term("mean", "*M*", "mean on that scale", "own", ("mean_low", "mean_high")),
+            Term("sd", "*SD*", "standard deviation between people", "own", ("sd_low", "sd_high")),
+            Term(
+                "median",
+                "*Mdn*",
+                "the typical person, in natural units",
+                "own",
+                ("median_low", "median_high"),
+            ),
+            _RELIABILITY,
+            Term("n", "People", foldable=True),
+            _STRUCTURE,
+        ),
+        ("model", "ess", "r_hat"),
+    ),
+    Kind(
+        "Each Participant's Estimates",
+        ("participant", "parameter", "estimate", "own_estimate", "ess"),
+        (
+            _ONE_MODEL,
+            *_PARAMETER,
+            Term("estimate", "Estimate", "given everyone's trials", "own", ("low", "high")),
+            Term("own_estimate", "Alone", "given this person's", "own", ("own_low", "own_high")),
+            _RELIABILITY,
+        ),
+        ("model", "ess"),
+    ),
+    Kind(
+        "Effects of Conditions and Groups",
+        ("label", "parameter", "kind", "term", "bf10"),
+        (
+            _ONE_MODEL,
+            *_PARAMETER,
+            Term("kind", "Kind"),
+            Term("term", "Term"),
+            Term("n", "*n*", "people"),
+            Term(
+                "estimate",
+                "Estimate",
+                "the typical person's value, or a difference on the scale",
+                "own",
+                ("low", "high"),
+            ),
+            Term(
+                "difference",
+                "Difference",
+                "in natural units",
+                "own",
+                ("difference_low", "difference_high"),
+            ),
+            Term("p", "*p*", "twice the posterior probability of the other sign", "p"),
+            *_BAYES_FACTORS,
+            Term(
+                "bf10_overall",
+                "BF10 (overall)",
+                "the same for all of the term's levels at once",
+                "ratio",
+            ),
+        ),
+        ("model",),
+    ),
+    Kind(
+        "Agreement Between Parts of the Trials",
+        ("label", "parameter", "parts", "spearman_brown"),
+        (
+            _ONE_MODEL,
+            *_PARAMETER,
+            Term("parts", "Parts", foldable=True),
+            Term("n", "*n*", "people"),
+            Term("r", "*r*", "correlation of the pooled estimates", "bounded", ("r_low", "r_high")),
+            Term("own_r", "*r* (alone)", "the same without pooling", "bounded"),
+            Term(
+                "spearman_brown",
+                "Both parts",
+                "the Spearman-Brown reliability of the two together",
+                "bounded",
+            ),
+            Term(
+                "stated_reliability",
+                "Expected *r*",
+                "the reliability that the model states for one part",
+                "bounded",
+            ),
+            _STRUCTURE,
+        ),
+        ("model",),
+    ),
+    Kind(
+        "Observed and Predicted Statistics",
+        ("label", "statistic", "observed", "predicted"),
+        (
+            _ONE_MODEL,
+            Term("statistic", "Statistic", foldable=True),
+            Term("x", "At", "the block, set size, angle or stimulus"),
+            Term("n", "*n*", "people"),
+            Term("observed", "Observed", "mean over people", "own", ("observed_se",)),
+            Term(
+                "predicted",
+                "Predicted",
+                "mean and range of simulated cohorts' means",
+                "own",
+                ("low", "high"),
+            ),
+            Term("p", "*p*", "two-sided posterior predictive", "p"),
+            Term("outside", "Outside"),
+        ),
+        ("model",),
+    ),
+    Kind(
+        "Strategies on Each Trial",
+        ("participant", "label", "row", "p_rule"),
+        (
+            _ONE_MODEL,
+            Term("row", "Row"),
+            Term("problem", "Problem", foldable=True),
+            Term("position", "Trial"),
+            Term("rule", "Rule", "the likeliest, given all of the person's responses"),
+            Term("p_rule", "*P*(rule)", style="bounded"),
+        ),
+        ("model",),
     ),
     Kind(
         "Parameter Estimates",
@@ -201,6 +358,13 @@ KINDS = (
         (
             *_PARAMETER,
             Term("n", "*n*", "simulated people"),
+            _LENGTH,
+            replace(
+                _RELIABILITY,
+                heading="Stated reliability",
+                definition="as the population model gives it",
+            ),
+            Term("true_reliability", "True reliability", "the square of *r*", "bounded"),
             Term("true_low", "Lowest", "smallest true value", "own"),
             Term("true_high", "Highest", "largest true value", "own"),
             Term("r", "*r*", "correlation of estimate and truth", "bounded", ("r_low", "r_high")),
@@ -220,20 +384,22 @@ KINDS = (
         ("criterion", "true_model", "n"),
         (
             Term("true_model", "True model", "the model that gave the responses"),
+            _LENGTH,
             Term("n", "*n*", "simulated people"),
         ),
     ),
     Kind(
-        "Power to Detect a Link With Capacity",
+        "Power to Detect a Link",
         ("link", "n_people", "power"),
         (
             Term("n_simulated", "Simulated people", foldable=True),
-            Term("link", "Link", "true correlation of the score with log capacity", "bounded"),
+            _LENGTH,
+            Term("link", "Link", "true correlation of the score with the parameter", "bounded"),
             Term("n_people", "*N*", "people in a study"),
             Term(
                 "power",
                 "Power",
-                "share of simulated studies in which the one-step regression finds the link",
+                "share of simulated studies in which the hierarchical regression finds the link",
                 "bounded",
                 ("power_se",),
             ),
@@ -242,6 +408,8 @@ KINDS = (
 )
 
 METHODS = {
+    "hierarchical": "Hierarchical = regression inside the population model, with posterior means, credible intervals and tail probabilities. ",
+    "loading": "Loading = the score's correlation with the factor. ",
     "one_step": "One-step = regression through each person's whole likelihood profile. ",
     "two_step": "Two-step = regression on point estimates, with robust (HC3) errors. ",
     "pearson": "Pearson = correlation of point estimates, with the ordinary regression slope. ",
@@ -250,12 +418,14 @@ METHODS = {
 # Columns that hold fitwm's own codes, and how those read in print.
 WORDS = {
     "method": {
+        "hierarchical": "Hierarchical",
+        "loading": "Loading",
         "one_step": "One-step",
         "two_step": "Two-step",
         "pearson": "Pearson",
         "spearman": "Spearman",
     },
-    "criterion": {"aic": "AIC", "bic": "BIC"},
+    "criterion": {"evidence": "evidence", "aic": "AIC", "bic": "BIC"},
 }
 # Other columns of fitwm's tables, whose heading is their name with a capital.
 CAPITALISED = (

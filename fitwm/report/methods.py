@@ -10,8 +10,13 @@ from fitwm.results.results import Results
 from fitwm.tasks.registry import TASKS
 from fitwm.wording import in_prose
 
-STEPHAN = "Stephan, Penny, Daunizeau, Moran & Friston (2009), NeuroImage 46, 1004-1017"
-RIGOUX = "Rigoux, Stephan, Friston & Daunizeau (2014), NeuroImage 84, 971-985"
+SOURCES = (
+    "Cornuet, Marin, Mira & Robert (2012), Scandinavian Journal of Statistics 39, 798-812",
+    "Huang & Wand (2013), Bayesian Analysis 8, 439-452",
+    "Meng & Wong (1996), Statistica Sinica 6, 831-860",
+    "Rigoux, Stephan, Friston & Daunizeau (2014), NeuroImage 84, 971-985",
+    "Stephan, Penny, Daunizeau, Moran & Friston (2009), NeuroImage 46, 1004-1017",
+)
 LIKELIHOODS = {
     "exact": "Its likelihood is exact.",
     "simulated": "Its likelihood was estimated by simulation.",
@@ -36,9 +41,12 @@ def describe_methods(
 ) -> Methods:
     specs = list(results.run["models"].values())
     several = comparison["aic"].count() > 1
-    paragraphs = [_fitting(results), *map(_model, specs), _statistics(results, several, links)]
+    paragraphs = [_fitting(results), *(_model(spec, results.population) for spec in specs)]
+    paragraphs.append(_statistics(results, comparison["criterion"].iloc[0] * bool(several), links))
     references = {results.data.reading.citation, *(spec["citation"] for spec in specs)}
-    references |= {STEPHAN, RIGOUX} if several else set()
+    references |= {
+        cited for cited in SOURCES if cited.split(",")[0].split()[0] in " ".join(paragraphs)
+    }
     return Methods(
         list(filter(None, paragraphs)), sorted(f"{r.rstrip('.')}." for r in references if r)
     )
@@ -51,10 +59,23 @@ def _fitting(results: Results) -> str:
     whom = f"each of {people:,} participants" if people > 1 else "one participant"
     split = f", separately for each level of {in_prose(run['by'])}" if run["by"] else ""
     sentences = [
-        f"We fitted the trials of {whom} by maximum likelihood{split}, with fitwm "
-        f"{run['versions']['fitwm']}. Trials without a response were not scored.",
+        f"We fitted the trials of {whom}{split}, with fitwm {run['versions']['fitwm']}. Trials "
+        "without a response were not scored.",
         *caveats(results.data),
     ]
+    if results.parameters is not None and len(results.parameters):
+        sentences.append(
+            "Each participant's posterior was found by adaptive importance sampling (Cornuet et al., "
+            f"2012), with a median of {results.parameters['ess'].median():,.0f} effective draws."
+        )
+    if results.population is not None:
+        sentences.append(
+            "Participants' parameters were modelled as normal on the scales named below. The means "
+            "had the stated priors, and the standard deviations had half-t priors with 4 degrees of "
+            "freedom and half the stated SD as their scale (Huang & Wand, 2013). We sampled this "
+            f"population with four Gibbs chains (largest R-hat {results.population['r_hat'].max():.2f}), "
+            "and report posterior means and central 95% intervals."
+        )
     if "exact" in kinds:
         sentences.append("Exact likelihoods were maximised with L-BFGS-B.")
     if kinds - {"exact"}:
@@ -64,7 +85,7 @@ def _fitting(results: Results) -> str:
         )
         if (errors := fitted.loc[fitted["likelihood"] != "exact", "log_lik_se"]).notna().any():
             sentences.append(f"Their median Monte Carlo standard error was {errors.median():.2f}.")
-    if len(results.profiles):
+    if len(results.profiles) and results.population is None:
         sentences.append(
             "The other parameters were refitted at each capacity of a ladder. We report the "
             "geometric mean of capacity over this profile, under a log-uniform prior. Its 95% "
@@ -76,7 +97,7 @@ def _fitting(results: Results) -> str:
     return " ".join(sentences)
 
 
-def _model(spec: dict[str, Any]) -> str:
+def _model(spec: dict[str, Any], population: pd.DataFrame | None) -> str:
     def free(name: str) -> str:
         if name == spec["capacity"] and spec["ladder"]:
             facts = [", ".join(map(str, spec["ladder"]))]
@@ -84,20 +105,34 @@ def _model(spec: dict[str, Any]) -> str:
             facts = ["{:g} to {:g}".format(*spec["free"][name])]
         facts += [f"for each {spec['vary'][name]}"] if spec["vary"].get(name) else []
         facts += ["shared by everyone"] if name in spec["shared"] else []
+        if prior := spec.get("priors", {}).get(name):
+            facts.append(
+                "prior median {median:.3g}, SD {sd:.3g} on the {scale} scale".format(**prior)
+            )
         return f"{name} ({'; '.join(facts)})"
 
+    own = (
+        population["structure"][population["label"] == spec["label"]]
+        if population is not None
+        else ()
+    )
+    kind = next((kind for kind in own if kind != "shared"), "")
     name = spec["label"] if spec["label"] == spec["model"] else f"{spec['label']} ({spec['model']})"
     source = f" ({cited})" if (cited := _short_citation(spec["citation"])) else ""
     fixed = [
-        f"{k} = {v:g}" if isinstance(v, float) else f"{k} = {v}" for k, v in spec["fixed"].items()
+        f"{k} = {v:g}" if isinstance(v, float) else f"{k} = {v}"
+        for k, v in spec["fixed"].items()
+        if v != ""
     ]
     sentences = [
         f"Model {name}: {spec['summary'].rstrip('.')}{source}.",
+        f"It differs from that source as follows. {spec.get('departures')}"
+        * bool(spec.get("departures")),
         LIKELIHOODS[spec["likelihood"]],
         f"Free parameters: {in_prose(map(free, spec['free']) if spec['free'] else ['none'])}.",
+        f"Over participants they were {kind}." * bool(kind),
         f"Fixed: {in_prose(fixed)}." if fixed else "",
-        f"The seed was {spec['seed']}, and the effort {spec['effort']:g}."
-        * (spec["likelihood"] != "exact"),
+        f"The seed was {spec['seed']}, and the effort {spec['effort']:g}." * bool(spec["free"]),
     ]
     return " ".join(filter(None, sentences))
 
@@ -116,18 +151,31 @@ def _short_citation(citation: str) -> str:
     return f"{names}, {found[2]}" if found[2] else names
 
 
-def _statistics(results: Results, several_models: bool, links: pd.DataFrame | None) -> str:
+def _statistics(results: Results, criterion: str, links: pd.DataFrame | None) -> str:
     sentences = []
-    if several_models:
+    if criterion:
+        measure = "AIC and BIC summed over participants"
+        if criterion == "evidence":
+            measure = "their evidence (the marginal likelihood)"
+            measure += ", found by bridge sampling (Meng & Wong, 1996)" * (
+                results.population is not None
+            )
         sentences.append(
-            "We compared the models on the trials that they have in common, by AIC and BIC summed "
-            "over participants, and by random-effects model selection on AIC (Stephan et al., "
-            "2009) with protected exceedance probabilities (Rigoux et al., 2014)."
+            f"We compared the models on the trials that they have in common, by {measure}, and by "
+            "random-effects model selection (Stephan et al., 2009) with protected exceedance "
+            "probabilities (Rigoux et al., 2014)."
         )
     if folds := {spec["folds"] for spec in results.run["models"].values()} - {0}:
         held_out = TASKS[results.data.task].describe_folds(results.data.table, max(folds))
-        sentences.append(f"Held-out log-likelihoods came from refits without {held_out}.")
-    if links is not None and len(links):
+        how = "refits without" if results.posteriors is None else "the posterior predictive of"
+        sentences.append(f"Held-out log-likelihoods came from {how} {held_out}.")
+    if links is not None and links["method"].eq("hierarchical").any():
+        sentences.append(
+            "Each score was entered into the population model as a predictor of all parameters at "
+            "once. A slope per SD of the score had a normal prior round 0, with a third of the SD "
+            "of its parameter's prior. Bayes factors are Savage-Dickey density ratios."
+        )
+    elif links is not None and len(links):
         one_step = links[links["method"] == "one_step"]
         if len(one_step):
             sentences.append(

@@ -11,7 +11,7 @@ MINUS = "\N{MINUS SIGN}"
 MOST_DECIMALS = 6
 
 # "bounded" cannot exceed 1 and so loses its leading zero. "own" rounds each row by its own size.
-Style = Literal["column", "own", "tenths", "bounded", "p"]
+Style = Literal["column", "own", "tenths", "bounded", "p", "ratio"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Rounding:
             return f"{MINUS * (value < 0)}\N{INFINITY}"
         if self.style == "p" and not 0.001 <= value <= 0.999:
             return "< .001" if value < 0.001 else "> .999"
+        if self.style == "ratio" and not 0.001 <= value <= 1000:
+            return "< 0.001" if value < 0.001 else "> 1,000"
         if self._is_extreme(value):
             return f"{value:.2e}".replace("-", MINUS)
         text = f"{value:z,.{self.decimals}f}".replace("-", MINUS)
@@ -51,8 +53,8 @@ def choose_roundings(numbers: pd.DataFrame, style: Style) -> list[Rounding]:
     """One rounding per row, for an estimate (the first column) and its error or interval."""
     values = numbers.to_numpy(float, na_value=np.nan)
     sizes = np.where(np.isfinite(values), np.abs(values), 0)
-    if style == "own":
-        return [Rounding(_decimals(size)) for size in sizes.max(axis=1)]
+    if style in ("own", "ratio"):
+        return [Rounding(_decimals(size), style) for size in sizes.max(axis=1)]
     if style == "column":
         present = sizes[sizes > 0]
         is_whole = (present == present.round()).all()

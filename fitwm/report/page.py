@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from fitwm.report.figures import exhibits, picture
+from fitwm.report.findings import alike, findings, leading_variants
 from fitwm.report.methods import describe_methods
 from fitwm.report.provenance import caveats
 from fitwm.report.tables import Layout, lay_out, styled
@@ -14,7 +15,7 @@ from fitwm.results.results import Results
 from fitwm.stats.comparison import compare_models
 from fitwm.stats.links import headline_links, relate_to_scores
 from fitwm.stats.predictive import from_stored_simulations
-from fitwm.stats.variants import split_variants
+from fitwm.stats.variants import choose_variants
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.summary import summarise
 
@@ -23,7 +24,8 @@ MOST_NAMES = 12
 SECTIONS = {
     "data": "How the data were read",
     "comparison": "Which model fits best",
-    "capacity": "Estimates and scores",
+    "estimates": "Estimates",
+    "capacity": "Links with scores",
     "profiles": "Each person's profile",
     "behaviour": "Data against model",
     "flags": "Flags",
@@ -38,12 +40,13 @@ FLAGS = {
     "at_chance": "Performance was not above chance.",
     "constant_response": "The response was always the same.",
     "noisy": "The log-likelihood's Monte Carlo error is above 1. Refit with a higher --effort.",
+    "few_draws": "The posterior rests on few effective draws. Refit with a higher --effort.",
     "failed": "There is no fit, for the reason given.",
 }
 
 
 def render_report(results: Results) -> str:
-    results = _with_tables(results)
+    sentences, results = findings(results), _with_tables(results)
     assert results.comparison is not None
     drawn = [(e, b64encode(picture(e.figure, ".svg")).decode()) for e in exhibits(results)]
     summary = summarise(results.data)
@@ -52,28 +55,37 @@ def render_report(results: Results) -> str:
         "comparison": lay_out(results.comparison),
         "flags": _flags(results),
     }
-    details = {}
-    if results.wmc is not None and len(results.wmc):
-        headline = headline_links(results.wmc)
-        capacities = headline[headline["method"] == "one_step"]
-        tables["capacity"] = _shortened(capacities if len(capacities) else headline, "wmc.csv")
-        details["Every parameter, by every method"] = _shortened(results.wmc, "wmc.csv")
-    for variant in split_variants([results]):
-        if len(variant.fits):
-            details[f"Each person's estimates under {variant.label}"] = _shortened(
-                variant.fits.drop(columns="label"), "fits.csv"
+    details: dict[str, dict[str, Layout]] = {"estimates": {}, "capacity": {}}
+    leading = [variant.key for variant in leading_variants(results)]
+    if (population := results.population) is not None:
+        tables["estimates"] = _shortened(
+            population[population["label"].isin(leading)], "population.csv"
+        )
+        if not population["label"].isin(leading).all():
+            details["estimates"]["Every model's population"] = _shortened(
+                population, "population.csv"
             )
-    has_profiles = any(exhibit.section == "profiles" for exhibit, _ in drawn)
+    if results.wmc is not None and len(results.wmc):
+        headline = headline_links(results.wmc[results.wmc["label"].isin(leading)])
+        tables["capacity"] = _shortened(headline, "wmc.csv")
+        details["capacity"]["Every model, by every method"] = _shortened(results.wmc, "wmc.csv")
+    for variant in (variant for variant in choose_variants([results], ()) if len(variant.fits)):
+        if (people := results.parameters) is not None and variant.specification["free"]:
+            own = _shortened(people[people["label"] == variant.key], "parameters.csv")
+            details["estimates"][f"Each person's estimates under {variant.label}"] = own
+        best = _shortened(variant.fits.drop(columns="label"), "fits.csv")
+        details["estimates"][f"Each person's best fit under {variant.label}"] = best
+    filled = {*tables, *(exhibit.section for exhibit, _ in drawn), "estimates", "methods"}
     return fill_template(
         "report.html",
         title=f"{TASKS[results.data.task].title.capitalize()}: model fits",
         warning=_warning(results),
-        sections={
-            name: text for name, text in SECTIONS.items() if has_profiles or name != "profiles"
-        },
+        findings=sentences,
+        sections={name: text for name, text in SECTIONS.items() if name in filled},
         summary=summary,
         tables=tables,
-        details={"capacity": details},
+        details=details,
+        remarks={"estimates": [] if results.population is None else alike(results.population)},
         exhibits=drawn,
         methods=describe_methods(results, results.comparison, results.wmc),
     )
@@ -90,7 +102,9 @@ def _with_tables(results: Results) -> Results:
     if results.predictive is None:
         results = replace(results, predictive=from_stored_simulations(results))
     if results.wmc is None and results.data.scores is not None:
-        results = replace(results, wmc=relate_to_scores([results], results.data.scores))
+        results = replace(
+            results, wmc=relate_to_scores(choose_variants([results], ()), results.data.scores)
+        )
     return results
 
 

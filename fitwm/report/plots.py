@@ -12,38 +12,55 @@ from fitwm.report.behaviour_plots import (
     plot_statistic,
 )
 from fitwm.report.capacity_plots import plot_capacity, plot_profiles
-from fitwm.report.drawing import COLOURS, literal, panels, with_caveats
+from fitwm.report.drawing import model_colour, model_name, panels, with_caveats
+from fitwm.report.estimate_plots import (
+    draw_agreement,
+    draw_effects,
+    plot_effects,
+    plot_links,
+    plot_recovery,
+)
+from fitwm.report.strategy_plots import plot_strategies
 from fitwm.results.results import Results
 from fitwm.stats.comparison import compare_models
 
 __all__ = [
+    "draw_agreement",
+    "draw_effects",
     "plot_capacity",
     "plot_comparison",
     "plot_context_sensitivity",
+    "plot_effects",
     "plot_error_distributions",
     "plot_errors",
     "plot_learning_curves",
+    "plot_links",
     "plot_profiles",
+    "plot_recovery",
     "plot_statistic",
+    "plot_strategies",
 ]
 
 
-def plot_comparison(results: Results, criterion: str = "aic") -> Figure:
+def plot_comparison(results: Results, criterion: str | None = None) -> Figure:
     """Each model's distance from the best with its standard error, and whom it fits best."""
     table = results.comparison
-    if table is None or table["criterion"].ne(criterion).any():
+    if table is None or (criterion and table["criterion"].ne(criterion).any()):
         table = compare_models([results], criterion=criterion)
-    table = table.dropna(subset=criterion)
-    if table.empty:
+    if (table := table.dropna(subset="aic")).empty:
         raise InputError("No fit succeeded, so there is nothing to compare.")
+    criterion = table["criterion"].iloc[0]
+    column = "log_evidence" if criterion == "evidence" else criterion
     figure, (distance, winners) = panels(
         2, height=0.28 * len(table), sharey=True, width_ratios=(2, 1)
     )
     rows, people = np.arange(len(table)), table["n_people"].iloc[0]
-    delta, error = (table[f"delta_{criterion}{end}"].fillna(0) / people for end in ("", "_se"))
+    delta, error = (table[f"delta_{column}{end}"].abs().fillna(0) / people for end in ("", "_se"))
     distance.axvline(0, color="0.7", linewidth=0.8)
-    distance.errorbar(delta, rows, xerr=error, fmt="o", color=COLOURS[0], markersize=4.5)
-    distance.set_yticks(rows, [literal(label) for label in table["label"]], size=9)
+    colours = [model_colour(results, label) for label in table["label"]]
+    distance.hlines(rows, delta - error, delta + error, colours)
+    distance.scatter(delta, rows, 22, colours, zorder=3)
+    distance.set_yticks(rows, [model_name(results, label) for label in table["label"]], size=9)
     distance.set_ylim(len(table) - 0.4, -0.6)
     stretched = delta.max() > 20 * max(delta[delta > 0].min(), 1)  # a hopeless model hides the rest
     if stretched:
@@ -51,9 +68,10 @@ def plot_comparison(results: Results, criterion: str = "aic") -> Figure:
         distance.xaxis.set_major_formatter("{x:g}")
         distance.set_xlim(min((delta - error).min(), 0) * 1.2 - 0.3, (delta + error).max() * 1.5)
     scale = ", log scale above 1" * bool(stretched)
-    distance.set_xlabel(f"Δ{criterion.upper()} per person (lower is better{scale})", size=9)
+    name = "Log evidence" if criterion == "evidence" else column.upper()
+    distance.set_xlabel(f"{name} behind the best, per person{scale}", size=9)
     counts = table[f"n_best_{criterion}"]
-    bars = winners.barh(rows, counts, 0.6, color=COLOURS[0])
+    bars = winners.barh(rows, counts, 0.6, color=colours)
     winners.bar_label(bars, [f"{round(count, 1):g}" for count in counts], padding=2, size=8)
     winners.set_xticks([0, people])
     winners.set_xlim(0, people * 1.12)

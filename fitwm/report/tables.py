@@ -139,7 +139,10 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True) -> Layout:
         elif term.definition:
             definitions += styled(f"{term.heading} = {term.definition}. ")
     headings = " ".join(plain(column.heading) for column in columns) if kind.title else ""
-    for sign, meaning in (("SE", "*SE* = standard error. "), ("CI", "CI = confidence interval. ")):
+    for sign, meaning in (
+        ("SE", "*SE* = standard error. "),
+        ("CI", "CI = credible or confidence interval. "),
+    ):
         definitions += styled(meaning) if sign in headings else []
     n_stubs = next((i for i, column in enumerate(columns) if column.numbers), len(columns))
     n_stubs = max(min(n_stubs, MOST_STUBS if kind.title else 1), 1)

@@ -32,7 +32,14 @@ _MODEL_KEYS = {
     *("model", "label", "summary", "citation", "likelihood", "capacity", "ladder", "free"),
     *("log", "fixed", "vary", "shared", "effort", "folds", "seed"),
 }
-RESULT_FILES = (*(f"{name}.csv" for name in _TABLES), CHECKED_TRIALS, CHECKED_SCORES, POSTERIORS, REPORT, RUN)
+RESULT_FILES = (
+    *(f"{name}.csv" for name in _TABLES),
+    CHECKED_TRIALS,
+    CHECKED_SCORES,
+    POSTERIORS,
+    REPORT,
+    RUN,
+)
 
 
 def checksum(content: bytes) -> str:

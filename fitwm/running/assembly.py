@@ -68,6 +68,9 @@ def assemble(
         run=loads(to_json(_describe_run(cohorts, units, trials, by, seed))),
         parameters=_with_reliability(_stack(names, estimates, _ESTIMATE), population, by),
         population=population,
+        models={
+            c.spec.label: c.spec.model for c in cohorts if c.spec and c.description["own_code"]
+        },
         posteriors=_stack(names, posteriors, POSTERIOR_COLUMNS),
     )
 
@@ -97,7 +100,12 @@ def _estimates(fit: PersonFit, pooled: Pooled | None) -> list[tuple[Any, ...]]:
     if pooled is None:
         return []
     return [
-        (column, *pooled.estimates[column][:3], *fit.own.get(column, [np.nan] * 3)[:3], pooled.estimates[column][3])
+        (
+            column,
+            *pooled.estimates[column][:3],
+            *fit.own.get(column, [np.nan] * 3)[:3],
+            pooled.estimates[column][3],
+        )
         for column in dict.fromkeys([*fit.own, *pooled.estimates])
     ]
 

@@ -1,6 +1,6 @@
 """One model fitted to a cohort: each person alone, then together, then on held-out trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from fitwm.inference.proposal import Proposal
 from fitwm.inference.scoring import Score
 from fitwm.inference.sharing import fit_shared
 from fitwm.inference.space import parameter_of
-from fitwm.inference.specification import Specification
+from fitwm.inference.specification import Specification, with_shared_values
 from fitwm.models.contract import ExactModel
 from fitwm.results.results import FAILED
 from fitwm.running.group_stage import Rows, pool_units
@@ -103,20 +103,28 @@ def _fit(cohort: CohortFit, spec: Specification, runner: Runner) -> None:
     pooled: dict[str, Pooled] = {}
     if spec.shared or spec.population != "none":
         key = _key(spec, "folds")
-        pooled, cohort.population = pool_units(spec, key, done, 1 if spec.shared else fewest, runner)
+        pooled, cohort.population = pool_units(
+            spec, key, done, 1 if spec.shared else fewest, runner
+        )
     if spec.shared and cohort.population:
         pinned = _shared_values(spec, cohort, [unit for unit, _ in done], runner)
         fits = _fit_each(replace(spec, pinned=pinned), units, runner)
         done = [(unit, fit) for unit, fit in zip(units, fits, strict=True) if not has_failed(fit)]
     if spec.population == "none":
         pooled, cohort.population = {}, []
-    cohort.fits = {u.digest: f._replace(pools=[], blocks=[]) for u, f in zip(units, fits, strict=True)}
+    cohort.fits = {
+        u.digest: f._replace(pools=[], blocks=[]) for u, f in zip(units, fits, strict=True)
+    }
     cohort.pooled = {u.digest: pooled.get(u.digest) or _alone(spec, u, fit) for u, fit in done}
     if spec.folds:
         tasks = {}
         for unit, fit in done:
             one = cohort.pooled[unit.digest]
-            own = replace(spec, shared=()) if unit.digest in pooled else _as_fitted(spec, fit)
+            own = (
+                replace(spec, shared=())
+                if unit.digest in pooled
+                else with_shared_values(spec, fit.summary)
+            )
             name = digest(cohort.key, "held out", unit.digest, one.priors)
             tasks[name] = own, unit.table, one.blocks, one.priors
         scores = runner.each(f"{spec.label}: held-out trials of", cross_validate, tasks)
@@ -153,13 +161,6 @@ def _alone(spec: Specification, unit: Unit, fit: PersonFit) -> Pooled:
         )
     # A shared value that was fitted to these very trials has not been paid for.
     return found._replace(log_evidence=np.nan) if fit.summary["n_shared"] else found
-
-
-def _as_fitted(spec: Specification, fit: PersonFit) -> Specification:
-    shared: Mapping[str, float] = {
-        c: value for c, value in fit.summary.items() if parameter_of(c) in spec.shared
-    }
-    return replace(spec, pinned={c: value for c, value in shared.items() if not np.isnan(value)})
 
 
 def _shared_values(

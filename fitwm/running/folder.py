@@ -31,13 +31,13 @@ from fitwm.running.progress import Progress
 from fitwm.running.store import FitStore
 from fitwm.running.units import Unit
 
-_STORE = ".fitwm"
+STORE = ".fitwm"
 
 
 class ResultFolder:
     def __init__(self, path: Path, progress: Progress) -> None:
         self.path, self._progress = path, progress
-        self.store = FitStore(path / _STORE)
+        self.store = FitStore(path / STORE)
         self._earlier = read_run(path) or {"by": [], "stored": {}, "files": {}}
 
     def with_earlier_fits(
@@ -51,7 +51,9 @@ class ResultFolder:
             if cohort.key == stored["key"]:
                 wanted = {*stored["units"], *(unit.digest for unit in cohort.units)}
                 n_before, cohort.units = len(cohort.units), [u for u in units if u.digest in wanted]
-                n_kept += (len(cohort.units) - n_before) * bool(cohort.spec or cohort.entry in self.store)
+                n_kept += (len(cohort.units) - n_before) * bool(
+                    cohort.spec or cohort.entry in self.store
+                )
             if cohort.units:
                 kept[label] = cohort
         if n_kept:
@@ -128,14 +130,14 @@ def hold_folder(
             raise InputError(
                 f"The results in {path} would mix with the input. Choose another --out."
             )
-        is_ours = read_run(path) or (path / _STORE).is_dir()
+        is_ours = read_run(path) or (path / STORE).is_dir()
         if not is_ours and (taken := [name for name in names if (path / name).exists()]):
             raise InputError(
                 f"{path} already holds {', '.join(taken)}, which fitwm did not write and would "
                 "replace. Choose another --out."
             )
-        (path / _STORE).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / _STORE / "lock", timeout=0)
+        (path / STORE).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / STORE / "lock", timeout=0)
         held = lock.acquire()
     except Timeout:
         raise InputError(

@@ -51,28 +51,34 @@ def _pool_stratum(
 
     def arranged() -> Hierarchy:
         named = zip(units, people, strict=True)
-        return Hierarchy([Member(u.participant, u.level, p.blocks) for u, p in named], spec.describe())
+        return Hierarchy(
+            [Member(u.participant, u.level, p.blocks) for u, p in named], spec.describe()
+        )
 
     def n_draws() -> int:
         return int(np.sum([len(pool.x) for person in people for pool in person.pools]))
 
     for number in range(MOST_ROUNDS):
         hierarchy, before = arranged(), n_draws()
-        targets = hierarchy.targets()
+        reference = hierarchy.reference()
         tasks = {
             digest(name, number, unit.digest): (
-                *(spec, unit.table, person.pools),
-                *(hierarchy.for_blocks(member, target) for target in targets),
+                spec,
+                unit.table,
+                person.pools,
+                hierarchy.for_blocks(member, reference),
             )
             for unit, person, member in zip(units, people, hierarchy.members, strict=True)
         }
         done = runner.each(f"{spec.label}: pooling", top_up, tasks, 0.4 / (1 + number) ** 2)
-        people = [old if isinstance(new, Failure) else new for old, new in zip(people, done, strict=True)]
+        people = [
+            old if isinstance(new, Failure) else new for old, new in zip(people, done, strict=True)
+        ]
         passing += tasks
         if number and n_draws() < (1 + SETTLED) * before:
             break
     hierarchy = arranged()
-    found = together(hierarchy, [person.pools for person in people]), hierarchy.population_rows()
+    found = together(hierarchy), hierarchy.population_rows()
     runner.store.put(name, found)
     runner.store.discard(passing)
     return found

@@ -1,6 +1,6 @@
 """Work on many units at once, doing only what the store lacks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fitwm.errors import InputError
 from fitwm.inference.specification import Specification
-from fitwm.models.contract import SimulatedModel
+from fitwm.models.contract import Model, SimulatedModel
 from fitwm.running.cluster import ClusterWorkers, connect
 from fitwm.running.own_code import OwnCode
 from fitwm.running.progress import Progress
@@ -25,25 +25,31 @@ class Runner:
     store: FitStore
 
     def each(
-        self, text: str, function: Function, tasks: Mapping[str, Arguments], share: float = 1.0
+        self,
+        text: str,
+        function: Function,
+        tasks: Mapping[str, Arguments] | Sequence[Arguments],
+        share: float = 1.0,
     ) -> list[Any]:
-        """Each task's result or `Failure`, by its name in the store. A failure is not stored.
+        """Each task's result or `Failure`. The results of named tasks are stored under those names.
 
         A task's arguments begin with a specification and a table, and it takes about this `share`
         of the time that fitting them does.
         """
-        found = {key: self.store.get(key) for key in tasks}
-        missing = [key for key, result in found.items() if result is None]
-        seconds = [share * guess_seconds(tasks[key][0], len(tasks[key][1])) for key in missing]
-        outcomes = self.workers.run(function, [tasks[key] for key in missing], seconds)
+        names = list(tasks) if isinstance(tasks, Mapping) else []
+        arguments = list(tasks.values() if isinstance(tasks, Mapping) else tasks)
+        found = [self.store.get(name) for name in names] or [None] * len(arguments)
+        missing = [index for index, result in enumerate(found) if result is None]
+        seconds = [share * guess_seconds(arguments[k][0], len(arguments[k][1])) for k in missing]
+        outcomes = self.workers.run(function, [arguments[k] for k in missing], seconds)
         with self.progress.bar(text, sum(seconds)) as bar, closing(outcomes):
             for done, (index, outcome) in enumerate(outcomes, start=1):
                 found[missing[index]] = outcome
-                if not isinstance(outcome, Failure):
-                    self.store.put(missing[index], outcome)
+                if names and not isinstance(outcome, Failure):
+                    self.store.put(names[missing[index]], outcome)
                 bar.set_description_str(f"{text} {done} of {len(missing)}", refresh=False)
                 bar.update(min(seconds[index], (bar.total or 0) - bar.n))
-        return list(found.values())
+        return found
 
 
 def guess_seconds(spec: Specification, n_trials: int) -> float:
@@ -54,12 +60,12 @@ def guess_seconds(spec: Specification, n_trials: int) -> float:
 
 @contextmanager
 def start_runner(
-    specs: Sequence[Specification], jobs: int | None, scheduler: Any, progress: Progress
+    models: Iterable[Model], jobs: int | None, scheduler: Any, progress: Progress
 ) -> Iterator[Runner]:
     """Its store keeps nothing until it is given a folder's."""
     if jobs is not None and (not isinstance(jobs, int | np.integer) or (jobs < 1 and jobs != -1)):
         raise InputError(f"--jobs must be a whole number of 1 or more, not {jobs!r}.")
-    modules = {module for spec in specs for module in OwnCode(spec.model).modules}
+    modules = {module for model in models for module in OwnCode(model).modules}
     with threadpool_limits(1):  # as on the workers, since threads change the order of sums
         if scheduler is None:
             yield Runner(LocalWorkers(modules, jobs), progress, FitStore(None))

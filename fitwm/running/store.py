@@ -97,4 +97,6 @@ def _unpacked(tree: Any, arrays: bytes) -> Any:
     if kind == "dict":
         return {name: _unpacked(item, arrays) for name, item in content.items()}
     items = [_unpacked(item, arrays) for item in content]
-    return _RECORDS[kind](*items) if kind in _RECORDS else tuple(items) if kind == "tuple" else items
+    return (
+        _RECORDS[kind](*items) if kind in _RECORDS else tuple(items) if kind == "tuple" else items
+    )

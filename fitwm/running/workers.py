@@ -17,6 +17,7 @@ from typing import Any
 import cloudpickle
 import joblib
 import psutil
+from threadpoolctl import threadpool_limits
 
 from fitwm.errors import InputError
 
@@ -193,3 +194,11 @@ def _follow_parent(parent_id: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def on_threads(calls: Sequence[Callable[[], Any]], jobs: int | None) -> list[Any]:
+    """For work that is done in kernels, which release Python's lock."""
+    with threadpool_limits(1):
+        return joblib.Parallel(jobs or -1, backend="threading")(
+            joblib.delayed(call)() for call in calls
+        )

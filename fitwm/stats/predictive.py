@@ -6,15 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fitwm.inference.likelihood import Likelihood, Stream
+from fitwm.inference.pooling import Pooled, estimates_drawn
+from fitwm.inference.specification import Specification
 from fitwm.results.results import Results
+from fitwm.running.runner import Runner
+from fitwm.running.store import digest
+from fitwm.running.workers import Failure
 from fitwm.stats.common_trials import locate
-from fitwm.stats.variants import split_variants
+from fitwm.stats.variants import Variant, split_variants
 from fitwm.tables.cells import Floats
 from fitwm.tasks.behaviour import Behaviour
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.summary import condition_columns
 from fitwm.tasks.trials import Trials
 
+N_REPLICATES = 99
 KEYS = ["statistic", "condition", "x"]
 COLUMNS = [
     *("model", "label", *KEYS, "n", "observed", "observed_se"),
@@ -85,6 +92,46 @@ def tabulate(labelled: Iterable[tuple[str, str, pd.DataFrame]]) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
     named = table["x"].map(lambda x: x if isinstance(x, str) else f"{x:.6g}").astype("str")
     return table.assign(x=named, outside=table["outside"].eq(True))[COLUMNS]
+
+
+def posterior_predictive(
+    results: Results, variants: Sequence[Variant], split: Sequence[str], runner: Runner
+) -> pd.DataFrame:
+    """Each replicate is a whole cohort, simulated from one draw of everyone's parameters."""
+    factors = [
+        f for v in variants for own in v.specification.get("factors", {}).values() for f in own
+    ]
+    split = list(dict.fromkeys([*results.run["by"], *factors, *split]))
+    behaviour, summaries = behaviour_of(results.data, split), []
+    for variant in variants:
+        key = digest(
+            "predictive", results.run["stored"][variant.key], results.run["data_hash"], split
+        )
+        if (summary := runner.store.get(key)) is None:
+            if (
+                variant.specification["own_code"]
+                and variant.key not in results.models
+                and len(variants) > 1
+            ):
+                continue
+            spec, tables = variant.respecified(), variant.tables().items()
+            tasks = [(spec, table, behaviour, variant.pooled[name]) for name, table in tables]
+            done = runner.each(f"{variant.label}: simulated", _replicates, tasks, share=0.1)
+            summary = summarise(one for one in done if not isinstance(one, Failure))
+            runner.store.put(key, summary)
+        summaries.append((variant.model, variant.label, summary))
+    return tabulate(summaries)
+
+
+def _replicates(
+    spec: Specification, table: pd.DataFrame, behaviour: Behaviour, pooled: Pooled
+) -> Statistics:
+    offered = behaviour.offered(table)
+    likelihood = Likelihood(spec, offered)
+    rng = likelihood.rng(Stream.PREDICTION, 1)
+    draws = estimates_drawn(pooled, likelihood, N_REPLICATES)
+    simulated = np.array([likelihood.draw(spec.model.simulate, one, rng) for one in draws])
+    return measure(behaviour, offered, spec.task.outcome, simulated)
 
 
 def from_stored_simulations(results: Results) -> pd.DataFrame:

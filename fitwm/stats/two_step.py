@@ -11,6 +11,7 @@ from scipy.stats import norm, rankdata
 from statsmodels.regression.linear_model import OLS
 
 from fitwm.models.contract import Floats
+from fitwm.stats.predictors import is_estimable
 
 Cells = dict[str, Any]
 
@@ -45,15 +46,6 @@ def spearman(outcome: Floats, predictors: Floats) -> Cells:
     if not is_estimable(ranks):
         return {"note": "the score and the covariates put people in the same order"}
     return _correlation(_least_squares(rankdata(outcome), ranks), variance_factor=1.06)
-
-
-def is_estimable(predictors: Floats) -> bool:
-    """Whether no column is constant or determined by the others."""
-    spread = predictors.std(axis=0)
-    if (spread <= 1e-12 * np.abs(predictors).max(axis=0)).any():
-        return False
-    standard = (predictors - predictors.mean(axis=0)) / spread
-    return np.linalg.matrix_rank(standard, tol=1e-7) == predictors.shape[1]
 
 
 def _least_squares(outcome: Floats, predictors: Floats) -> Any:

@@ -3,11 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from fitwm.errors import InputError
+from fitwm.inference.hierarchy import Hierarchy, Member, strata
+from fitwm.inference.pooling import Pooled
+from fitwm.inference.population import FEWEST_PEOPLE
+from fitwm.inference.specification import Specification, respecify, with_shared_values
+from fitwm.models.registry import get_model
+from fitwm.results.posteriors import from_posterior_row
 from fitwm.results.results import Results
+from fitwm.running.units import split_into_units
+from fitwm.wording import listing
+
+NEEDS_REFIT = "it was fitted by fitwm 0.2, which kept no posteriors, so run `fitwm fit` again"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +72,65 @@ class Variant:
         own = name not in self.specification["shared"] and self.profiles["capacity"].nunique() > 1
         return name if own else None
 
+    @cached_property
+    def pooled(self) -> dict[tuple[str, tuple[Any, ...]], Pooled]:
+        """By participant and `by` levels, in that order. A folder in format 1 has none."""
+        if self.results.posteriors is None:
+            return {}
+        own = self._own(self.results.posteriors)
+        levels = map(tuple, own[self.by].astype(object).to_numpy().tolist())
+        names = zip(own["participant"], levels, strict=True)
+        found = dict(zip(names, map(from_posterior_row, own.itertuples()), strict=True))
+        return dict(sorted(found.items(), key=lambda item: item[0][::-1]))
+
+    @property
+    def members(self) -> list[Member]:
+        return [Member(*name, one.blocks) for name, one in self.pooled.items() if one.blocks]
+
+    @property
+    def population(self) -> pd.DataFrame:
+        table = self.results.population
+        return pd.DataFrame(columns=["parameter", *self.by]) if table is None else self._own(table)
+
+    @property
+    def lacks_population(self) -> str:
+        """Why there is no population to work from, if there is none."""
+        if self.results.posteriors is None:
+            return NEEDS_REFIT
+        if len(self.population):
+            return ""
+        if not self.specification["free"]:
+            return "it has no free parameter"
+        if self.specification["population"] == "none":
+            return "it was fitted with --no-population"
+        return f"a population needs {FEWEST_PEOPLE} people"
+
+    def hierarchies(self, members: Sequence[Member] | None = None) -> list[Hierarchy]:
+        """One for each stratum, as in the fit."""
+        members = self.members if members is None else members
+        found = strata([member.level for member in members], self.specification["shared"])
+        return [Hierarchy([members[k] for k in own], self.specification) for own in found]
+
+    def respecified(self) -> Specification:
+        """For evaluating the likelihood again, with everyone's own values of any shared parameters."""
+        if self.results.posteriors is None:
+            raise InputError(f"{self.label} cannot be used for this: {NEEDS_REFIT}.")
+        model = self.results.models.get(self.key)
+        if model is None and self.specification["own_code"]:
+            raise InputError(
+                f"{self.label} is a model of your own, which a folder cannot hold. In Python, give "
+                "what `fit` returned. With the same `out`, it reuses the finished fits."
+            )
+        spec = respecify(self.specification, model or get_model(self.model))
+        if self.lacks_population and spec.shared:
+            return with_shared_values(spec, self.fits.max(numeric_only=True).to_dict())
+        return replace(spec, shared=())
+
+    def tables(self) -> dict[tuple[str, tuple[Any, ...]], pd.DataFrame]:
+        """Each fitted unit's trials, in the order of the data."""
+        units = split_into_units(self.results.data, self.by)
+        return {name: u.table for u in units if (name := (u.participant, u.level)) in self.pooled}
+
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[table["label"] == self.key]
 
@@ -85,6 +156,30 @@ def split_variants(results: Sequence[Results]) -> list[Variant]:
         else replace(variant, label=f"{variant.key} ({suffix(variant)})")
         for variant in variants
     ]
+
+
+def choose_variants(results: Sequence[Results], names: Sequence[str]) -> list[Variant]:
+    """Those with these labels or models; without names, all. The best by each run's table come first."""
+
+    def rank(variant: Variant) -> tuple[int, int]:
+        table = variant.results.comparison
+        order = [] if table is None else list(table["label"])
+        return variant.run_number, order.index(variant.key) if variant.key in order else len(order)
+
+    variants = sorted(split_variants(results), key=rank)
+    known = [name for variant in variants for name in (variant.label, variant.model)]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"{unknown[0]!r} was not fitted. Choose from: {listing(dict.fromkeys(known), 20)}."
+        )
+    return [v for v in variants if not names or {v.label, v.model} & set(names)]
+
+
+def with_population(variants: Sequence[Variant], purpose: str) -> list[Variant]:
+    if found := [variant for variant in variants if not variant.lacks_population]:
+        return found
+    reasons = (f"{v.label} has none: {v.lacks_population}." for v in variants[:3])
+    raise InputError(f"{purpose} a fitted population. {' '.join(reasons)}")
 
 
 def has_flag(fits: pd.DataFrame, flag: str) -> pd.Series:

@@ -158,6 +158,18 @@ class Task(ABC):
         fold = np.argsort(order) % n_folds
         return [fold == index for index in np.unique(fold)]
 
+    def halves(self, table: pd.DataFrame, factors: Sequence[str]) -> Codes:
+        """0 or 1 for each trial of a cohort: alternate trials within each person's conditions."""
+        cells = ["participant", *(c for c in (*self.conditions, *factors) if c in table)]
+        order = table.sort_values(list(dict.fromkeys(cells)), kind="stable").index
+        return pd.Series(np.arange(len(table)) % 2, order)[table.index].to_numpy()
+
+    def resized(self, table: pd.DataFrame, n_trials: int) -> pd.DataFrame:
+        """One person's design, thinned evenly or with trials repeated."""
+        cells = [pd.factorize(table[name])[0] for name in self.conditions if name in table]
+        order = np.lexsort([np.arange(len(table)), *cells])
+        return table.iloc[np.sort(order[np.arange(n_trials) * len(table) // n_trials])]
+
     def describe_folds(self, table: pd.DataFrame, n_folds: int) -> str:
         return f"each of {n_folds} random folds of trials"
 

@@ -76,6 +76,7 @@ def _learn(
 
 class Alcove(Rival):
     name = "alcove"
+    title = "ALCOVE"
     summary = "An exemplar network that learns associations and attention from errors"
     citation = (
         "Kruschke, J. K. (1992). ALCOVE: An exemplar-based connectionist model of category "
@@ -100,6 +101,7 @@ class Alcove(Rival):
         *HABITS,
     )
     version = 2
+    has_strategies = True
     n_starts = 16
 
     def plan(self, problem: Problem) -> np.ndarray:

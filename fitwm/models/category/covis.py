@@ -162,6 +162,7 @@ def _learn(
 
 class Covis(HiddenLearner):
     name = "covis"
+    title = "COVIS"
     by_default = False
     summary = "A rule system that switches after errors, competing with a procedural system"
     citation = (

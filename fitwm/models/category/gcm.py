@@ -94,6 +94,7 @@ def _evidence(
 
 class Gcm(Attending):
     name = "gcm"
+    title = "GCM"
     summary = "Summed similarity to past exemplars, which fade, with attention to each feature"
     citation = (
         "Nosofsky, R. M. (1986). Attention, similarity, and the identification-categorization "

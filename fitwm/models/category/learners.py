@@ -39,7 +39,7 @@ class Learners(NamedTuple):
     mode: int
     rule: Weights  # RULE x trial
     support: Weights  # label x learner, above 0
-    weight: Floats  # to a mean of 1
+    weight: Weights  # to a mean of 1
     chance: Weights
     ancestors: Numbers  # trial x learner
     probability: Floats  # trial x 1: of the response; or if SIMULATED, of each label
@@ -56,7 +56,7 @@ def _mean_chance(learners: Learners, trial: int, response: int, last: int) -> fl
             other, given = support[label], support[response]
             for n in range(len(chance)):
                 chance[n] += exp32(min(determinism * log32(other[n] / given[n]), f32(80)))
-    total = 0.0
+    total = f32(0)
     for n in range(len(chance)):
         chance[n] = response_probability(chance[n], len(support), lapse, repetition, response, last)
         total += learners.weight[n] * chance[n]
@@ -72,14 +72,14 @@ def weigh(learners: Learners, problem: Problem, trial: int, key: np.uint64) -> b
             learners.probability[trial, label] = _mean_chance(learners, trial, label, ABSENT)
     if learners.mode == SIMULATED or response == ABSENT:
         return False
-    mean = max(_mean_chance(learners, trial, response, problem.last_response[trial]), 1e-300)
-    learners.probability[trial, 0] = mean
+    mean = _mean_chance(learners, trial, response, problem.last_response[trial])
+    learners.probability[trial, 0] = max(mean, 1e-300)
     if learners.mode == MARGINAL:
         return False
-    squares = 0.0
+    squares, scale = f32(0), f32(1 / max(mean, 1e-36))
     for n in range(len(weight)):
-        weight[n] = max(weight[n] * learners.chance[n] / mean, 1e-100)
-        squares += weight[n] ** 2
+        weight[n] = max(weight[n] * (learners.chance[n] * scale), f32(1e-18))
+        squares += weight[n] * weight[n]
     if squares < 2 * len(weight):  # over half are still effective
         return False
     systematic_draws(weight, high_uniform(key), learners.ancestors[trial % len(learners.ancestors)])
@@ -92,7 +92,7 @@ def new_learners(problem: Problem, rule: Weights, n: int, mode: int, n_rows: int
         mode,
         rule,
         np.empty((problem.n_labels, n), f32),
-        np.ones(n),
+        np.ones(n, f32),
         np.empty(n, f32),
         np.tile(np.arange(n, dtype=np.uint32), (n_rows, 1)),
         np.ones((len(problem.label), problem.n_labels if mode == SIMULATED else 1)),

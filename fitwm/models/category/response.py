@@ -24,7 +24,7 @@ DETERMINISM = Parameter(
     usual=(1.0, 5.0),
     log=True,
     per_trial=True,
-    prior=(3.0, 1.5),
+    prior=(3.0, 2.0),
 )
 LAPSE = Parameter(
     "lapse",

@@ -90,9 +90,9 @@ class Rival(ExactModel):
         Each number among the values is an array of 16.
         """
 
-    def attention(self, problem: Problem, plan: Any, values: Values, held: Floats) -> Floats | None:
+    def attention(self, problem: Problem, plan: Any, values: Values, held: Floats) -> Floats:
         """Trial x feature x lane. `held` is each hypothesis's probability in each lane."""
-        return None
+        raise NotImplementedError
 
     def prepare(self, table: pd.DataFrame) -> Prepared:
         trials = sequence.prepare(table)
@@ -158,7 +158,7 @@ class Rival(ExactModel):
 
     def strategies(
         self, data: Prepared, draws: Several[Values], rng: np.random.Generator, reading: Reading
-    ) -> pd.DataFrame | None:
+    ) -> pd.DataFrame:
         uses = pd.DataFrame(0.0, range(len(data.trials.answered)), data.trials.features)
         for n_used, own, rule in self._groups(data, _side_by_side(draws)):
             for problem, coding, plan in zip(*data.trials[:2], data.plans, strict=True):
@@ -172,8 +172,7 @@ class Rival(ExactModel):
                     held,
                     np.empty(evidence.shape[1::2], np.float32),
                 )
-                if (shares := self.attention(problem, plan, own, held / held.sum(axis=0))) is None:
-                    return None
+                shares = self.attention(problem, plan, own, held / held.sum(axis=0))
                 columns = uses.columns.get_indexer(coding.features)
                 uses.iloc[coding.rows, columns] += shares[..., :n_used].sum(axis=2) / len(draws)
         return uses.rename(columns=lambda name: name.replace("feature_", "uses_", 1))
@@ -241,6 +240,8 @@ def _choose(all_evidence: np.ndarray, all_rule: np.ndarray, start: int, out: np.
 
 class Attending(Rival):
     """Its hypotheses are the `weightings` of attention, which stay the same within a problem."""
+
+    has_strategies = True
 
     def attention(self, problem: Problem, plan: Any, values: Values, held: Floats) -> Floats:
         shares = weightings(len(problem.n_values), values["attention"]).T @ held

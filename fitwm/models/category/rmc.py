@@ -174,6 +174,7 @@ def _pick(weights: np.ndarray, n: int, u: np.float32) -> int:
 
 class RationalModel(HiddenLearner):
     name = "rmc"
+    title = "Rational model"
     by_default = False
     summary = "Clusters under a Dirichlet process, learned with L particles"
     citation = (

@@ -20,6 +20,7 @@ from fitwm.models.lanes import (
     LaneArray,
     as_lanes,
     empty_lanes,
+    equal,
     exp2,
     in_lanes,
     log2,
@@ -78,17 +79,17 @@ def _learn(problem: Problem, units: Units, all_values: np.ndarray, network: _Net
             )
         out = highest * exp2(competition * log2(max(highest, 1e-20))) / max(total, 1e-30)
         for k in range(problem.n_labels):
-            output[trial, k] = _equal(its_label, k) * its_weight * out
+            output[trial, k] = equal(its_label, k) * its_weight * out
         if label == ABSENT:
             continue
 
-        stays = _equal(its_label, label)
+        stays = equal(its_label, label)
         winner = stays * winner + (1.0 - stays) * n_clusters
         out = stays * out + (1.0 - stays) / (total + 1.0)  # a new cluster's activation is 1
         n_clusters += 1.0 - stays
         n_slots += sum_lanes(n_clusters > n_slots) > 0
         for j in range(n_slots):
-            won = _equal(winner, j)
+            won = equal(winner, j)
             if sum_lanes(won) == 0:
                 continue
             labels[j] += won * (label - labels[j])
@@ -103,11 +104,6 @@ def _learn(problem: Problem, units: Units, all_values: np.ndarray, network: _Net
 
 
 @step
-def _equal(whole: LaneArray, number: int) -> LaneArray:
-    return 1.0 - (np.fabs(whole - number) > 0.5)
-
-
-@step
 def _distance(centre: LaneArray, stimulus: Floats, units: Units, feature: int) -> LaneArray:
     start, end, total = units.first[feature], units.first[feature + 1], in_lanes(0.0)
     for unit in range(np.uint64(start), np.uint64(end)):
@@ -117,6 +113,7 @@ def _distance(centre: LaneArray, stimulus: Floats, units: Units, feature: int) -
 
 class Sustain(Rival):
     name = "sustain"
+    title = "SUSTAIN"
     summary = "Clusters that are recruited after errors and compete to respond"
     citation = (
         "Love, B. C., Medin, D. L., & Gureckis, T. M. (2004). SUSTAIN: A network model of "
@@ -154,6 +151,7 @@ class Sustain(Rival):
         *HABITS,
     )
     version = 2
+    has_strategies = True
     n_starts = 6
 
     def plan(self, problem: Problem) -> Units:

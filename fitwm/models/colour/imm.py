@@ -4,9 +4,9 @@
                     + background_noise N / 2 pi
 
 with c = N^-power; the published model has a power of 0. One item is in the focus of attention.
-When that is the target, the concentration is `focus_kappa` and both noises are multiplied by
-`focus_noise`. A cued item is `cue_weight` times as likely to be in the focus, and is bound that
-much more strongly to its location.
+When that is the target, only its own binding is active, with concentration `focus_kappa`, and both
+noises are multiplied by `focus_noise`. A cued item is `cue_weight` times as likely to be in the
+focus, and is bound that much more strongly to its location.
 """
 
 from dataclasses import replace
@@ -23,11 +23,12 @@ from fitwm.models.colour.recalls import (
     missing_non_targets,
 )
 from fitwm.models.colour.rival import (
+    BIAS,
     CUE_WEIGHT,
     KAPPA,
-    POWER,
     ColourRival,
     draw_errors,
+    power_of,
     target_load,
     von_mises_peak,
 )
@@ -35,98 +36,95 @@ from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
 _NOISE = Parameter(
-    "background_noise", "Uniform activation per item", 0.1, (0.0, 20.0), log=True, offset=0.01
-)
+    "background_noise", "Uniform activation per item", 0.1, (0.0, 20.0),
+    log=True, offset=0.01, prior=(0.05, 1.5),
+)  # fmt: skip
 
 
-class _State(NamedTuple):
-    """The target in the focus, or out of it. Activations are scaled to sum to its chance."""
+class _Chances(NamedTuple):
+    """Of reporting each item with the ordinary and the focus's concentration, and of guessing."""
 
-    kappa: float
-    items: Floats
-    background: Floats
+    ordinary: Floats
+    focused: Floats
+    guess: Floats
 
 
 class Interference(ColourRival):
     name = "imm"
+    title = "Interference"
     summary = "Interference from items at nearby locations, with a focus of attention"
     citation = "Oberauer & Lin (2017), Psychological Review 124, 21-59"
+    departures = "We let the bindings weaken as a power of the set size."
     parameters = (
-        replace(KAPPA, affects=has_non_targets, usual=(4.0, 10.0)),
+        replace(KAPPA, affects=has_non_targets, usual=(4.0, 10.0), prior=(7.0, 0.8)),
         replace(
-            KAPPA,
-            name="focus_kappa",
-            description="Concentration in the focus",
-            default=20.0,
-            usual=(12.0, 30.0),
+            KAPPA, name="focus_kappa", description="Concentration in the focus", default=20.0,
+            usual=(12.0, 30.0), prior=(20.0, 0.8),
         ),
         _NOISE,
         replace(
-            _NOISE,
-            name="item_noise",
-            description="Activation of every item, wherever it was",
-            default=0.05,
-            affects=has_non_targets,
+            _NOISE, name="item_noise", description="Activation of every item, wherever it was",
+            default=0.05, affects=has_non_targets,
         ),
         Parameter(
-            "distance_falloff",
-            "Decay of the probe's reach, per radian of distance",
-            3.0,
-            (0.05, 30.0),
-            limits=(0.0, 1000.0),
-            log=True,
-            affects=has_non_targets,
+            "distance_falloff", "Decay of the probe's reach, per radian of distance", 3.0, (0.05, 30.0),
+            limits=(0.0, 1000.0), log=True, affects=has_non_targets, prior=(4.0, 1.0),
         ),
         Parameter(
-            "focus_noise",
-            "Share of the noise left in the focus",
-            0.2,
-            (0.0, 1.0),
-            log=True,
-            offset=0.05,
-            affects=has_non_targets,
+            "focus_noise", "Share of the noise left in the focus", 0.2, (0.0, 1.0),
+            log=True, offset=0.05, affects=has_non_targets, prior=(0.2, 1.5),
         ),
-        replace(POWER, default=0.2),
+        power_of("item_noise", 0.2, (0.4, 1.2)),
         CUE_WEIGHT,
-    )
+        BIAS,
+        Parameter(
+            "in_focus", "What has the focus's concentration: the target's binding, or everything",
+            "target", choices=("target", "everything"),
+        ),
+    )  # fmt: skip
+    version = 2
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table) or missing_locations(table)
 
     def log_p(self, data: Recalls, values: Values) -> Floats:
-        density = np.zeros(len(data.error))
-        for kappa, items, background in _states(data, values):
-            recalled = data.sum_items(items * np.exp(kappa * data.closeness))
-            density += von_mises_peak(kappa) * recalled + background * UNIFORM
-        return data.log_density(density)
+        (*chances, guess), closeness = _chances(data, values), data.closeness(values["bias"])
+        kappas = values["kappa"], values["focus_kappa"]
+        recalled = sum(
+            chance * von_mises_peak(kappa) * np.exp(kappa * closeness)
+            for chance, kappa in zip(chances, kappas, strict=True)
+        )
+        return data.log_density(data.sum_items(np.asarray(recalled)) + guess * UNIFORM)
 
     def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        errors = np.empty(len(data.error))
-        left = rng.random(len(errors))
-        for kappa, items, background in _states(data, values):
-            centre = data.offset[data.choose_items(items, rng)]
-            drawn = draw_errors(centre, kappa, left < background, rng)
-            errors[left >= 0] = drawn[left >= 0]
-            left -= background + data.sum_items(items)
-        return errors
+        ordinary, focused, guess = _chances(data, values)
+        item = data.choose_items(ordinary + focused, rng)
+        is_focused = rng.random(len(item)) * (ordinary + focused)[item] < focused[item]
+        kappa = np.where(is_focused, values["focus_kappa"], values["kappa"])
+        centre = data.offset[item] + values["bias"]
+        return draw_errors(centre, kappa, rng.random(len(item)) < guess, rng)
 
 
-def _states(data: Recalls, values: Values) -> list[_State]:
-    strength = (data.set_size ** -float(values["power"]))[data.item_condition]
+def _chances(data: Recalls, values: Values) -> _Chances:
+    size, item_noise, quiet = (
+        data.set_size[data.condition],
+        values["item_noise"],
+        values["focus_noise"],
+    )
+    strength = (data.set_size ** -np.asarray(values["power"], float))[..., data.item_condition]
     binding = strength * np.exp(-values["distance_falloff"] * data.distance)
     if data.has_cues:
-        binding[data.is_cued & (data.set_size[data.item_condition] > 1)] *= values["cue_weight"]
-    total_binding = data.sum_items(binding)
-    set_size = data.set_size[data.condition]
-    in_focus = 1 / target_load(data, values["cue_weight"])[data.condition]
-    states = []
-    for chance, kappa, noise in (
-        (in_focus, values["focus_kappa"], values["focus_noise"]),
-        (1 - in_focus, values["kappa"], 1.0),
-    ):
-        item, background = noise * values["item_noise"], noise * values["background_noise"]
-        scale = chance / (total_binding + set_size * (item + background))
-        states.append(
-            _State(kappa, (binding + item) * scale[data.trial], background * set_size * scale)
-        )
-    return states
+        binding = binding * values["cue_weight"] ** (data.is_cued & (size[data.trial] > 1))
+    is_whole = values["in_focus"] == "everything"
+    sharp = binding if is_whole else binding * data.is_target
+    noise = size * (item_noise + values["background_noise"])
+    focus = (1 / target_load(data, values["cue_weight"]))[..., data.condition]
+    # Each state's chance, over its summed activation.
+    inside = focus / (data.sum_items(sharp) + quiet * noise)
+    outside = (1 - focus) / (data.sum_items(binding) + noise)
+    leak = (inside * quiet * item_noise)[..., data.trial]
+    return _Chances(
+        outside[..., data.trial] * (binding + item_noise) + leak * (not is_whole),
+        inside[..., data.trial] * sharp + leak * is_whole,
+        (inside * quiet + outside) * size * values["background_noise"],
+    )

@@ -14,7 +14,14 @@ import numpy as np
 import pandas as pd
 
 from fitwm.models.colour.recalls import UNIFORM, Recalls, has_non_targets, missing_non_targets
-from fitwm.models.colour.rival import CUE_WEIGHT, KAPPA, ColourRival, draw_errors, von_mises_peak
+from fitwm.models.colour.rival import (
+    BIAS,
+    CUE_WEIGHT,
+    KAPPA,
+    ColourRival,
+    draw_errors,
+    von_mises_peak,
+)
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -22,16 +29,9 @@ _KAPPAS, _EM_STEPS = np.geomspace(0.3, 400, 20), 8
 
 _KAPPA = replace(KAPPA, per_trial=True, vary_by="set_size")
 _GUESS_RATE = Parameter(
-    "guess_rate",
-    "Share of uniform guesses among the responses that are not swaps",
-    0.15,
-    (0.0, 1.0),
-    log=True,
-    offset=0.05,
-    usual=(0.02, 0.35),
-    per_trial=True,
-    vary_by="set_size",
-)
+    "guess_rate", "Share of uniform guesses among the responses that are not swaps", 0.15, (0.0, 1.0),
+    log=True, offset=0.05, usual=(0.02, 0.35), per_trial=True, vary_by="set_size", prior=(0.1, 2.0),
+)  # fmt: skip
 _SWAP_RATE = replace(
     _GUESS_RATE,
     name="swap_rate",
@@ -43,18 +43,21 @@ _SWAP_RATE = replace(
 
 class Mixture2(ColourRival):
     name = "mixture2"
+    title = "Two-part mixture"
     summary = "The target with von Mises noise, or a guess; fitted for each set size"
     citation = "Zhang & Luck (2008), Nature 453, 233-235"
-    parameters = (_KAPPA, _GUESS_RATE, CUE_WEIGHT)
+    parameters = (_KAPPA, _GUESS_RATE, CUE_WEIGHT, BIAS)
 
     def log_p(self, data: Recalls, values: Values) -> Floats:
         kappa, guess = values["kappa"], self._guess_chance(data, values)
-        recalled = _peaks(data, kappa) * np.exp(kappa * data.target_closeness)
+        recalled = _peaks(data, kappa) * np.exp(
+            kappa * data.closeness(values["bias"], data.targets)
+        )
         return data.log_density((1 - guess) * recalled + guess * UNIFORM)
 
     def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
         guessed = rng.random(len(data.error)) < self._guess_chance(data, values)
-        return draw_errors(0.0, values["kappa"], guessed, rng)
+        return draw_errors(values["bias"], values["kappa"], guessed, rng)
 
     def first_guess(self, data: Recalls) -> Values:
         return _scan(data, swaps=False)
@@ -68,51 +71,50 @@ class Mixture2(ColourRival):
 
 class Mixture3(ColourRival):
     name = "mixture3"
+    title = "Three-part mixture"
     summary = "The target or a non-target with von Mises noise, or a guess; for each set size"
     citation = "Bays, Catalao & Husain (2009), Journal of Vision 9(10):7"
-    parameters = (_KAPPA, _GUESS_RATE, _SWAP_RATE, CUE_WEIGHT)
+    parameters = (_KAPPA, _GUESS_RATE, _SWAP_RATE, CUE_WEIGHT, BIAS)
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table)
 
     def log_p(self, data: Recalls, values: Values) -> Floats:
-        kappa = np.broadcast_to(values["kappa"], data.error.shape)
-        chances, guess = self._chances(data, values)
-        recalled = data.sum_items(chances * np.exp(kappa[data.trial] * data.closeness))
-        return data.log_density(_peaks(data, values["kappa"]) * recalled + guess * UNIFORM)
+        kappa, (target, other, guess) = values["kappa"], self._odds(data, values)
+        near = np.exp(data.for_items(kappa) * data.closeness(values["bias"]))
+        on_target, total = near[..., data.targets], 1.0
+        if data.has_cues:
+            emphasis = values["cue_weight"] ** (data.is_cued & ~data.is_target)
+            near, total = near * emphasis, target + guess + other * (data.sum_items(emphasis) - 1)
+        recalled = (target - other) * on_target + other * data.sum_items(near)
+        return data.log_density((_peaks(data, kappa) * recalled + guess * UNIFORM) / total)
 
     def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        chances, guess = self._chances(data, values)
-        centre = data.offset[data.choose_items(chances, rng)]
-        return draw_errors(centre, values["kappa"], rng.random(len(guess)) < guess, rng)
+        target, other, guess = np.broadcast_arrays(*self._odds(data, values), data.error)[:3]
+        others = other[data.trial] * values["cue_weight"] ** data.is_cued
+        odds = np.where(data.is_target, target[data.trial], others)
+        guessed = rng.random(len(guess)) * (data.sum_items(odds) + guess) < guess
+        centre = data.offset[data.choose_items(odds, rng)] + values["bias"]
+        return draw_errors(centre, values["kappa"], guessed, rng)
 
     def first_guess(self, data: Recalls) -> Values:
         return _scan(data, swaps=True)
 
-    def _chances(self, data: Recalls, values: Values) -> tuple[Floats, Floats]:
-        """The chance of reporting each item, and on each trial that of guessing."""
-        n_others = data.set_size[data.condition] - 1
+    def _odds(self, data: Recalls, values: Values) -> tuple[Any, Any, Any]:
+        """On each trial: of reporting the target, of each uncued non-target, and of guessing."""
+        n_others = data.set_size[data.condition if len(data.cue) > 1 else 0] - 1
         swap = values["swap_rate"] * (n_others > 0)
         guess = (1 - swap) * values["guess_rate"]
-        target = (1 - swap) - guess
-        if data.has_cues:
-            target = target * _target_boost(data, values)
-        each_other = swap / np.maximum(n_others, 1)
-        chances = np.where(data.is_target, target[data.trial], each_other[data.trial])
-        if not data.has_cues:
-            return chances, guess
-        chances[data.is_cued & ~data.is_target] *= values["cue_weight"]
-        total = data.sum_items(chances) + guess
-        return chances / total[data.trial], guess / total
+        target = (1 - swap - guess) * (_target_boost(data, values) if data.has_cues else 1)
+        return target, swap / np.maximum(n_others, 1), guess
 
 
 def _peaks(data: Recalls, kappa: Any) -> Floats:
     """The Bessel function is slow, and kappa seldom differs within a condition."""
-    if np.ndim(kappa):
-        of_condition = np.empty(len(data.set_size))
-        of_condition[data.condition] = kappa
-        if (of_condition[data.condition] == kappa).all():
-            return von_mises_peak(of_condition)[data.condition]
+    if np.shape(kappa)[-1:] > (1,):
+        of_condition = kappa[..., np.unique(data.condition, return_index=True)[1]]
+        if (of_condition[..., data.condition] == kappa).all():
+            return von_mises_peak(of_condition)[..., data.condition]
     return von_mises_peak(kappa)
 
 
@@ -126,7 +128,7 @@ def _scan(data: Recalls, swaps: bool) -> dict[str, Floats]:
     for set_size in np.unique(set_sizes[data.answered]):
         trials = (set_sizes == set_size) & data.answered
         shown = trials[data.trial] & (swaps | data.is_target)
-        closeness = data.closeness[shown].reshape(trials.sum(), -1).T
+        closeness = data.closeness()[shown].reshape(trials.sum(), -1).T
         near = peaks[:, None, None] * np.exp(_KAPPAS[:, None, None] * closeness)
         others = near[:, 1:].sum(axis=1) / max(len(closeness) - 1, 1)
         parts = np.stack([near[:, 0], others, np.full_like(others, UNIFORM)], axis=1)
@@ -143,4 +145,4 @@ def _scan(data: Recalls, swaps: bool) -> dict[str, Floats]:
 
 
 def _target_boost(data: Recalls, values: Values) -> Any:
-    return (float(values["cue_weight"]) ** (data.cue * (data.set_size > 1)))[data.condition]
+    return (values["cue_weight"] ** (1.0 * data.cue * (data.set_size > 1)))[..., data.condition]

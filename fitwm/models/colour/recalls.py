@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from fitwm.models.contract import Floats
 from fitwm.tasks.trials import numbered_columns
@@ -29,6 +30,7 @@ class Recalls:
     For each item, in order of condition and trial, with each trial's target first
         trial             the trial it was shown on
         offset, distance  colour and place relative to the target's; no place is 0
+        side              1 or -1, the way round that the distance is measured; 0 if not known
         is_target, is_cued
     """
 
@@ -40,6 +42,7 @@ class Recalls:
     trial: Indices
     offset: Floats
     distance: Floats
+    side: Floats
     is_target: Mask
     is_cued: Mask
 
@@ -66,6 +69,7 @@ class Recalls:
             trial=trial,
             offset=offsets[trial, slot],
             distance=np.nan_to_num(_by_slot(table, "distance")[trial, slot]),
+            side=np.nan_to_num(_by_slot(table, "side")[trial, slot]),
             is_target=slot == 0,
             is_cued=np.array([0, *numbers])[slot] == cued_number[trial],
         )
@@ -79,18 +83,36 @@ class Recalls:
         return self.condition[self.trial]
 
     @cached_property
-    def target_closeness(self) -> Floats:
-        """cos(error) - 1 on each trial."""
-        return np.cos(self.error) - 1
+    def gap(self) -> Floats:
+        """Response - colour, for each item."""
+        return self.error[self.trial] - self.offset
 
     @cached_property
-    def closeness(self) -> Floats:
-        """cos(response - colour) - 1 for each item."""
-        return np.cos(self.error[self.trial] - self.offset) - 1
+    def _cos_sin(self) -> tuple[Floats, Floats]:
+        return np.cos(self.gap), np.sin(self.gap)
+
+    def closeness(self, bias: Any = 0.0, items: Any = slice(None)) -> Floats:
+        """cos(response - bias - colour) - 1 for each item."""
+        cos, sin = (part[items] for part in self._cos_sin)
+        return cos * np.cos(bias) + sin * np.sin(bias) - 1 if np.any(bias) else cos - 1
+
+    @cached_property
+    def targets(self) -> Indices:
+        """Each trial's first item."""
+        return np.flatnonzero(self.is_target)[np.argsort(self.trial[self.is_target])]
+
+    @cached_property
+    def _members(self) -> csr_array:
+        n_items = len(self.trial)
+        return csr_array((np.ones(n_items), (self.trial, np.arange(n_items))))
 
     def sum_items(self, per_item: Floats | Mask) -> NDArray[Any]:
-        """Add up over the items of each trial."""
-        return np.bincount(self.trial, per_item, len(self.error))
+        """Add up over the items of each trial, which are on the last axis."""
+        return (self._members @ per_item.T).T
+
+    def for_items(self, value: Any) -> Any:
+        """A value that may differ by trial, for each item."""
+        return value[..., self.trial] if np.shape(value)[-1:] > (1,) else value
 
     def log_density(self, density: Floats) -> Floats:
         """The log, kept finite, and 0 on a time-out."""
@@ -105,6 +127,10 @@ class Recalls:
 
 def has_non_targets(table: pd.DataFrame) -> Mask:
     return table["set_size"].to_numpy() > 1
+
+
+def lists_non_targets(table: pd.DataFrame) -> Mask:
+    return np.isfinite(_by_slot(table, "offset")).sum(axis=1) > 1
 
 
 def has_cue(table: pd.DataFrame) -> Mask:

@@ -5,19 +5,21 @@ K need not be whole. A cue changes the target's share (see `target_load`).
 """
 
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from fitwm.models.colour.recalls import Recalls
 from fitwm.models.colour.rival import (
+    BIAS,
     CUE_WEIGHT,
     KAPPA,
-    ColourRival,
     draw_errors,
+    log_von_mises,
     target_load,
-    von_mises_peak,
 )
+from fitwm.models.colour.tabulated import ANGLES, MOTOR_SD, SWAPS, Tabulated
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Bounds, Parameter, Values
 from fitwm.tasks.registry import TASKS
@@ -26,20 +28,18 @@ _SEARCHED = (0.1, 12.0)
 _LIMITS = (0.0, 1000.0)
 
 
-class _SlotModel(ColourRival):
+class _SlotModel(Tabulated):
     citation = "Zhang & Luck (2008), Nature 453, 233-235"
-    parameters = (
+    parameters: ClassVar[tuple[Parameter, ...]] = (
         Parameter(
-            "n_slots",
-            "K, the mean number of slots",
-            3.0,
-            _SEARCHED,
-            limits=_LIMITS,
-            usual=(1.5, 4.5),
+            "n_slots", "K, the mean number of slots", 3.0, _SEARCHED,
+            limits=_LIMITS, usual=(1.5, 4.5), scale="log", prior=(3.0, 0.8),
         ),
         KAPPA,
         CUE_WEIGHT,
-    )
+        BIAS,
+    )  # fmt: skip
+    version = 2
     most_slots_per_item: float
 
     def refusal(self, table: pd.DataFrame) -> str | None:
@@ -52,16 +52,16 @@ class _SlotModel(ColourRival):
         edges = sorted({*_LIMITS, *(kink for kink in kinks if kink < _SEARCHED[1])})
         return [{"n_slots": between} for between in pairwise(edges)]
 
-    def log_p(self, data: Recalls, values: Values) -> Floats:
+    def log_noise(self, data: Recalls, values: Values) -> Floats:
         fewer, extra = self._deal(data, values)
-        density = np.zeros(len(data.error))
-        for count, chance in (fewer, 1 - extra), (fewer + 1, extra):
-            kappa = count * values["kappa"]
-            height = (chance * von_mises_peak(kappa))[data.condition]
-            density += height * np.exp(kappa[data.condition] * data.target_closeness)
-        return data.log_density(density)
+        with np.errstate(divide="ignore"):
+            sure, lucky = (
+                np.log(chance)[..., None] + log_von_mises(count * values["kappa"], ANGLES)
+                for count, chance in ((fewer, 1 - extra), (fewer + 1, extra))
+            )
+        return np.logaddexp(sure, lucky)
 
-    def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
+    def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
         fewer, extra = self._deal(data, values)
         count = fewer[data.condition] + (rng.random(len(data.error)) < extra[data.condition])
         return draw_errors(0.0, count * values["kappa"], count == 0, rng)
@@ -75,10 +75,17 @@ class _SlotModel(ColourRival):
 class Slots(_SlotModel):
     name = "slots"
     summary = "K slots, at most one for each item, all equally precise"
+    departures = "K could be fractional."
     most_slots_per_item = 1
 
 
 class SlotsAveraging(_SlotModel):
     name = "slots_averaging"
+    title = "Slots and averaging"
     summary = "K slots; an item held in m of them has concentration m x kappa"
+    departures = (
+        "K could be fractional. Motor noise and swaps followed van den Berg, Awh and Ma (2014), "
+        "but swaps grew as a power of the number of non-targets."
+    )
+    parameters = (*_SlotModel.parameters, MOTOR_SD, *SWAPS)
     most_slots_per_item = np.inf

@@ -3,94 +3,69 @@
     J ~ Gamma(mean = precision x N^-power, scale = precision_scale)
 
 J is the Fisher information of von Mises noise, kappa I1(kappa) / I0(kappa). The integral over J
-is a sum over a fixed grid, so each item's density at every node is worked out once.
+is a sum over a fixed grid.
 """
 
-from itertools import pairwise
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import i0e, i1e
 
 from fitwm.models.colour.recalls import Recalls, missing_non_targets
-from fitwm.models.colour.rival import (
-    CUE_WEIGHT,
-    POWER,
-    SWAP_POWER,
-    SWAP_RATE,
-    ColourRival,
-    power_law,
-    report_chances,
-    von_mises_peak,
-)
+from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, log_von_mises, power_law, power_of
+from fitwm.models.colour.tabulated import ANGLES, CELLS, MOTOR_SD, SWAPS, Tabulated
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
-from fitwm.tasks.colour.columns import wrap
 
 _SPACING = 0.2
-_LOG_NODES = np.arange(-10, 10, _SPACING)
+_LOG_NODES = np.arange(-10, 8, _SPACING)  # to an SD of a degree
 _NODES = np.exp(_LOG_NODES)
 # The narrowest gamma that the grid resolves. Its density is that of a fixed precision, near enough.
 _MAX_SHAPE = 50.0
 
 
-class _Data(NamedTuple):
-    recalls: Recalls
-    node_densities: list[Floats]  # for each condition, items by nodes
-
-
-class VariablePrecision(ColourRival):
+class VariablePrecision(Tabulated):
     name = "variable_precision"
     summary = "Gamma-distributed precision that falls as a power of set size, with swaps"
     citation = "van den Berg, Shin, Chou, George & Ma (2012), PNAS 109, 8780-8785"
+    departures = "We added swaps, which grew as a power of the number of non-targets."
     parameters = (
         Parameter(
-            "precision",
-            "Mean precision at set size 1",
-            20.0,
-            (0.1, 2000.0),
-            log=True,
-            usual=(15.0, 45.0),
+            "precision", "Mean precision at set size 1", 20.0, (0.1, 2000.0),
+            log=True, usual=(15.0, 45.0), prior=(30.0, 1.0),
         ),
         Parameter(
-            "precision_scale",
-            "Scale of its gamma law",
-            5.0,
-            (0.05, 1000.0),
-            log=True,
-            usual=(4.0, 18.0),
+            "precision_scale", "Scale of its gamma law", 5.0, (0.05, 1000.0),
+            log=True, usual=(4.0, 18.0), prior=(12.0, 1.2),
         ),
-        POWER,
-        SWAP_RATE,
-        SWAP_POWER,
+        power_of("precision", 1.0, (0.4, 1.2)),
+        MOTOR_SD,
+        *SWAPS,
         CUE_WEIGHT,
-    )
+        BIAS,
+    )  # fmt: skip
+    version = 2
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table)
 
-    def prepare(self, table: pd.DataFrame) -> _Data:
-        recalls = Recalls.from_table(table)
-        kappa = _concentration(_NODES)
-        # The floor keeps denormal numbers, which are slow, out of the sums.
-        exponents = np.maximum(np.outer(recalls.closeness, kappa), -200)
-        densities = von_mises_peak(kappa) * np.exp(exponents)
-        edges = np.searchsorted(recalls.item_condition, np.arange(len(recalls.cue) + 1))
-        return _Data(recalls, [densities[start:end] for start, end in pairwise(edges)])
+    def log_noise(self, data: Recalls, values: Values) -> Floats:
+        weights = _node_weights(*_gamma(data, values))
+        densities = weights.reshape(-1, len(_NODES)) @ _node_densities()
+        return np.log(densities).reshape(*weights.shape[:-1], -1)
 
-    def log_p(self, data: _Data, values: Values) -> Floats:
-        recalls = data.recalls
-        weights = _node_weights(*_gamma(recalls, values))
-        density = np.concatenate(list(map(np.dot, data.node_densities, weights)))
-        return recalls.log_density(recalls.sum_items(report_chances(recalls, values) * density))
+    def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
+        mean, shape = _gamma(data, values)
+        precision = rng.gamma(shape[data.condition], (mean / shape)[data.condition])
+        return rng.vonmises(0, _concentration(precision))
 
-    def simulate(self, data: _Data, values: Values, rng: np.random.Generator) -> Floats:
-        recalls = data.recalls
-        mean, shape = _gamma(recalls, values)
-        precision = rng.gamma(shape[recalls.condition], (mean / shape)[recalls.condition])
-        reported = recalls.choose_items(report_chances(recalls, values), rng)
-        return wrap(recalls.offset[reported] + rng.vonmises(0, _concentration(precision)))
+
+@cache
+def _node_densities() -> Floats:
+    # The floor keeps denormal numbers, which are slow, out of the sums.
+    densities = np.exp(np.maximum(log_von_mises(_concentration(_NODES), ANGLES), -200))
+    return densities / (densities @ CELLS)[:, None]
 
 
 def _gamma(data: Recalls, values: Values) -> tuple[Floats, Floats]:
@@ -101,10 +76,11 @@ def _gamma(data: Recalls, values: Values) -> tuple[Floats, Floats]:
 
 def _node_weights(mean: Floats, shape: Floats) -> Floats:
     """The trapezoid rule in log J. The lowest node also takes the geometric tail below it."""
-    log_weights = shape[:, None] * (_LOG_NODES - _NODES / mean[:, None])
-    weights = np.exp(np.maximum(log_weights - log_weights.max(axis=1, keepdims=True), -200))
-    weights[:, 0] /= -np.expm1(-shape * _SPACING)
-    return weights / weights.sum(axis=1, keepdims=True)
+    mean = np.minimum(mean, _NODES[-1])
+    log_weights = shape[..., None] * (_LOG_NODES - _NODES / mean[..., None])
+    weights = np.exp(np.maximum(log_weights - log_weights.max(axis=-1, keepdims=True), -200))
+    weights[..., 0] /= -np.expm1(-shape * _SPACING)
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def _concentration(precision: Floats) -> Floats:

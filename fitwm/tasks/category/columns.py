@@ -10,6 +10,9 @@ ideal_kp        optional: the answer of an ideal knowledge-partitioning strategy
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+
+from fitwm.limits import MAX_CATEGORIES
 
 
 def feature_columns(table: pd.DataFrame) -> list[str]:
@@ -21,3 +24,13 @@ def options_of(category: np.ndarray, response: np.ndarray) -> np.ndarray:
     seen = pd.unique(np.r_[category, response])
     seen = seen[~np.isnan(seen)]
     return pd.unique(np.r_[seen, 0.0, 1.0])[: max(len(seen), 2)]
+
+
+def chance_level(problem: np.ndarray, category: ArrayLike, response: ArrayLike) -> np.ndarray:
+    """For each trial, 1 over the number of labels in its problem. `problem` counts from 0."""
+    seen = np.zeros((problem.max() + 1, MAX_CATEGORIES + 1), bool)
+    for codes in category, response:
+        seen[problem, np.nan_to_num(np.asarray(codes, float), nan=MAX_CATEGORIES).astype(int)] = (
+            True
+        )
+    return 1 / np.maximum(seen[:, :-1].sum(axis=1), 2)[problem]

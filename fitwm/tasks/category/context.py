@@ -76,6 +76,8 @@ def _context_feature(table: pd.DataFrame, context: str | None) -> str:
             "Context sensitivity needs transfer trials (an empty `category`) and a column "
             "`ideal_kp` with the answer of an ideal knowledge-partitioning strategy to each."
         )
+    if table["category"].max() > 1:
+        raise InputError("Context sensitivity is defined for two categories.")
     binary = [column for column in feature_columns(table) if table[column].isin([0, 1]).all()]
     named = f"feature_{(context or 'context').removeprefix('feature_')}"
     if named in binary:

@@ -3,17 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from fitwm.limits import MAX_FEATURES
+from fitwm.limits import MAX_FEATURES, MAX_NOMINAL_VALUES
 from fitwm.tables.cells import Floats, distinct, is_blank, is_numeric, parse_numbers
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.category.columns import feature_columns
+from fitwm.tasks.category.labels import refuse_rare
 from fitwm.wording import level_name, listing
 
 Named = tuple[str, ...]
+Values = Floats | pd.Series
 
 
-def read_features(sheet: Sheet, problem: np.ndarray) -> tuple[dict[str, Floats], tuple[Named, ...]]:
-    """Each feature as numbers, and what 0 and 1 stand for. `problem` numbers people's problems."""
+def read_features(sheet: Sheet, problem: np.ndarray) -> tuple[dict[str, Values], tuple[Named, ...]]:
+    """Each feature as numbers or, if nominal, words; and what 0 and 1 stand for. `problem` numbers people's problems."""
     _split_stimulus_codes(sheet)
     columns = [name for name in feature_columns(sheet.frame) if not sheet.blank(name).all()]
     if len(columns) > MAX_FEATURES:
@@ -32,12 +34,12 @@ def read_features(sheet: Sheet, problem: np.ndarray) -> tuple[dict[str, Floats],
             "Every trial needs all of its features: fill them in or remove the rows.",
         )
         values, names = _feature(sheet, column)
-        features[column] = np.nan_to_num(values)
+        features[column] = values if isinstance(values, pd.Series) else np.nan_to_num(values)
         levels += [(column, *names)] if names else []
     return features, tuple(levels)
 
 
-def _feature(sheet: Sheet, column: str) -> tuple[Floats, Named]:
+def _feature(sheet: Sheet, column: str) -> tuple[Values, Named]:
     if not is_numeric(sheet.frame[column]):
         codes, text = distinct(sheet.frame[column])
         counts = np.bincount(codes) * ~is_blank(text)
@@ -56,18 +58,21 @@ def _feature(sheet: Sheet, column: str) -> tuple[Floats, Named]:
     return values, ()
 
 
-def _named_levels(sheet: Sheet, column: str) -> tuple[Floats, Named]:
+def _named_levels(sheet: Sheet, column: str) -> tuple[Values, Named]:
     labels = sheet.labels(column, coded=False)
     levels = labels[labels != ""].value_counts().index
-    sheet.refuse_cells(
-        column,
-        labels.isin(levels[2:]).to_numpy(),
-        f"has more than two named levels ({listing(levels)})",
-        "Correct the spelling, or give ordered levels as numbers.",
-    )
+    if len(levels) > 2:
+        sheet.refuse_cells(
+            column,
+            labels.isin(levels[MAX_NOMINAL_VALUES:]).to_numpy(),
+            f"has {len(levels)} named values ({listing(levels)}), and the limit is {MAX_NOMINAL_VALUES}",
+            "Give ordered values as numbers, or split the feature into several.",
+        )
+        refuse_rare(sheet, column, sheet.levels(column, coded=False), "value")
+        return labels.astype("str"), ()
     if len(levels) == 2 and set(levels) != {"0", "1"}:
         sheet.notes.append(f"In {sheet.header(column)}, {min(levels)} is 0 and {max(levels)} is 1.")
-    return (labels == max(levels[:2])).to_numpy(dtype=float), tuple(sorted(levels[:2]))
+    return (labels == max(levels)).to_numpy(dtype=float), tuple(sorted(levels))
 
 
 def _split_stimulus_codes(sheet: Sheet) -> None:

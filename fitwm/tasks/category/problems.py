@@ -1,10 +1,12 @@
 """Where one learning problem ends and the next begins."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from fitwm.limits import MAX_TRIALS_PER_PROBLEM
-from fitwm.tables.cells import Codes, Floats, distinct, hash_rows, spread
+from fitwm.tables.cells import Codes, Floats, distinct, hash_rows, is_numeric, spread
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.order import run_numbers
 from fitwm.wording import option
@@ -41,10 +43,12 @@ def read_problems(sheet: Sheet, person: np.ndarray) -> tuple[pd.Series, np.ndarr
 
 
 def refuse_unsteady_labels(
-    sheet: Sheet, problem: Codes, features: dict[str, Floats], category: Floats, response: Floats
+    sheet: Sheet, problem: Codes, features: dict[str, Any], category: Floats, response: Floats
 ) -> None:
     """A stimulus keeps its label, or under probabilistic feedback gets them in random order."""
-    stimulus = pd.factorize(hash_rows(problem, *features.values()))[0]
+    stimulus = pd.factorize(
+        hash_rows(problem, *(f if is_numeric(f) else pd.factorize(f)[0] for f in features.values()))
+    )[0]
     if not _varies(stimulus, category):
         return
     answered = ~np.isnan(response)

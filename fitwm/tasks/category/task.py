@@ -1,18 +1,19 @@
 """Category learning on the task contract."""
 
 from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from fitwm.tables.cells import Codes, Floats, Mask
+from fitwm.tables.cells import Codes, Floats, Mask, is_numeric
 from fitwm.tables.columns import Vocabulary
 from fitwm.tables.sheet import Sheet
-from fitwm.tasks.category import kr, shj, stopping
+from fitwm.tasks.category import five_four, kr, shj, stopping, two_dimensions
 from fitwm.tasks.category.behaviour import Learning
 from fitwm.tasks.category.checks import read_category
-from fitwm.tasks.category.columns import feature_columns
+from fitwm.tasks.category.columns import chance_level, feature_columns
 from fitwm.tasks.category.datasets import DATASETS
 from fitwm.tasks.category.stimuli import join_stimuli
 from fitwm.tasks.choices import CORRECT, hits
@@ -43,7 +44,7 @@ class Category(Task):
         prefix="feature",
     )
     options = ("responses", "other_keys", "stimuli")
-    doubts = ("reversed", "swapped", "problems")
+    doubts = ("reversed", "swapped", "problems", "rare")
     checked = r"problem|feature_.+|category|response|instruction|ideal_kp"
     conditions = ("problem", "condition", "age_group", "test")
     designs: ClassVar[Mapping[str, Design]] = {
@@ -53,6 +54,9 @@ class Category(Task):
             {"condition": tuple(kr.INSTRUCTIONS)},
             "on a reconstruction of the unpublished stimuli",
         ),
+        "five_four": Design(five_four.design),
+        "rb": Design(two_dimensions.rule_based, caveat="on invented stimuli"),
+        "ii": Design(two_dimensions.information_integration, caveat="on invented stimuli"),
     }
     datasets = DATASETS
 
@@ -88,7 +92,10 @@ class Category(Task):
         return table.assign(**{name: table[name].map(labels).astype("str") for name in named})
 
     def contents(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[[*feature_columns(table), "category", "response"]]
+        table = table[[*feature_columns(table), "category", "response"]]
+        nominal = table.select_dtypes(exclude="number")
+        hashes = {c: pd.util.hash_pandas_object(nominal[c], index=False) % 2**40 for c in nominal}
+        return table.assign(**hashes)
 
     def facts(self, trials: Trials) -> dict[str, str]:
         table = trials.table
@@ -108,7 +115,15 @@ class Category(Task):
         return pd.DataFrame({"accuracy": correct}).groupby(groups).mean()
 
     def against_chance(self, table: pd.DataFrame) -> Floats:
-        return 2 * hits(table["response"], table["category"]) - 1
+        chance = chance_level(
+            pd.factorize(table["problem"])[0], table["category"], table["response"]
+        )
+        return (hits(table["response"], table["category"]) - chance) / np.sqrt(
+            chance * (1 - chance)
+        )
+
+    def labels_for(self, table: pd.DataFrame) -> tuple[str, ...]:
+        return tuple(ascii_uppercase[: max(int(table["category"].max()) + 1, 2)])
 
     def behaviour(self, trials: Trials, split: Sequence[str]) -> Learning:
         return Learning(trials, split)
@@ -120,6 +135,25 @@ class Category(Task):
             return [np.cumsum(scored) > scored.sum() / 2]
         fold = pd.factorize(table["problem"])[0] % n_folds
         return [fold == index for index in np.unique(fold)]
+
+    def halves(self, table: pd.DataFrame, factors: Sequence[str]) -> Codes:
+        """Alternate problems, in the order of their names."""
+        return (table.groupby("participant")["problem"].rank("dense").to_numpy(int) + 1) % 2
+
+    def resized(self, table: pd.DataFrame, n_trials: int) -> pd.DataFrame:
+        """Each stretch of training or of transfer is cut short or repeated, in proportion."""
+        state = table[["problem"]].assign(taught=table["category"].notna())
+        stretches = table.groupby(state.ne(state.shift()).any(axis=1).cumsum()).indices.values()
+        lengths = [max(round(len(rows) * n_trials / len(table)), 1) for rows in stretches]
+        longer = table.iloc[np.concatenate(list(map(np.resize, stretches, lengths)))]
+        if "block" in table:  # a repeated block is a new one
+            turns = np.concatenate(
+                [np.arange(n) // len(rows) for rows, n in zip(stretches, lengths, strict=True)]
+            )
+            longer = longer.assign(
+                block=pd.factorize(longer["block"])[0] + 1 + turns * table["block"].nunique()
+            )
+        return longer
 
     def describe_folds(self, table: pd.DataFrame, n_folds: int) -> str:
         most = table.groupby("participant")["problem"].nunique().max()
@@ -133,4 +167,5 @@ class Category(Task):
 
 def _kind(feature: pd.Series) -> str:
     levels = feature.nunique()
-    return {1: "constant", 2: "binary"}.get(levels, f"continuous, {levels:,} values")
+    kind = "continuous" if is_numeric(feature) else "nominal"
+    return {1: "constant", 2: "binary"}.get(levels, f"{kind}, {levels:,} values")

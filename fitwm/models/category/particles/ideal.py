@@ -91,6 +91,7 @@ def _learn(problem: Problem, posterior: _Posterior) -> None:
 
 class IdealBayes(Rival):
     name = "ideal_bayes"
+    title = "Ideal Bayes"
     summary = "The exact posterior over the same trees, with no capacity limit"
     citation = ParticleFilter.citation
     departures = "It is the limit of the cited filter, with our response rule and repetition."

@@ -86,6 +86,7 @@ class ParticleFilter(HiddenLearner):
         *HABITS,
     )
     version = 3
+    has_strategies = True
 
     def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
         return LEAF_PRIOR_REGIONS

@@ -20,7 +20,7 @@ TREE_PARAMETERS = (
         (0.01, 1000.0),
         limits=(1e-4, 1e4),
         usual=(0.2, 3.0),
-        prior=(1.0, 2.0),
+        prior=(1.0, 2.5),
         log=True,
     ),
     Parameter(
@@ -52,7 +52,10 @@ TREE_PARAMETERS = (
 
 
 # Fits often have two peaks: bold beliefs that are matched, and faint ones that are maximised.
-LEAF_PRIOR_REGIONS = [{"leaf_prior": (0.0, 3.0)}, {"leaf_prior": (3.0, np.inf)}]
+LEAF_PRIOR_REGIONS = [
+    {"leaf_prior": (0.0, 3.0)},
+    {"leaf_prior": (3.0, np.inf), "determinism": (2.0, np.inf)},
+]
 
 
 def split_probabilities(values: Values, n_depths: int) -> Floats:

@@ -1,7 +1,8 @@
 """Working memory as sparse Gaussian processes that share R inducing points.
 
-Each item is a function on the colour wheel, learned from noisy samples of it. All functions are
-held at the same R inducing points Z, which encoding moves to where they serve the items best.
+In `svgp` each item is a function on the colour wheel, learned from noisy samples of it, and all are
+held at the same R inducing points Z. In `svgp_joint` one function of location and colour holds every
+item, so that they compete for the points. Encoding moves Z to where it serves the items best.
 An item's weight (1/N, or its adaptive weight during maintenance) tempers its data against the
 prior. A trial's likelihood is the response's density under `recall`'s rule, averaged over
 simulations of that very display.
@@ -24,14 +25,7 @@ from fitwm.models.colour.recalls import (
 )
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.displays import Group, group_displays
-from fitwm.models.colour.svgp.parameters import (
-    ADAPTATION,
-    CAPACITY,
-    ENCODING,
-    ENGINE,
-    MAINTENANCE,
-    READOUT,
-)
+from fitwm.models.colour.svgp.parameters import ADAPTATION, ENGINE, JOINT, READOUT, SEPARATE
 from fitwm.models.colour.svgp.recall import (
     Densities,
     Responses,
@@ -40,18 +34,26 @@ from fitwm.models.colour.svgp.recall import (
     normalise,
     response_density,
 )
-from fitwm.models.colour.svgp.simulation import Displays, Draws, Memory, Settings, draw
+from fitwm.models.colour.svgp.simulation import (
+    Displays,
+    Draws,
+    Memory,
+    Settings,
+    Singles,
+    deal_points,
+    draw,
+)
 from fitwm.models.contract import Floats, SimulatedModel
-from fitwm.models.lanes import N_LANES
+from fitwm.models.lanes import N_LANES, to_lanes
 from fitwm.models.parameters import Parameter, Values, defaults
 from fitwm.tasks.colour.columns import wrap
 
 Engine = Callable[[Displays, Draws, Settings], Memory]
 
-_COMMON = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE)
 _MAX_BYTES = 2e9
 _MAX_POOL_ROWS = 2**13
-_SETTING_TYPES = get_type_hints(Settings)
+_SETTING_TYPES = dict(list(get_type_hints(Settings).items())[2:])
+_EVEN_LANES = np.full(N_LANES, 1 / N_LANES, np.float32)
 
 
 class Data(NamedTuple):
@@ -62,15 +64,21 @@ class Data(NamedTuple):
 
 class Svgp(SimulatedModel):
     name = "svgp"
+    title = "SVGP"
     task = "colour"
     summary = "Sparse variational Gaussian processes that share R inducing points"
     citation = (
         "Gong, Belledonne & Yildirim, An algorithmic model of working memory based on sparse "
         "variational Gaussian processes"
     )
-    parameters: ClassVar[tuple[Parameter, ...]] = (*_COMMON, *ADAPTATION, ENGINE)
+    parameters: ClassVar[tuple[Parameter, ...]] = (*SEPARATE, *ADAPTATION, ENGINE)
+    departures = (
+        "Each item had its own function, and they shared only the inducing points' places. The rule of "
+        "recall and the likelihood are ours."
+    )
     max_effort = 4.0
     follows_cues = True
+    is_joint = False
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         if reason := missing_non_targets(table):
@@ -88,7 +96,11 @@ class Svgp(SimulatedModel):
 
     def prepare(self, table: pd.DataFrame) -> Data:
         recalls = Recalls.from_table(table)
-        return Data(recalls, group_displays(recalls), "cue" in table)
+        return Data(
+            recalls,
+            group_displays(recalls, self.is_joint and recalls.distance.any()),
+            "cue" in table,
+        )
 
     def readout_parameters(self, values: Values) -> frozenset[str]:
         return frozenset(parameter.name for parameter in READOUT)
@@ -104,14 +116,12 @@ class Svgp(SimulatedModel):
             for group in data.groups
         ]
         _check_size(recalls.set_size @ [counts.sum() for counts in blocks], settings)
-        memories, responses = [], []
+        memories, layouts = [], []
         for group, n_blocks in zip(data.groups, blocks, strict=True):
-            colours = group.colours.repeat(n_blocks, axis=0)[..., None].repeat(N_LANES, axis=2)
-            memory = load_engine(values["engine"])(self._displays(group, colours), draws, settings)
-            errors = group.mirror * recalls.error[group.trials]
-            first_block = np.r_[0, n_blocks.cumsum()]
+            points = group.points.repeat(n_blocks, axis=0)[..., None].repeat(N_LANES, axis=3)
+            memory, chance = self._remember(group, points, draws, settings, values, rng, True)
             memories.append(memory)
-            responses.append(Responses(first_block, group.starts, np.cos(errors), np.sin(errors)))
+            layouts.append((np.r_[0, n_blocks.cumsum()], chance[None]))
 
         # The costly part, which finite differences in the other parameters can reuse.
         @lru_cache(maxsize=3)
@@ -121,8 +131,10 @@ class Svgp(SimulatedModel):
         def log_p(readout: Values) -> Floats:
             rule, match = rule_from(readout, settings), _probe_match(recalls, readout)
             density = np.empty(len(recalls.error))
-            parts = zip(data.groups, memories, normalised(rule), responses, strict=True)
-            for group, memory, densities, given in parts:
+            parts = zip(data.groups, memories, normalised(rule), layouts, strict=True)
+            for group, memory, densities, (first_block, chance) in parts:
+                errors = group.mirror * (recalls.error[group.trials] - readout["bias"])
+                given = Responses(first_block, group.starts, np.cos(errors), np.sin(errors), chance)
                 density[group.trials] = response_density(
                     memory, rule, densities, given, match[group.items]
                 )
@@ -133,35 +145,68 @@ class Svgp(SimulatedModel):
     def simulate(self, data: Data, values: Values, rng: np.random.Generator) -> Floats:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
         rule, match = rule_from(values, settings), _probe_match(recalls, values)
-        errors = np.empty(len(recalls.error))
+        errors, largest = np.empty(len(recalls.error)), recalls.set_size.max()
+        n_rows = np.bincount(recalls.item_condition).max() // N_LANES + largest
+        n_rows = min(n_rows * max(settings.maintenance_steps, 1), _MAX_POOL_ROWS)
         for group in data.groups:
             # Each trial is one simulation, so a block holds 16 different trials.
-            n_trials, set_size = group.items.shape
-            shown = group.colours.repeat(np.diff(group.starts), axis=0)
-            padded = np.resize(shown, (-(-n_trials // N_LANES), N_LANES, set_size))
-            n_rows = len(padded) * set_size * max(settings.maintenance_steps, 1)
-            memory = load_engine(values["engine"])(
-                self._displays(group, padded.transpose(0, 2, 1)),
-                draw(rng, settings, set_size, stratified=False, n_rows=min(n_rows, _MAX_POOL_ROWS)),
-                settings,
-            )
+            points = to_lanes(group.points.repeat(np.diff(group.starts), axis=0))
+            draws = draw(rng, settings, largest, stratified=False, n_rows=n_rows)
+            memory, _ = self._remember(group, points, draws, settings, values, rng, False)
             errors[group.trials] = group.mirror * draw_responses(
                 memory, rule, match[group.items], rng
             )
         lapsed = rng.random(len(errors)) < values["lapse"]
-        return wrap(np.where(lapsed, rng.uniform(-np.pi, np.pi, len(errors)), errors))
+        return wrap(
+            np.where(lapsed, rng.uniform(-np.pi, np.pi, len(errors)), errors + values["bias"])
+        )
 
-    def _displays(self, group: Group, colours: Floats) -> Displays:
-        cued = group.cued if self.follows_cues else -1
-        return Displays(np.ascontiguousarray(colours, np.float32), cued)
+    def _remember(
+        self,
+        group: Group,
+        points: Floats,
+        draws: Draws,
+        settings: Settings,
+        values: Values,
+        rng: np.random.Generator,
+        stratified: bool,
+    ) -> tuple[Memory, Singles]:
+        """Also gives each lane's probability."""
+        (n_blocks, n_items, n_sides, _), chance = points.shape, _EVEN_LANES
+        if self.is_joint:
+            start, chance = deal_points(
+                rng, settings, n_items, stratified, min(n_blocks, len(draws.start))
+            )
+            draws = draws._replace(start=start)
+        if self.is_joint and n_sides == 1:  # the items stand evenly, in a random order
+            places = np.arange(n_items)[:, None, None] * (2 * np.pi / n_items) + 0 * points
+            places[:, 1:] = rng.permuted(places[:, 1:], axis=1)
+            points = np.concatenate([points, places], axis=2)
+        displays = Displays(
+            np.ascontiguousarray(points, np.float32), group.cued if self.follows_cues else -1
+        )
+        return load_engine(values["engine"])(displays, draws, settings), chance
 
 
 class SvgpEqualWeights(Svgp):
     name = "svgp_equal_weights"
+    title = "SVGP, equal weights"
     by_default = False
     summary = "The SVGP with every item rehearsed equally, whatever the cue"
-    parameters = (*_COMMON, ENGINE)
+    parameters = (*SEPARATE, ENGINE)
     follows_cues = False
+
+
+class SvgpJoint(Svgp):
+    name = "svgp_joint"
+    title = "Joint SVGP"
+    summary = "One sparse Gaussian process over location and colour, with R inducing points in all"
+    departures = (
+        "The inducing points started on samples of items drawn at random. The rule of recall and "
+        "the likelihood are ours."
+    )
+    parameters = (*JOINT, *ADAPTATION, ENGINE)
+    is_joint = True
 
 
 def load_engine(name: str) -> Engine:
@@ -181,7 +226,13 @@ def settings_from(values: Values, has_cue_column: bool) -> Settings:
     values = {**defaults(ADAPTATION), **values}
     if not {"on": True, "off": False, "auto": has_cue_column}[values["maintenance"]]:
         values["maintenance_steps"] = 0
-    return Settings(**{name: kind(values[name]) for name, kind in _SETTING_TYPES.items()})
+    kappas, sds = (
+        tuple(float(values[name]) for name in names if name in values)
+        for names in (("kernel_kappa", "location_kappa"), ("sensory_sd", "location_sd"))
+    )
+    return Settings(
+        kappas, sds, **{name: kind(values[name]) for name, kind in _SETTING_TYPES.items()}
+    )
 
 
 def rule_from(values: Values, settings: Settings) -> Rule:
@@ -191,7 +242,7 @@ def rule_from(values: Values, settings: Settings) -> Rule:
         float(values["gain"]),
         float(values["certainty_power"]),
         settings.bump_height * shrinkage,
-        settings.kernel_kappa,
+        settings.kappas[0],
     )
 
 

@@ -1,9 +1,13 @@
 """The SVGP's parameters. docs/colour-models.md says on which data the defaults were chosen."""
 
+from dataclasses import replace
+from typing import Any
+
 import pandas as pd
 
 from fitwm.limits import MAX_INDUCING_POINTS
 from fitwm.models.colour.recalls import has_cue, has_locations, has_non_targets
+from fitwm.models.colour.rival import BIAS
 from fitwm.models.parameters import Bounds, Parameter
 
 
@@ -23,28 +27,32 @@ CAPACITY = Parameter(
     (1, 12),
     limits=(1, MAX_INDUCING_POINTS),
     ladder=(1, 2, 3, 4, 5, 6, 8, 12),
+    prior=(4.0, 0.8),
 )
 READOUT = (
     Parameter(
         "gain", "How closely a response follows the memory", 10.0, (0.5, 200.0),
-        limits=(0.0, 1000.0), log=True, usual=(7.0, 23.0),
+        limits=(0.0, 1000.0), log=True, usual=(7.0, 23.0), prior=(12.0, 0.8),
     ),
     Parameter(
         "certainty_power", "How much a weaker memory lowers the gain", 0.7, (0.0, 2.0),
-        affects=_strength_varies, usual=(0.55, 1.1),
+        affects=_strength_varies, usual=(0.55, 1.1), prior=(0.8, 0.4),
     ),
     Parameter(
         "confusion", "Odds of reading out each non-target, over the set size", 0.01, (0.0, 2.0),
         limits=(0.0, 1e6), log=True, offset=0.005, affects=has_non_targets, usual=(0.0, 0.03),
+        prior=(0.02, 1.5),
     ),
     Parameter(
         "distance_falloff", "Decay of those odds, per radian of distance", 1.0, (0.0, 8.0),
         limits=(0.0, 100.0), log=True, offset=0.5, affects=has_locations, usual=(0.2, 2.0),
+        prior=(0.8, 1.0),
     ),
     Parameter(
         "lapse", "Chance of a uniform guess", 0.01, (0.0, 1.0),
-        log=True, offset=0.02, usual=(0.0, 0.03),
+        log=True, offset=0.02, usual=(0.0, 0.03), prior=(0.01, 1.5),
     ),
+    BIAS,
 )  # fmt: skip
 ENCODING = (
     _constant("kernel_kappa", "Concentration of the kernel", 3.0, (1.0, 16.0), (0.1, 100.0)),
@@ -54,6 +62,12 @@ ENCODING = (
     Parameter("n_samples", "Perceptual samples of each item", 8, limits=(1, 256)),
     Parameter("encoding_epochs", "Adam steps on Z while encoding", 20, limits=(0, 10_000)),
     Parameter("encoding_rate", "Their size, in radians", 0.2, limits=(0.0, 3.0)),
+    Parameter(
+        "encoding_natural_rate",
+        "Share of the way that q(u) goes in each; 1 solves it",
+        1.0,
+        limits=(0.001, 1.0),
+    ),
 )
 MAINTENANCE = (
     Parameter(
@@ -70,3 +84,25 @@ ADAPTATION = (
     Parameter("baseline_relevance", "delta-pi of an uncued item", 1e-4, limits=(0.0, 1e3)),
 )
 ENGINE = Parameter("engine", "What runs the simulations", "compiled", choices=("compiled", "torch"))
+SEPARATE = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE)
+
+_JOINT_LADDER = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22)
+_JOINT_CHANGES: dict[str, dict[str, Any]] = {
+    "n_inducing": {"default": 10, "bounds": (2, 22), "ladder": _JOINT_LADDER, "prior": (10.0, 0.8)},
+    "certainty_power": {"default": 0.7, "free": False},
+    "distance_falloff": {"default": 1.0, "free": False},
+    "kernel_kappa": {"default": 2.1},
+    "sensory_sd": {"default": 0.09},
+    "noise_variance": {"default": 6.0},
+    "n_samples": {"default": 4},
+    "encoding_epochs": {"default": 2},
+    "encoding_rate": {"default": 0.01},
+    "maintenance_steps": {"default": 3},
+    "n_rehearsed": {"default": 8},
+    "natural_rate": {"default": 0.1},
+}
+JOINT = (
+    *(replace(parameter, **_JOINT_CHANGES.get(parameter.name, {})) for parameter in SEPARATE),
+    _constant("location_kappa", "The kernel's, over location", 42.0, (2.0, 200.0), (0.1, 1000.0)),
+    _constant("location_sd", "Spread of samples' locations", 0.13, (0.02, 0.5), (0.0, 3.0)),
+)

@@ -15,23 +15,26 @@ import numpy as np
 
 from fitwm.compiled import kernel, step
 from fitwm.models.colour.recalls import Indices
-from fitwm.models.colour.svgp.bound import similarity
+from fitwm.models.colour.svgp.bound import closeness
 from fitwm.models.colour.svgp.simulation import Memory, Singles
 from fitwm.models.contract import Floats
 from fitwm.models.lanes import (
     LOG2_E,
     N_LANES,
     LaneArray,
+    Lanes,
     as_lanes,
     cos_sin,
     empty_lanes,
     exp2,
     log2,
     sum_lanes,
+    to_lanes,
 )
 
 _WEAKEST = 1e-6
 _FINEST = 1024
+_DRAWN_STRIDE = 2
 _GRID = np.linspace(0, 2 * np.pi, _FINEST, endpoint=False)
 _GRID_COS, _GRID_SIN = np.cos(_GRID).astype(np.float32), np.sin(_GRID).astype(np.float32)
 # The trapezoid rule converges so fast on a circle that when halving the grid changes a sum by
@@ -60,6 +63,7 @@ class Responses(NamedTuple):
     first_trial: Indices
     cos: Floats
     sin: Floats
+    chance: Singles  # of each lane
 
 
 class _Workspace(NamedTuple):
@@ -94,19 +98,42 @@ def response_density(
 
 def draw_responses(memory: Memory, rule: Rule, match: Floats, rng: np.random.Generator) -> Floats:
     """One response from each of the first simulations, as many as `match` has rows."""
-    log_scale = normalise(memory, rule).scale / LOG2_E
-    responses = rng.uniform(-_GRID[1] / 2, _GRID[1] / 2, len(match))
-    for trial, matches in enumerate(match):
-        block, lane = divmod(trial, N_LANES)
-        item = np.argmax(
-            matches * memory.weight[block, :, lane] / rng.exponential(size=len(matches))
-        )
-        points = memory.inducing[block, :, lane, None]
-        closeness = np.cos(points) * _GRID_COS + np.sin(points) * _GRID_SIN - 1
-        mean = memory.coefficients[block, item, :, lane] @ np.exp(rule.kernel_kappa * closeness)
-        cumulative = np.exp(log_scale[block, item, lane] * (mean - mean.max())).cumsum(dtype=float)
-        responses[trial] += _GRID[cumulative.searchsorted(rng.random() * cumulative[-1])]
-    return responses
+    n_blocks, n_items, _ = memory.weight.shape
+    odds = np.resize(match, (n_blocks, N_LANES, n_items)).mT * memory.weight
+    item = (odds / rng.exponential(size=odds.shape)).argmax(axis=1)[:, None]
+    chosen = memory._replace(
+        coefficients=np.take_along_axis(memory.coefficients, item[:, None], 1),
+        strength=np.take_along_axis(memory.strength, item, 1),
+    )
+    cells = to_lanes(rng.random(n_blocks * N_LANES))
+    _invert(chosen, rule, _Workspace.empty(chosen, _FINEST // _DRAWN_STRIDE), cells)
+    places = cells.ravel()[: len(match)] + rng.uniform(-0.5, 0.5, len(match))
+    return places * _GRID[_DRAWN_STRIDE]
+
+
+@kernel
+def _invert(all_memory: Memory, rule: Rule, workspace: _Workspace, all_cells: np.ndarray) -> None:
+    """Turn each uniform number into the cell at that quantile of its simulation's one item."""
+    memory, work, cells = as_lanes(all_memory), as_lanes(workspace), as_lanes(all_cells)
+    for block in range(len(cells)):
+        _locate(memory.inducing[block], work)
+        scale, peak, total, cell = _scale(memory.strength[block, 0], rule), -1e30, 0.0, 0.0
+        for row in range(len(work.means)):
+            cos, sin = _GRID_COS[row * _DRAWN_STRIDE], _GRID_SIN[row * _DRAWN_STRIDE]
+            _evaluate(memory.coefficients[block], cos, sin, rule.kernel_kappa, work, row)
+            peak = max(peak, scale * work.means[row, 0])
+        for row in range(len(work.means)):
+            work.means[row, 0] = total = total + exp2(scale * work.means[row, 0] - peak)
+        for row in range(len(work.means) - 1):
+            cell += cells[block] * total > work.means[row, 0]
+        cells[block] = cell
+
+
+@step
+def _scale(strength: Lanes, rule: Rule) -> Lanes:
+    strength = max(strength, _WEAKEST)
+    certainty = exp2(rule.certainty_power * log2(strength / rule.reference))
+    return rule.gain * LOG2_E * certainty / strength
 
 
 @kernel
@@ -115,9 +142,7 @@ def _normalise(all_memory: Memory, rule: Rule, workspace: _Workspace, out: Densi
     for block in range(len(scale)):
         _locate(memory.inducing[block], work)
         for item in range(scale.shape[1]):
-            strength = max(memory.strength[block, item], _WEAKEST)
-            certainty = exp2(rule.certainty_power * log2(strength / rule.reference))
-            scale[block, item] = rule.gain * LOG2_E * certainty / strength
+            scale[block, item] = _scale(memory.strength[block, item], rule)
         spacing = _integrate(memory.coefficients[block], scale[block], rule.kernel_kappa, work)
         for item in range(scale.shape[1]):
             offset[block, item] = work.peak[item] + log2(work.total[item] * spacing)
@@ -134,9 +159,10 @@ def _mix(
     out: Floats,
 ) -> None:
     memory, work, (scale, offset) = as_lanes(all_memory), as_lanes(workspace), as_lanes(densities)
-    first_block, first_trial, cos, sin = responses
+    first_block, first_trial, cos, sin, _ = responses
+    chance = as_lanes(responses.chance)[0]
     for display in range(len(first_block) - 1):
-        share = 1 / (N_LANES * (first_block[display + 1] - first_block[display]))
+        share = 1 / (first_block[display + 1] - first_block[display])
         for block in range(first_block[display], first_block[display + 1]):
             _locate(memory.inducing[block], work)
             for trial in range(first_trial[display], first_trial[display + 1]):
@@ -148,7 +174,7 @@ def _mix(
                         scale[block, item] * work.means[0, item] - offset[block, item]
                     )
                     total_odds += odds
-                out[trial] += share * sum_lanes(density / total_odds)
+                out[trial] += share * sum_lanes(chance * density / total_odds)
 
 
 @step
@@ -163,7 +189,7 @@ def _evaluate(
 ) -> None:
     """Every item's mean at one colour."""
     for i in range(len(work.cos)):
-        work.covariance[i] = similarity(kappa, work.cos[i], work.sin[i], cos, sin)
+        work.covariance[i] = exp2(kappa * LOG2_E * closeness(work.cos[i], work.sin[i], cos, sin))
     for item in range(len(coefficients)):
         mean = 0.0
         for i in range(len(work.cos)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import bdtr, ndtri
 
 from fitwm.models.lanes import N_LANES
 
@@ -22,16 +22,21 @@ ADAM_EPSILON = 1e-3
 
 
 class Settings(NamedTuple):
-    """The values of the parameters of the same names that a simulation depends on."""
+    """The values of the parameters that a simulation depends on.
 
+    `kappas` and `sensory_sds` are for each side of the input: colour and, if one function holds all
+    the items, location.
+    """
+
+    kappas: tuple[float, ...]
+    sensory_sds: tuple[float, ...]
     n_inducing: int
-    kernel_kappa: float
-    sensory_sd: float
     bump_height: float
     noise_variance: float
     n_samples: int
     encoding_epochs: int
     encoding_rate: float
+    encoding_natural_rate: float
     maintenance_steps: int
     n_rehearsed: int
     maintenance_rate: float
@@ -41,24 +46,25 @@ class Settings(NamedTuple):
 
 
 class Displays(NamedTuple):
-    """colours is blocks x items x 16. cued is the item that maintenance favours, or -1."""
+    """points is blocks x items x sides x 16. cued is the item that maintenance favours, or -1."""
 
-    colours: Singles
+    points: Singles
     cued: int
 
 
 class Draws(NamedTuple):
     """Pools of random numbers, whose rows are used in turn and round again.
 
-    No simulation meets a row twice, and none depends on R, so all rungs share them.
+    No simulation meets a row twice.
 
-    rotation   rows x 16, uniform on 0-1: where Z starts. A row for each block.
-    sensory    rows x samples x 16, standard normal. A row for each block and item.
+    start      rows x R x 16: each inducing point's first colour or, on two sides, the number of
+               the sample that it starts on. A row for each block.
+    sensory    rows x sides x samples x 16, standard normal. A row for each block and item.
     phase      rows x 16, uniform on 0-1: where the rehearsed colours lie. For each block and step.
     rehearsal  rows x samples x 16, standard normal. For each block, step and item.
     """
 
-    rotation: Singles
+    start: Singles
     sensory: Singles
     phase: Singles
     rehearsal: Singles
@@ -67,7 +73,7 @@ class Draws(NamedTuple):
 class Memory(NamedTuple):
     """In each block, item k's mean function is sum_r coefficients[k, r] kernel(x, inducing[r]).
 
-    strength[k] is the length of the mean of its q(u), in prior standard deviations.
+    `inducing` holds the points' colours. strength[k] is the length of that function, in prior SDs.
     weight[k] is the weight that its data have had: 1/N, moved by each natural-gradient step.
     """
 
@@ -77,30 +83,53 @@ class Memory(NamedTuple):
     weight: Singles
 
 
+def _uniform(rng: np.random.Generator, stratified: bool, *shape: int) -> NDArray[np.float64]:
+    """When `stratified`, a block's 16 simulations fall one in each sixteenth (a Latin hypercube).
+
+    Each is still a fair draw, and their mean is far less noisy.
+    """
+    within = rng.uniform(1e-9, 1, (*shape, N_LANES))
+    if not stratified:
+        return within
+    strata = np.broadcast_to(np.arange(N_LANES), within.shape)
+    return (rng.permuted(strata, axis=-1) + within) / N_LANES
+
+
 def draw(
     rng: np.random.Generator, settings: Settings, set_size: int, stratified: bool, n_rows: int = 256
 ) -> Draws:
-    """Draws for displays of up to `set_size` items.
-
-    When `stratified`, a block's 16 simulations fall one in each sixteenth of every distribution
-    (a Latin hypercube). Each is still a fair draw, and their mean is far less noisy.
-    """
-
-    def uniform(*shape: int) -> NDArray[np.float64]:
-        within = rng.uniform(1e-9, 1, (*shape, N_LANES))
-        if not stratified:
-            return within
-        strata = np.broadcast_to(np.arange(N_LANES), within.shape)
-        return (rng.permuted(strata, axis=-1) + within) / N_LANES
-
-    steps = settings.maintenance_steps
+    """Draws for displays of up to `set_size` items, with Z evenly spaced at a random rotation."""
+    steps, size = settings.maintenance_steps, settings.n_inducing
     rehearsal_rows = max(n_rows, steps * set_size) if steps else 1
     # Rehearsing at the same colours lets the stratified noise cancel across a block.
     phase = rng.random((rehearsal_rows, 1 if stratified else N_LANES)) + np.zeros(N_LANES)
     pools = (
-        uniform(n_rows),
-        ndtri(uniform(n_rows, settings.n_samples)),
+        (_uniform(rng, stratified, n_rows, 1) + np.arange(size)[:, None]) * (2 * np.pi / size),
+        ndtri(_uniform(rng, stratified, n_rows, len(settings.kappas), settings.n_samples)),
         phase,
-        ndtri(uniform(rehearsal_rows, settings.n_rehearsed)),
+        ndtri(_uniform(rng, stratified, rehearsal_rows, settings.n_rehearsed)),
     )
     return Draws(*(pool.astype(np.float32) for pool in pools))
+
+
+def deal_points(
+    rng: np.random.Generator, settings: Settings, set_size: int, stratified: bool, n_rows: int
+) -> tuple[Singles, Singles]:
+    """Starts on the samples of items drawn with replacement, and each lane's probability.
+
+    An item's points start on its samples in turn. How many the target gets matters most, so when
+    `stratified` each lane has a stretch of that distribution, which ends at a step if one is near.
+    """
+    size, n_samples = settings.n_inducing, settings.n_samples
+    steps, edges = bdtr(np.arange(size), size, 1 / set_size), np.linspace(0, 1, N_LANES + 1)
+    quantiles = rng.random((n_rows, N_LANES))
+    if stratified:
+        for step in steps[(steps > 1e-4) & (steps < 1 - 0.5 / N_LANES)][::-1]:
+            edges[max(round(step * N_LANES), 1)] = step
+        quantiles = edges[:-1] + quantiles * np.diff(edges)
+    others = rng.integers(min(1, set_size - 1), set_size, (n_rows, size, N_LANES))
+    point = np.arange(size)[:, None]
+    item = np.sort(others * (point >= np.searchsorted(steps, quantiles)[:, None]), axis=1)
+    first = np.maximum.accumulate(point * (item != np.roll(item, 1, axis=1)), axis=1)
+    samples = item * n_samples + (point - first) % n_samples
+    return samples.astype(np.float32), np.diff(edges).astype(np.float32)

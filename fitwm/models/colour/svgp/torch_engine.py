@@ -28,29 +28,33 @@ from fitwm.models.lanes import N_LANES
 _BATCH_SIZE = {"cpu": 2**19, "cuda": 2**24}
 
 
-class ItemFunctions(gpytorch.models.ApproximateGP):
-    """One function on the colour wheel for each item, all held at the same inducing points.
+class Functions(gpytorch.models.ApproximateGP):
+    """Functions of one or two angles, all held at the same inducing points.
 
+    There is one for each item, or one for all. Samples are simulation x item x sample x side.
     Each q(u) is whitened, and is kept as what its data have added to the prior's natural
     parameters: precision I + `gram`, and precision times mean `evidence`.
     """
 
     def __init__(self, inducing: Tensor, n_items: int, settings: Settings) -> None:
-        batch, size = torch.Size([len(inducing), n_items]), inducing.shape[1]
+        n_simulations, size, n_sides = inducing.shape
+        self.n_functions = 1 if n_sides > 1 else n_items
+        batch = torch.Size([n_simulations, self.n_functions])
         q = CholeskyVariationalDistribution(size, batch).requires_grad_(False)
-        strategy = VariationalStrategy(self, inducing[:, None, :, None], q, jitter_val=JITTER)
+        strategy = VariationalStrategy(self, inducing[:, None], q, jitter_val=JITTER)
         strategy.variational_params_initialized.fill_(1)
         super().__init__(strategy)
         self.q = q
-        # On the unit circle, this is the kernel exp(kappa (cos(x - z) - 1)).
-        self.kernel = gpytorch.kernels.RBFKernel().requires_grad_(False)
+        # On unit circles, this is the product of the kernels exp(kappa (cos(x - z) - 1)).
+        self.kernel = gpytorch.kernels.RBFKernel(ard_num_dims=2 * n_sides).requires_grad_(False)
         self.to(inducing)
-        self.kernel.lengthscale = inducing.new_tensor(settings.kernel_kappa**-0.5)
+        self.kappas = inducing.new_tensor(settings.kappas)
+        self.kernel.lengthscale = self.kappas.repeat(2) ** -0.5
         self.noise_variance = settings.noise_variance
         self.identity = torch.eye(size).to(inducing)
         self.gram = inducing.new_zeros(*batch, size, size)
         self.evidence = inducing.new_zeros(*batch, size, 1)
-        self.weight = inducing.new_zeros(batch)
+        self.weight = inducing.new_full((n_simulations, n_items), 1 / n_items)
 
     @property
     def inducing(self) -> Tensor:
@@ -60,24 +64,35 @@ class ItemFunctions(gpytorch.models.ApproximateGP):
         return MultivariateNormal(torch.zeros_like(x[..., 0]), self.kernel(_on_circle(x)))
 
     def elbo(self, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
-        """Each item's bound at the best q(u) for these samples, with its data tempered."""
+        """Each function's bound at the best q(u) for these samples, with its data tempered."""
+        x, y, weights = self._by_function(x, y, weights)
         self._hold(*self._optimum(x, y, weights))
         f = self(x)
         squared_error = (y - f.mean) ** 2 + f.variance
         log_p = squared_error / self.noise_variance + math.log(2 * math.pi * self.noise_variance)
-        return -0.5 * weights * log_p.sum(-1) - self.variational_strategy.kl_divergence()
+        return -0.5 * (weights * log_p).sum(-1) - self.variational_strategy.kl_divergence()
+
+    def item_elbos(self, x: Tensor, y: Tensor) -> Tensor:
+        """Each item's bound if its samples were the only ones."""
+        ones = torch.ones_like(y[..., 0])
+        if self.n_functions == y.shape[1]:
+            return self.elbo(x, y, ones)
+        alone = (
+            self.elbo(*own) for own in zip(*(t.split(1, 1) for t in (x, y, ones)), strict=True)
+        )
+        return torch.cat(list(alone), dim=1)
 
     def learn(self, x: Tensor, y: Tensor, weights: Tensor, rate: float) -> None:
         """A natural-gradient step of q(u): that share of the way to its optimum."""
-        gram, evidence = self._optimum(x, y, weights)
+        gram, evidence = self._optimum(*self._by_function(x, y, weights))
         self.gram, self.evidence = self.gram.lerp(gram, rate), self.evidence.lerp(evidence, rate)
         self.weight = self.weight.lerp(weights, rate)
 
     @torch.no_grad()
     def synthesise(self, x: Tensor, noise: Tensor) -> Tensor:
         self._hold(self.gram, self.evidence)
-        f = self(x)
-        return f.mean + f.stddev * noise
+        f = self(self._by_function(x, noise, self.weight)[0])
+        return f.mean.reshape(noise.shape) + f.stddev.reshape(noise.shape) * noise
 
     @torch.no_grad()
     def carry_over(self, before: Tensor) -> None:
@@ -87,17 +102,26 @@ class ItemFunctions(gpytorch.models.ApproximateGP):
         self.gram, self.evidence = carry @ self.gram @ carry.mT, carry @ self.evidence
 
     @torch.no_grad()
-    def stored(self) -> tuple[Tensor, ...]:
-        """The fields of a `Memory`."""
+    def stored(self, points: Tensor) -> tuple[Tensor, ...]:
+        """The fields of a `Memory`. On two sides, an item is the slice at its location."""
         mean = torch.linalg.solve(self.identity + self.gram, self.evidence)
-        coefficients = self._whiten(self.inducing, self.identity).mT @ mean
-        strength = mean[..., 0].norm(dim=-1)
-        return self.inducing.detach()[:, 0, :, 0], coefficients[..., 0], strength, self.weight
+        whole = (self._whiten(self.inducing, self.identity).mT @ mean)[..., 0]
+        closeness = (self.inducing - points[:, :, None]).cos() - 1
+        coefficients = whole * (closeness[..., 1:] @ self.kappas[1:]).exp()
+        colours = self.inducing.detach()[:, 0, :, 0]
+        by_colour = (self.kappas[0] * ((colours[:, None] - colours[..., None]).cos() - 1)).exp()
+        squares = coefficients @ (by_colour + JITTER * self.identity) * coefficients
+        return colours, coefficients, squares.sum(-1).sqrt(), self.weight
+
+    def _by_function(self, x: Tensor, y: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        shape = len(y), self.n_functions, -1
+        x = x.expand(*y.shape, -1).reshape(*shape, x.shape[-1])
+        return x, y.reshape(shape), weights[..., None].expand_as(y).reshape(shape)
 
     @torch.no_grad()
     def _optimum(self, x: Tensor, y: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         features = self._whiten(self.inducing, self._covariance(self.inducing, x))
-        weighted = features * (weights / self.noise_variance)[..., None, None]
+        weighted = features * (weights / self.noise_variance)[..., None, :]
         return weighted @ features.mT, weighted @ y[..., None]
 
     def _hold(self, gram: Tensor, evidence: Tensor) -> None:
@@ -115,28 +139,32 @@ class ItemFunctions(gpytorch.models.ApproximateGP):
         return torch.linalg.solve_triangular(factor, columns, upper=False)
 
 
-def encode(colours: Tensor, rotation: Tensor, noise: Tensor, settings: Settings) -> ItemFunctions:
-    """Spread Z evenly, then move it to raise the bound on the perceptual samples."""
-    x = (colours[..., None] + settings.sensory_sd * noise)[..., None]
-    y = settings.bump_height * torch.exp(-0.5 * noise**2)
-    weights = torch.full_like(colours, 1 / colours.shape[1])
-    items = ItemFunctions(_evenly(rotation, settings.n_inducing), colours.shape[1], settings)
+def encode(points: Tensor, start: Tensor, noise: Tensor, settings: Settings) -> Functions:
+    """Move Z from its start to raise the bound on the perceptual samples."""
+    x = points[:, :, None] + noise.mT * noise.new_tensor(settings.sensory_sds)
+    y = settings.bump_height * torch.exp(-0.5 * noise[:, :, 0] ** 2)
+    inducing = start[..., None]
+    if len(settings.kappas) > 1:
+        inducing = x.flatten(1, 2).take_along_dim(inducing.long(), dim=1)
+    items = Functions(inducing, points.shape[1], settings)
     optimiser = _adam(items, settings.encoding_rate)
     for _ in range(settings.encoding_epochs):
         optimiser.zero_grad()
-        items.elbo(x, y, weights).sum().backward()
+        items.elbo(x, y, items.weight).sum().backward()
         optimiser.step()
-    items.learn(x, y, weights, rate=1.0)
+    reached = 1 - (1 - settings.encoding_natural_rate) ** (settings.encoding_epochs + 1)
+    items.learn(x, y, items.weight, reached)
     return items
 
 
 def maintain(
-    items: ItemFunctions, cued: int, phase: Tensor, noise: Tensor, settings: Settings
+    items: Functions, points: Tensor, cued: int, phase: Tensor, noise: Tensor, settings: Settings
 ) -> None:
     """Rehearse on samples from memory itself. `phase` and `noise` have a column for each step."""
-    optimiser = _adam(items, settings.maintenance_rate)
+    optimiser, count = _adam(items, settings.maintenance_rate), settings.n_rehearsed
     for step in range(settings.maintenance_steps):
-        x = _evenly(phase[:, step], settings.n_rehearsed)[:, None, :, None]
+        x = points[:, :, None].repeat(1, 1, count, 1)
+        x[..., 0] = (phase[:, step, None, None] + torch.arange(count).to(x)) * (2 * math.pi / count)
         y = items.synthesise(x, noise[:, step])
         weights = adaptive_weights(items, x, y, cued, settings)
         optimiser.zero_grad()
@@ -148,13 +176,13 @@ def maintain(
 
 
 def adaptive_weights(
-    items: ItemFunctions, x: Tensor, y: Tensor, cued: int, settings: Settings
+    items: Functions, x: Tensor, y: Tensor, cued: int, settings: Settings
 ) -> Tensor:
     """softmax(delta-pi x delta-m / T). Without a cue, every item has the same delta-pi."""
     ones = torch.ones_like(y[..., 0])
     if cued < 0:
         return ones / ones.shape[1]
-    losses = -items.elbo(x, y, ones) / settings.n_rehearsed
+    losses = -items.item_elbos(x, y) / settings.n_rehearsed
 
     def gradient_length(loss: Tensor) -> Tensor:
         (gradient,) = torch.autograd.grad(loss.sum(), items.inducing, retain_graph=True)
@@ -170,7 +198,7 @@ def remember(
     displays: Displays, draws: Draws, settings: Settings, device: str | None = None
 ) -> Memory:
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    n_blocks, n_items, _ = displays.colours.shape
+    n_blocks, n_items, *_ = displays.points.shape
     steps = settings.maintenance_steps
     side = settings.n_inducing + max(settings.n_samples, settings.n_rehearsed if steps else 0)
     per_batch = max(1, _BATCH_SIZE[device] // (N_LANES * n_items * settings.n_inducing * side))
@@ -184,12 +212,12 @@ def remember(
 
     batches = []
     for blocks in np.array_split(np.arange(n_blocks), math.ceil(n_blocks / per_batch)):
-        colours, rotation = rows(displays.colours, blocks), rows(draws.rotation, blocks)
-        items = encode(colours, rotation, rows(draws.sensory, blocks, n_items), settings)
+        points, start = rows(displays.points, blocks), rows(draws.start, blocks)
+        items = encode(points, start, rows(draws.sensory, blocks, n_items), settings)
         noise = rows(draws.rehearsal, blocks, steps, n_items)
-        maintain(items, displays.cued, rows(draws.phase, blocks, steps), noise, settings)
+        maintain(items, points, displays.cued, rows(draws.phase, blocks, steps), noise, settings)
         batches.append(
-            [field.unflatten(0, (-1, N_LANES)).movedim(1, -1) for field in items.stored()]
+            [field.unflatten(0, (-1, N_LANES)).movedim(1, -1) for field in items.stored(points)]
         )
     fields = zip(*batches, strict=True)
     return Memory(*(torch.cat(field).float().contiguous().cpu().numpy() for field in fields))
@@ -199,10 +227,5 @@ def _on_circle(angles: Tensor) -> Tensor:
     return torch.cat([angles.cos(), angles.sin()], dim=-1)
 
 
-def _evenly(shift: Tensor, count: int) -> Tensor:
-    """`count` angles evenly spaced round the wheel, moved by `shift` of one space."""
-    return (shift[:, None] + torch.arange(count).to(shift)) * (2 * math.pi / count)
-
-
-def _adam(items: ItemFunctions, rate: float) -> torch.optim.Adam:
+def _adam(items: Functions, rate: float) -> torch.optim.Adam:
     return torch.optim.Adam([items.inducing], rate, ADAM_DECAYS, ADAM_EPSILON, maximize=True)

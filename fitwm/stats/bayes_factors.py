@@ -1,0 +1,57 @@
+"""Evidence for an effect against none, from draws under the model that has it (Savage-Dickey).
+
+The Bayes factor is the prior density at no effect over the posterior density there. The posterior
+is taken to be a t distribution with the draws' mean and covariance, since few draws fall near 0
+when an effect is clear.
+"""
+
+import numpy as np
+from scipy.special import gammaln, stdtr
+
+from fitwm.inference.gaussian import Gaussian, moments
+from fitwm.models.contract import Floats
+
+WIDTHS = {"bf10": 1.0, "bf10_narrow": 0.5, "bf10_wide": 2.0}
+
+
+def bayes_factors(draws: Floats, prior: Floats, freedom: float) -> dict[str, float]:
+    """`draws` is draws x contrasts, whose prior is normal round 0 with this covariance.
+
+    `freedom` is the number of people less the number of coefficients.
+    """
+    variances, axes = np.linalg.eigh(prior)
+    distinct = variances > 1e-9 * variances.max()
+    z = draws @ axes[:, distinct] / np.sqrt(variances[distinct])
+    mean, covariance = moments(z, np.full(len(z), 1 / len(z)))
+    left, axes = np.linalg.eigh(covariance)
+    mean, size = mean @ axes, len(mean)
+    # Where the data say little, the posterior is as normal as its prior.
+    tails = max(freedom, 3) / max(1 - left.mean(), 1e-3) ** 2
+    log_at_zero = gammaln((tails + size) / 2) - gammaln(tails / 2) - np.log(left).sum() / 2
+    log_at_zero -= size / 2 * np.log(tails / 2 - 1)
+    log_at_zero -= (tails + size) / 2 * np.log1p((mean**2 / left).sum() / (tails - 2))
+    return {
+        name: float(
+            np.exp(
+                min(_log_reweighted(Gaussian(mean, np.minimum(left, 1)), width) - log_at_zero, 700)
+            )
+        )
+        for name, width in WIDTHS.items()
+    }
+
+
+def _log_reweighted(posterior: Gaussian, width: float) -> float:
+    """The posterior's mean of (a prior of this width) / (the standard normal). Its axes are apart."""
+    (mean, variances), change = posterior, width**-2 - 1
+    stretch = 1 + change * variances
+    return float(-(np.log(width**2 * stretch) + change * mean**2 / stretch).sum() / 2)
+
+
+def tail_probability(draws: Floats, freedom: float) -> float:
+    """Twice the posterior probability of the less likely sign. A t extends it past the last draws."""
+    rarer = min((draws > 0).sum(), (draws < 0).sum())
+    if rarer >= 20:
+        return 2 * rarer / len(draws)
+    freedom = max(freedom, 3)
+    t = abs(draws.mean()) / draws.std() * np.sqrt(freedom / (freedom - 2))
+    return float(min(2 * stdtr(freedom, -t), 40 / len(draws)))

@@ -108,8 +108,8 @@ def recover(
     template = trials_to_answer(task, fitted or like, n, DEFAULT_PEOPLE, seed, options)
     plans: list[tuple[People, Specification]]
     if fitted:
-        sources = fitted_people(fitted, models, seed, params or known or ladder)
-        plans = [(source, replace(source.spec, effort=effort, folds=0)) for source in sources]
+        found = fitted_people(fitted, models, seed, params or known or ladder)
+        plans = [(source, replace(source.spec, effort=effort, folds=0)) for source in found]
     elif not as_list(models):
         raise InputError("Name a --model to simulate, or give a result folder as --like.")
     else:
@@ -185,7 +185,10 @@ def _plan(
 
 
 def _simulate(
-    sources: Sequence[People], template: Trials, lengths: Sequence[int], criterion: int | None
+    sources: Sequence[People],
+    template: Trials,
+    lengths: Sequence[int | None],
+    criterion: int | None,
 ) -> Trials:
     """The same people answer at every length."""
     tables, usual = [], round(len(template.table) / template.table["participant"].nunique())

@@ -7,7 +7,7 @@ people carried along (Yu & Meng, 2011). Without that last step, the chain would 
 people are measured less well than they differ.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -166,7 +166,7 @@ def _largest(values: Singles) -> np.float32:
 
 
 @bare_step
-def _pick(weights: Singles, point: float) -> int:
+def _pick(weights: Singles, point: Any) -> int:
     """Sixteen at a time, and then one by one."""
     start = 0
     while start < len(weights) - 16:

@@ -6,10 +6,10 @@ much. The surface only chooses where to look: no weight depends on it.
 
 import numpy as np
 
-from fitwm.inference.gaussian import Gaussian, moments
+from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.noise import standardised
-from fitwm.inference.proposal import Proposal, fit_proposal, tempered
+from fitwm.inference.proposal import Proposal, fit_proposal
 from fitwm.inference.surface import Surface, good_points
 from fitwm.models.contract import Floats
 
@@ -25,16 +25,11 @@ def guided(
     start: Proposal,
     rng: np.random.Generator,
 ) -> Proposal:
-    heights, z = log_lik + prior.log_density(x), standardised(likelihood, x)
-    good = good_points(heights, rng)
-    chosen = np.unique(np.r_[good, rng.integers(len(x), size=len(good) // 5)])
-    # Turned to lie along the posterior's ridges, since the surface has a length for each axis.
-    shape = moments(z[good], tempered(heights[good], len(good) / 2)).covariance
-    turn = np.linalg.eigh(shape)[1]
-    surface = Surface(z[chosen] @ turn, log_lik[chosen], variances[chosen])
+    chosen = good_points(log_lik + prior.log_density(x), rng)
+    surface = Surface(standardised(likelihood, x[chosen]), log_lik[chosen], variances[chosen])
 
     def height(x: Floats) -> Floats:
-        return surface(standardised(likelihood, x) @ turn) + prior.log_density(x)
+        return surface(standardised(likelihood, x)) + prior.log_density(x)
 
     proposal, used = start, Proposal.of([prior]).times(0.3)
     tried = used.draw(rng, int(0.3 * N_TRIED))

@@ -53,5 +53,5 @@ def score_held_out(
             )
             log_p[rows[held]] = np.diff(running, prepend=logsumexp(rest))
             difference += normalised(pool.log_weights(prior, everything)) - normalised(rest)
-        variance += difference @ difference
+        variance += float(difference @ difference)
     return Score(np.where(held_ever, log_p, np.nan), float(np.sqrt(variance)))

@@ -127,7 +127,7 @@ class Hierarchy:
             is_shared = self.layout.group[k] == SHARED
             mean, sd = spread_of(means[..., k]), spread_of(sds[..., k] * (not is_shared))
             median = axis.natural(np.array(mean))
-            row = {"level": level, "parameter": column, "scale": axis.scale}
+            row: dict[str, Any] = {"level": level, "parameter": column, "scale": axis.scale}
             for name, three in {"mean": mean, "sd": sd, "median": median}.items():
                 row |= dict(zip((name, f"{name}_low", f"{name}_high"), three, strict=True))
             own = axis.clipped(people[:, has[:, k], k])

@@ -246,9 +246,9 @@ class Likelihood:
             values = [axis.value(x[:, k : k + 1]) for k, axis in enumerate(self.axes)]
             step = N_LANES * max(BATCH_CELLS // len(self.scored) // N_LANES, 1)
             for start in range(0, len(x), step):
-                draws = slice(start, min(start + step, len(x)))
-                some = {c: value[draws] for c, value in zip(self.columns, values, strict=True)}
-                yield draws, self._gather(parts, some)
+                batch = slice(start, start + step)
+                some = {c: value[batch] for c, value in zip(self.columns, values, strict=True)}
+                yield batch, self._gather(parts, some)
             return
         estimates = self.estimates_at(x)
         # Draws that differ only in what is read out of a simulation share one.

@@ -35,7 +35,9 @@ def rungs_to_try(likelihood: Likelihood, pools: Sequence[Pool] = ()) -> list[dic
         return [
             dict(zip(names, rungs, strict=True)) for rungs in product(ladder, repeat=len(names))
         ]
-    cases = [dict.fromkeys(names, rung) for rung in ([] if pools else ladder)]
+    cases: list[dict[str, float]] = [
+        dict.fromkeys(names, rung) for rung in ([] if pools else ladder)
+    ]
     for draw in best_draws(likelihood, pools, 100) if pools else ():
         if (case := {name: draw[name] for name in names}) not in cases:
             cases.append(case)
@@ -176,13 +178,19 @@ def _smoothed_maxima(
         efforts[len(near) :] = np.minimum(efforts[len(near) :], 1)
         points, y = np.r_[points, new], np.r_[y, likelihood.log_lik(x, rng, efforts)]
         variances = np.r_[variances, (pool.noise.variance(likelihood, x) / efforts).sum(axis=1)]
-        surface = Surface(points, y, variances, surface.lengths)
-    tops = _tops(surface, points[:, :size], rungs)
+        surface = Surface(points, y, variances, surface.metric)
+    # The last tops have not been tried, so they must win by more than the surface's own doubt.
+    places = np.r_[points, tops, _tops(surface, points[:, :size], rungs)][:, :size]
+    tops = _best_at(surface, places, rungs, caution=1.0)
     return [
         Rung(estimates_of(top), height) for top, height in zip(tops, surface(tops), strict=True)
     ]
 
 
-def _tops(surface: Surface, places: Floats, rungs: Floats) -> Floats:
+def _best_at(surface: Surface, places: Floats, rungs: Floats, caution: float = 0.0) -> Floats:
     moved = [np.column_stack([places, np.tile(rung, (len(places), 1))]) for rung in rungs]
-    return surface.climb(np.array([own[surface(own).argmax()] for own in moved]), places.shape[1])
+    return np.array([own[surface(own, caution).argmax()] for own in moved])
+
+
+def _tops(surface: Surface, places: Floats, rungs: Floats) -> Floats:
+    return surface.climb(_best_at(surface, places, rungs), places.shape[1])

@@ -1,6 +1,8 @@
 """A first proposal round the posterior's modes, from which the sampler starts."""
 
+from collections.abc import Sequence
 from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +15,9 @@ from fitwm.inference.surface import top_of
 from fitwm.models.contract import Floats, SimulatedModel
 
 REACH = 3.0  # prior SDs to either side, within which Optuna looks
-TRIALS_PER_COLUMN = 6
-ROUGH_ROUNDS, ROUGH_EFFORT = 3, 0.4
+TRIALS_PER_COLUMN = 8
+ROUGH_ROUNDS, ROUGH_EFFORT = 3, 0.3
+LEAST_SHARE = 0.15
 NEWTON_STEPS = 6
 
 
@@ -39,29 +42,38 @@ def explore(likelihood: Likelihood) -> Proposal:
         if (box[:, 0] < box[:, 1]).all():
             boxes[box.tobytes()] = box
     regions = list(boxes.values()) or [whole]
-    found = [_climb_in(likelihood, box, len(regions), rng) for box in regions]
+    seen = [_climb_in(likelihood, box, len(regions), rng) for box in regions]
+    prior = likelihood.prior
+    shares = normalised(np.array([top_of(one.log_lik + prior.log_density(one.x)) for one in seen]))
+    best = int(shares.argmax())
+    seen[best] = _rough_rounds(likelihood, seen[best], prior, rng)
     # A region that seems poor keeps a share, as these runs are rough.
-    shares = normalised(np.array([height for _, height in found])) + 0.5 / len(found)
-    parts = [own.times(share) for (own, _), share in zip(found, shares / shares.sum(), strict=True)]
-    return reduce(Proposal.joined, parts)
+    shares = (shares + LEAST_SHARE) / (1 + LEAST_SHARE * len(seen))
+    return reduce(Proposal.joined, (o.proposal.times(s) for o, s in zip(seen, shares, strict=True)))
 
 
-def _climb_in(
-    likelihood: Likelihood, box: Floats, n_regions: int, rng: np.random.Generator
-) -> tuple[Proposal, float]:
+class _Seen(NamedTuple):
+    x: Floats
+    log_lik: Floats
+    proposal: Proposal
+
+
+def _climb_in(likelihood: Likelihood, box: Floats, n_regions: int, rng: np.random.Generator) -> _Seen:
     """The prior gives way to the box, so that a peak in its tail is found too."""
     within = Gaussian(box.mean(axis=1), np.diag((np.ptp(box, axis=1) / 3) ** 2))
     x, log_lik = _study(likelihood, box, TRIALS_PER_COLUMN * (len(box) + 1) // n_regions, rng)
     best = moments(x, tempered(log_lik + within.log_density(x), 3))
     proposal = Proposal.of([Gaussian(best.mean, best.covariance + within.covariance / 16)])
+    return _rough_rounds(likelihood, _Seen(x, log_lik, proposal), within, rng)
+
+
+def _rough_rounds(likelihood: Likelihood, seen: _Seen, prior: Gaussian, rng: np.random.Generator) -> _Seen:
+    x, log_lik, proposal = seen
     for _ in range(ROUGH_ROUNDS * np.isfinite(log_lik).any()):
-        more = proposal.draw(rng, TRIALS_PER_COLUMN * (len(box) + 1))
-        x, log_lik = (
-            np.r_[x, more],
-            np.r_[log_lik, likelihood.log_lik(more, rng, _rough(likelihood))],
-        )
-        proposal = guided(likelihood, x, log_lik, np.full(len(x), 2.0), within, proposal, rng)
-    return proposal, top_of(log_lik + likelihood.prior.log_density(x))
+        more = proposal.draw(rng, TRIALS_PER_COLUMN * (x.shape[1] + 1))
+        x, log_lik = np.r_[x, more], np.r_[log_lik, likelihood.log_lik(more, rng, _rough(likelihood))]
+        proposal = guided(likelihood, x, log_lik, np.full(len(x), 2.0), prior, proposal, rng)
+    return _Seen(x, log_lik, proposal)
 
 
 def _rough(likelihood: Likelihood) -> float:
@@ -74,7 +86,9 @@ def _study(
 ) -> tuple[Floats, Floats]:
     import optuna
 
-    sides = {str(k): optuna.distributions.FloatDistribution(*side) for k, side in enumerate(box)}
+    sides: dict[str, Any] = {
+        str(k): optuna.distributions.FloatDistribution(*side) for k, side in enumerate(box)
+    }
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -98,7 +112,7 @@ def _study(
     return np.concatenate(points), np.concatenate(heights)
 
 
-def round_peaks(likelihood: Likelihood, peaks: list[Estimates]) -> Proposal:
+def round_peaks(likelihood: Likelihood, peaks: Sequence[Estimates]) -> Proposal:
     """For an exact likelihood: from each of its peaks to the posterior's, by Newton's method."""
     return Proposal.of([_laplace(likelihood, likelihood.place_of(peak)) for peak in peaks])
 

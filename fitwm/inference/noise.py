@@ -13,7 +13,7 @@ from fitwm.models.contract import Floats, SimulatedModel
 
 # Where time grows with effort, a variance of 1 gives the most effective draws a second (Tran,
 # Scharth, Pitt & Kohn, 2013). Fixed costs and heavy tails favour less.
-AIMED_VARIANCE = 0.7
+AIMED_VARIANCE = 0.9
 # A simulation that many draws share must be more precise, since its error does not average out.
 AIMED_SHARED_VARIANCE = 0.25
 FEWEST_MEASURES, FIRST_MEASURES, MOST_MEASURES = 2, 10, 60

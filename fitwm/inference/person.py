@@ -47,7 +47,7 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
 
     summary = _summary(likelihood, estimates, final)
     flags = [*spec.task.flags(table), *(f"at_bound:{c}" for c in likelihood.at_bound(estimates))]
-    profile, own, blocks = NO_PROFILE, {}, []
+    profile, own, blocks = NO_PROFILE, dict[str, list[float]](), []
     if likelihood.capacities and likelihood.capacities == [spec.capacity and spec.capacity.name]:
         log_lik, se = np.array([(rung.log_lik, rung.se) for rung in scores]).T
         profile = pd.DataFrame({"capacity": spec.ladder, "log_lik": log_lik, "log_lik_se": se})
@@ -77,7 +77,7 @@ def _sample_and_search(likelihood: Likelihood) -> tuple[list[Pool], list[Rung]]:
     rungs = [maximum.exact_maximum(likelihood, case) for case in maximum.rungs_to_try(likelihood)]
     ranked = sorted(rungs, key=lambda rung: -rung.log_lik)
     near = [rung for rung in ranked if rung.log_lik >= ranked[0].log_lik - maximum.WEIGHTLESS]
-    peaks: list[Estimates] = [*(rung.estimates for rung in near), *ranked[0].others][:MOST_MODES]
+    peaks = [*(rung.estimates for rung in near), *ranked[0].others][:MOST_MODES]
     pools = [start_pool(block, modes.round_peaks(block, peaks)) for block in blocks]
     return pools, maximum.climbed_from_draws(likelihood, pools, rungs) if pools else rungs
 

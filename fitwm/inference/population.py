@@ -1,7 +1,7 @@
 """The population that people come from: its prior, and draws from its posterior."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,7 @@ class Cohort(NamedTuple):
     curvatures: Floats
     start: Floats
 
-    def subset(self, people: Sequence[int] | np.ndarray) -> "Cohort":
+    def subset(self, people: Any) -> "Cohort":
         first = self.sites.first
         blocks = np.concatenate([np.arange(first[person], first[person + 1]) for person in people])
         sites = Sites(
@@ -131,8 +131,8 @@ class Draws(NamedTuple):
     """Each is chain x draw x ... `people` is thinned, and is in x; the others are in u."""
 
     coefficients: Floats
-    covariance: Floats
-    people: Floats
+    covariance: np.ndarray
+    people: np.ndarray
 
     @property
     def sds(self) -> Floats:
@@ -176,10 +176,8 @@ def sample(
             axis=2,
         )
         least = effective_draws(watched).min()
-        longer = min(
-            KEPT_PEOPLE * int(np.ceil(1.3 * n_sweeps * enough / least / KEPT_PEOPLE)),
-            MOST_SWEEPS * 100 // max(n_people, 100),
-        )
+        wanted = min(1.3 * n_sweeps * enough / least, MOST_SWEEPS * 100 / max(n_people, 100))
+        longer = KEPT_PEOPLE * int(np.ceil(wanted / KEPT_PEOPLE))
         if least < enough and longer > n_sweeps:
             return sample(cohort, model, seed, longer, n_chains, enough=0)
     return draws

@@ -31,7 +31,7 @@ class Budget(NamedTuple):
 
 
 def budget_for(likelihood: Likelihood) -> Budget:
-    effective, most = (600, 12_000) if likelihood.is_exact else (110, 2_400)
+    effective, most = (600, 12_000) if likelihood.is_exact else (105, 2_400)
     effort, size = likelihood.spec.effort, max(len(likelihood.columns), 4) / 4
     return Budget(effective * effort, int(size * effective / 2), int(most * effort * size**0.5))
 
@@ -123,7 +123,7 @@ def fill(
             break
         # Rounds grow with what is known, but stop short of overshooting the aim.
         lacking = (budget.effective / ess - 1) * len(pool.x)
-        n = int(max(budget.round, min(budget.round + 2 * ess, lacking / 2), len(pool.x) / 6, 20))
+        n = int(max(min(budget.round + 2 * ess, lacking / 2), len(pool.x) / 12, budget.round / 2, 20))
         proposal = fit_proposal(pool.x, log_weights)
         if not likelihood.is_exact:
             known = pool.x, pool.totals(kept), pool.noise.remaining(likelihood, pool.x)

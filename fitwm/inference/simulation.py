@@ -65,7 +65,7 @@ class Fitted:
         self, table: pd.DataFrame, rng: np.random.Generator
     ) -> tuple[dict[str, Any], Respond]:
         x = dict(zip(self.keys, self.population.draw(rng, 1)[0], strict=True))
-        units, truth = [], {}
+        units, truth = [], dict[str, Any]()
         for level, rows in (
             table.groupby(list(self.by)).indices if self.by else {(): slice(None)}
         ).items():

@@ -209,10 +209,10 @@ def _resolve(
     if name in vary:
         given = vary[name]
         asked = [given] if isinstance(given, str) and given in trials.table else split_commas(given)
-        factors = [
-            *factors * bool(asked and "none" not in asked),
-            *(c for c in asked if c != "none"),
+        crossed = [
+            f for f in factors if asked and "none" not in asked and trials.table[f].nunique() > 1
         ]
+        factors = [*crossed, *(column for column in asked if column != "none")]
     if tuple(factors := list(dict.fromkeys(factors))) != parameter.factors:
         parameter = replace(parameter, vary_by=tuple(factors))
     if name in shared or (name in vary and factors):

@@ -180,9 +180,9 @@ def _draw_people(panel: Axes, variant: Variant, fits: pd.DataFrame, x: pd.Series
 
 def _draw_line(panel: Axes, link: pd.Series, x: pd.Series) -> str:
     """Draw the regression, and return it in words."""
-    ends, (low, high) = np.linspace(x.min(), x.max()), panel.get_ylim()
+    ends, (bottom, top) = np.linspace(x.min(), x.max()), panel.get_ylim()
     line = np.exp(link["intercept"] + link["slope"] * ends)
-    panel.plot(ends, line.clip(low * MARGIN, high / MARGIN), color="black", zorder=4)
+    panel.plot(ends, line.clip(bottom * MARGIN, top / MARGIN), color="black", zorder=4)
     numbers = link[["slope", "ci_low", "ci_high"]]
     slope, low, high = map(choose_roundings(numbers.to_frame().T, "own")[0].text, numbers)
     p = Rounding(3, "p").text(link["p"])

@@ -186,7 +186,7 @@ def plot_recovery(study: Any) -> Figure:
     for k, (name, own) in enumerate(
         recovered.sort_values("n_trials").groupby("parameter", sort=False)
     ):
-        style = {
+        style: dict[str, Any] = {
             "color": COLOURS[k % len(COLOURS)],
             "marker": MARKERS[k // len(COLOURS) % len(MARKERS)],
         }

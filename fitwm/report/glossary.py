@@ -18,6 +18,7 @@ class Term:
     style: Style = "column"
     beside: tuple[str, ...] = ()
     foldable: bool = False
+    beside_names: tuple[str, ...] = ()  # if they are not the ends of an interval
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,13 @@ _RELIABILITY = Term(
     "reliability", "Reliability", "share of the differences between people's estimates that is not error", "bounded"
 )  # fmt: skip
 _BAYES_FACTORS = (
-    Term("bf10", "BF10", "Bayes factor for an effect against none", "ratio"),
-    Term("bf10_narrow", "BF10 (narrow)", "the same with a prior half as wide", "ratio"),
-    Term("bf10_wide", "BF10 (wide)", "the same with a prior twice as wide", "ratio"),
+    Term(
+        "bf10", "BF10",
+        "Bayes factor for an effect against none, and in brackets with a prior half and twice as wide",
+        "ratio", ("bf10_narrow", "bf10_wide"), beside_names=("narrow", "wide"),
+    ),
     Term("prior_sd", "Prior *SD*", "of the effect, whose prior is normal round 0", "own"),
-)
+)  # fmt: skip
 _ONE_MODEL = replace(_MODEL, foldable=True)
 _LENGTH = Term("n_trials", "Trials a person", foldable=True)
 _STRUCTURE = Term(
@@ -227,13 +230,6 @@ KINDS = (
                 "own",
                 ("low", "high"),
             ),
-            Term(
-                "difference",
-                "Difference",
-                "in natural units",
-                "own",
-                ("difference_low", "difference_high"),
-            ),
             Term("p", "*p*", "twice the posterior probability of the other sign", "p"),
             *_BAYES_FACTORS,
             Term(
@@ -243,7 +239,7 @@ KINDS = (
                 "ratio",
             ),
         ),
-        ("model",),
+        ("model", "difference", "difference_low", "difference_high"),
     ),
     Kind(
         "Agreement Between Parts of the Trials",

@@ -53,8 +53,10 @@ def choose_roundings(numbers: pd.DataFrame, style: Style) -> list[Rounding]:
     """One rounding per row, for an estimate (the first column) and its error or interval."""
     values = numbers.to_numpy(float, na_value=np.nan)
     sizes = np.where(np.isfinite(values), np.abs(values), 0)
-    if style in ("own", "ratio"):
-        return [Rounding(_decimals(size), style) for size in sizes.max(axis=1)]
+    if style == "own":
+        return [Rounding(_decimals(size)) for size in sizes.max(axis=1)]
+    if style == "ratio":
+        return [Rounding(min(_decimals(size), 3), style) for size in sizes[:, 0]]
     if style == "column":
         present = sizes[sizes > 0]
         is_whole = (present == present.round()).all()

@@ -192,9 +192,12 @@ def _term_columns(term: Term, parts: pd.DataFrame, kind: Kind, joined: bool) -> 
     if not parts.iloc[:, 1:].fillna(0).ne(0).to_numpy().any():
         parts = parts.iloc[:, :1]
     if joined:
-        suffix = ["", " (*SE*)", " [95% CI]"][parts.shape[1] - 1]
+        suffix = ["", " (*SE*)", f" [{', '.join(term.beside_names) or '95% CI'}]"][
+            parts.shape[1] - 1
+        ]
         return [_column(styled(term.heading + suffix), parts, term.style, kind)]
-    suffixes = [[""], ["", " *SE*"], ["", " 95% CI low", " 95% CI high"]][parts.shape[1] - 1]
+    ends = [f" {name}" for name in term.beside_names or ("95% CI low", "95% CI high")]
+    suffixes = [[""], ["", " *SE*"], ["", *ends]][parts.shape[1] - 1]
     return [
         _column(styled(term.heading + suffix), parts[[name]], term.style, kind)
         for name, suffix in zip(parts, suffixes, strict=True)

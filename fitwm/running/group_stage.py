@@ -46,7 +46,7 @@ def pool_units(
 def _pool_stratum(
     spec: Specification, name: str, fits: Sequence[tuple[Unit, PersonFit]], runner: Runner
 ) -> tuple[list[Pooled], Rows]:
-    units, passing = [unit for unit, _ in fits], []
+    units, passing = [unit for unit, _ in fits], list[str]()
     people = [ToppedUp(fit.pools, fit.blocks) for _, fit in fits]
 
     def arranged() -> Hierarchy:

@@ -221,7 +221,7 @@ class _Cells(NamedTuple):
                     head | (self._row(mean) if mean else {"note": "its cells are not all there"})
                 )
                 vectors += [self._vector(mean)] if mean else []
-            overall = self._factors(np.array(vectors))["bf10"] if vectors else np.nan
+            overall = self._factors(np.array(vectors))["bf10"] if len(vectors) > 1 else np.nan
             yield from (row | {"bf10_overall": overall} for row in rows)
 
     def _slices(self, pairs: Mapping[str, tuple[Any, Any]]) -> dict[Cell, dict[Cell, float]]:
@@ -243,7 +243,7 @@ class _Cells(NamedTuple):
     def _row(self, signs: Mapping[Cell, float]) -> dict[str, Any]:
         vector = self._vector(signs)
         draws = self.coefficients @ vector
-        natural = sum(
+        natural: Any = sum(
             sign * self.axis.natural(self.coefficients @ self.weights[c])
             for c, sign in signs.items()
         )

@@ -70,7 +70,7 @@ def relate_to_scores(
     ):
         variants = with_population(variants, "This link needs")
     work: list[Callable[[], Rows]] = []
-    split_by, known = [], {}
+    split_by, known = list[str](), {}
     for variant in variants:
         if variant.run_number not in known:
             known[variant.run_number] = _predictors(variant, scores, request)

@@ -57,7 +57,7 @@ def _switch_rule(state: Weights, n_rules: int, settings: _Settings, key: np.uint
     total = settings.perseveration + bonus
     for rule in range(n_rules):
         total += state[FIRST_RULE + rule]
-    left = high_uniform(random_bits(key + STRIDE)) * total
+    left = np.float64(high_uniform(random_bits(key + STRIDE))) * total
     for rule in range(n_rules):
         state[RULE] = rule if left >= 0 else state[RULE]
         left -= (

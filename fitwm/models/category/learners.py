@@ -60,7 +60,7 @@ def _mean_chance(learners: Learners, trial: int, response: int, last: int) -> fl
     for n in range(len(chance)):
         chance[n] = response_probability(chance[n], len(support), lapse, repetition, response, last)
         total += learners.weight[n] * chance[n]
-    return total / len(chance)
+    return float(total) / len(chance)
 
 
 @bare_step

@@ -161,7 +161,8 @@ class Sustain(Rival):
         n_trials, n_features = len(problem.label), len(problem.n_values)
         network = _Network(
             empty_lanes(n_trials, len(units.feature)),
-            *empty_lanes(2, n_trials),
+            empty_lanes(n_trials),
+            empty_lanes(n_trials),
             empty_lanes(n_features),
             empty_lanes(n_trials, n_features),
             empty_lanes(n_trials, problem.n_labels),

@@ -1,5 +1,7 @@
 """The features of category stimuli."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,7 @@ from fitwm.tasks.category.labels import refuse_rare
 from fitwm.wording import level_name, listing
 
 Named = tuple[str, ...]
-Values = Floats | pd.Series
+Values: TypeAlias = Floats | pd.Series
 
 
 def read_features(sheet: Sheet, problem: np.ndarray) -> tuple[dict[str, Values], tuple[Named, ...]]:

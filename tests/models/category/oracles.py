@@ -1,11 +1,12 @@
 """Exact answers for the tree model, worked out without the package's code."""
 
 from functools import cache
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaln
+from scipy.special import betaln, gammaln, softmax
+from scipy.stats import multivariate_t
 
 CORNERS = np.array(list(product((0, 1), repeat=3)))
 RULES = {
@@ -75,36 +76,75 @@ def _leaf(tree, stimulus):
     )
 
 
-def tree_history(stimuli, labels, leaf_prior=1.0):
-    """For each trial: every tree's P(label 1) before it, and the posterior after it."""
-    posterior, counts = np.array(list(binary_trees().values())), [{} for _ in binary_trees()]
-    for stimulus, label in zip(np.asarray(stimuli).tolist(), labels, strict=True):
-        leaves = [
-            seen.setdefault(_leaf(tree, stimulus), [leaf_prior, leaf_prior])
-            for tree, seen in zip(binary_trees(), counts, strict=True)
-        ]
-        beliefs = np.array([leaf[1] / sum(leaf) for leaf in leaves])
-        for leaf in leaves:
-            leaf[label] += 1
-        posterior = posterior * (beliefs if label else 1 - beliefs)
-        posterior /= posterior.sum()
-        yield beliefs, posterior
+def log_dirichlet(counts, prior):
+    """The log probability of labels with these counts, which lie along the last axis."""
+    total = prior * counts.shape[-1]
+    rising = (gammaln(counts + prior) - gammaln(prior)).sum(axis=-1)
+    return rising + gammaln(total) - gammaln(total + counts.sum(axis=-1))
 
 
-def single_particle_log_p(stimuli, labels, responses, leaf_prior, determinism, lapse):
-    """One particle is a hidden Markov model over the 244 trees: the forward algorithm."""
-    forward, proposal, log_p = np.array(list(binary_trees().values())), _proposal_matrix(), []
-    history = tree_history(stimuli, labels, leaf_prior)
-    lapses = np.broadcast_to(lapse, len(responses))
-    for (beliefs, posterior), response, lapse in zip(history, responses, lapses, strict=True):
-        p = (beliefs if response else 1 - beliefs) ** determinism
-        q = (1 - beliefs if response else beliefs) ** determinism
-        forward = forward * (lapse / 2 + (1 - lapse) * p / (p + q))
-        log_p.append(np.log(forward.sum()))
+def tree_history(stimuli, labels, leaf_prior=1.0, forgetting=0.0, n_labels=2):
+    """For each trial: every tree's probability of each label before it, and the posterior after."""
+    prior = np.array(list(binary_trees().values()))
+    counts, trees = np.zeros((len(prior), 8, n_labels)), np.arange(len(prior))
+    leaves = [[_leaf(tree, corner) for corner in CORNERS.tolist()] for tree in binary_trees()]
+    leaf_of = np.array([[own.index(leaf) for leaf in own] for own in leaves])
+    for stimulus, label in zip(stimuli, labels, strict=True):
+        leaf = leaf_of[:, np.dot(stimulus, [4, 2, 1])]
+        beliefs = counts[trees, leaf] + leaf_prior
+        counts *= 1 - forgetting
+        counts[trees, leaf, label] += 1
+        posterior = softmax(np.log(prior) + log_dirichlet(counts, leaf_prior).sum(axis=1))
+        yield beliefs / beliefs.sum(axis=1, keepdims=True), posterior
+
+
+def exact_predictions(stimuli, labels, **options):
+    posterior, found = np.array(list(binary_trees().values())), []
+    for beliefs, after in tree_history(stimuli, labels, **options):
+        found.append(posterior @ beliefs)
+        posterior = after
+    return np.array(found)
+
+
+def single_particle_log_p(
+    stimuli, labels, responses, determinism, lapse, repetition=0.0, n_moves=1.0, **options
+):
+    """One particle is a hidden Markov model over the 244 trees: the forward algorithm.
+
+    `determinism` and `lapse` may be arrays of one shape, which the result then has in front.
+    """
+    determinism, lapse = (np.asarray(value)[..., None, None] for value in (determinism, lapse))
+    forward, proposal, log_p, last = np.array(list(binary_trees().values())), _proposal_matrix(), [], {}
+    trials = zip(map(tuple, stimuli), tree_history(stimuli, labels, **options), responses, strict=True)
+    for stimulus, (beliefs, posterior), response in trials:
+        chosen = softmax(determinism * np.log(beliefs), axis=-1)
+        chance = (lapse / beliefs.shape[1] + (1 - lapse) * chosen)[..., int(response)]
+        if stimulus in last:
+            chance = chance + repetition * ((last[stimulus] == response) - chance)
+        forward, last[stimulus] = forward * chance, response
+        log_p.append(np.log(forward.sum(axis=-1)))
         flow = posterior[:, None] * proposal
-        moves = np.minimum(flow, flow.T) / posterior[:, None]
-        forward = forward / forward.sum() @ (moves + np.diag(1 - moves.sum(axis=1)))
-    return np.array(log_p)
+        moves = n_moves * np.minimum(flow, flow.T) / posterior[:, None]
+        forward = forward / forward.sum(axis=-1, keepdims=True) @ (moves + np.diag(1 - moves.sum(axis=1)))
+    return np.stack(log_p, axis=-1)
+
+
+def nominal_evidence(stimuli, labels, n_values, n_labels, left=None, depth=0):
+    """p(labels), over every tree whose splits part one of a feature's values from the rest."""
+    left = left or [frozenset(range(n)) for n in n_values]
+    inside = [all(value in own for value, own in zip(x, left, strict=True)) for x in stimuli]
+    leaf = np.exp(log_dirichlet(np.bincount(np.asarray(labels)[inside], minlength=n_labels), 1.0))
+
+    def below(feature, values):
+        narrowed = [*left[:feature], values, *left[feature + 1 :]]
+        return nominal_evidence(stimuli, labels, n_values, n_labels, narrowed, depth + 1)
+
+    splits = [
+        np.mean([below(j, {value}) * below(j, own - {value}) for value in own])
+        for j, own in enumerate(left)
+        if len(own) > 1
+    ]
+    return leaf + p_split(depth) * (np.mean(splits) - leaf) if splits else leaf
 
 
 GRID = 40
@@ -140,3 +180,35 @@ def continuous_evidence(stimuli, labels, root=(0.5, 0.5), leaf_factor=1.0):
         both = sum(terms)
         zero, one = ((1 - p) * leaves[c] + p * cut(z) for c, z in enumerate((zero, one)))
     return np.array([term[0, GRID] for term in terms])
+
+
+def partition_evidence(stimuli, labels, n_labels, coupling, feature_prior, label_prior):
+    """The rational model's p(stimuli, labels), summed over every way to cluster the trials.
+
+    A feature is binary if it holds only 0 and 1, and else continuous.
+    """
+    stimuli, labels, concentration = np.asarray(stimuli, float), np.asarray(labels), 1 / coupling - 1
+    is_binary = np.isin(stimuli, (0, 1)).all(axis=0)
+
+    def cluster(members):
+        log_p = log_dirichlet(np.bincount(labels[members], minlength=n_labels), label_prior)
+        for values, binary in zip(stimuli[members].T, is_binary, strict=True):
+            if binary:
+                log_p += log_dirichlet(np.bincount(values.astype(int), minlength=2), feature_prior)
+            else:
+                shape = (np.eye(len(members)) + 1 / feature_prior) / 16
+                log_p += multivariate_t.logpdf(values, np.full(len(members), 0.5), shape, feature_prior)
+        return concentration * np.exp(log_p + gammaln(len(members)))
+
+    @cache
+    def over(rest):
+        if not rest:
+            return 1.0
+        sizes = range(len(rest))
+        fellows = (chosen for size in sizes for chosen in combinations(rest[1:], size))
+        return sum(
+            cluster([rest[0], *chosen]) * over(tuple(k for k in rest[1:] if k not in chosen))
+            for chosen in fellows
+        )
+
+    return over(tuple(range(len(labels))))

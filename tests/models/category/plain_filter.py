@@ -13,6 +13,7 @@ class PlainFilter:
         self.a = values.get("leaf_prior", 1.0)
         self.alpha, self.beta = values.get("split_alpha", 0.95), values.get("split_beta", 1.0)
         self.bias = values.get("instruction_bias", 0.9)
+        self.retention = 1 - values.get("forgetting", 0.0)
         self.random = random.Random(seed)
         self.counts = {}  # stimulus -> [zeros, ones]
         self.whole = ((0.0, 1.0),) * len(self.binary)
@@ -137,6 +138,7 @@ class PlainFilter:
         pairs = list(zip(self.weights, beliefs, strict=True))
         prediction = sum(w * p for w, p in pairs) / sum(self.weights)
         if label is not None:
+            self.counts = {x: [n * self.retention for n in own] for x, own in self.counts.items()}
             self.counts.setdefault(stimulus, [0, 0])[label] += 1
             weights = [w * (p if label else 1 - p) for w, p in pairs]
             self.trees = self.random.choices(self.trees, weights, k=len(self.trees))
@@ -149,7 +151,7 @@ class PlainFilter:
 def plain_predictions(problem, n_particles, **options):
     """One learner's probability of label 1 on each trial of a `Problem`."""
     instructions = [None if feature < 0 else int(feature) for feature in problem.instruction]
-    learner = PlainFilter(problem.binary, n_particles, instruction=instructions[0], **options)
+    learner = PlainFilter(problem.n_values == 2, n_particles, instruction=instructions[0], **options)
     stimuli = [tuple(row) for row in problem.stimuli.tolist()]
     predictions = []
     for stimulus, label, told in zip(problem.stimulus, problem.label, instructions, strict=True):

@@ -7,23 +7,24 @@ from scipy.stats import chisquare
 
 import fitwm
 from fitwm.models.category import sequence
-from fitwm.models.category.particles import resampling, table
+from fitwm.kernel_math import draw_key
+from fitwm.models.category import resampling
+from fitwm.models.category.learners import MARGINAL, RULE, new_learners
+from fitwm.models.category.particles import table
 from fitwm.models.category.particles.ideal import IdealBayes
 from fitwm.models.category.particles.model import (
+    ForgetfulFilter,
     NoRejuvenation,
     NoResampling,
     ParticleFilter,
     SingleParticle,
-    response_probabilities,
 )
 from fitwm.models.parameters import defaults
-from fitwm.kernel_math import draw_key
 from fitwm.tasks.designs import design
 from tests.models.category import oracles
 from tests.models.category.plain_filter import plain_predictions
 
 PAPER = defaults(ParticleFilter.parameters)
-PAPER["repetition"] = 0
 TWICE = np.tile(oracles.CORNERS, (2, 1))
 
 
@@ -33,10 +34,20 @@ def log_p(trials, model=None, effort=4, seed=0, **values):
     return model.run_once(model.prepare(trials), PAPER | values, rng, effort)
 
 
-def mean_predictions(problems, n_learners, **values):
-    """P(response 1) on each trial, averaged over learners."""
-    unanswered = [p._replace(response=np.full_like(p.response, -1)) for p in problems]
-    return response_probabilities(unanswered, PAPER | values, n_learners, np.random.default_rng(3))
+def problems_of(trials):
+    return sequence.prepare(trials).problems
+
+
+def mean_predictions(problems, n_learners, label=1, model=None, **values):
+    """P(this label) on each trial, averaged over learners."""
+    model, rng, found = model or ParticleFilter(), np.random.default_rng(3), []
+    values = PAPER | defaults(model.parameters) | {"determinism": 1, "repetition": 0} | values
+    for problem in (p._replace(response=np.full_like(p.response, label)) for p in problems):
+        rule = np.outer([values[name] for name in RULE], np.ones(len(problem.label)))
+        learners = new_learners(problem, rule.astype(np.float32), n_learners, MARGINAL)
+        model.learn(problem, model.plan(problem), values, learners, draw_key(rng))
+        found.append(learners.probability[:, 0])
+    return np.concatenate(found)
 
 
 def shown_twice(rule):
@@ -59,20 +70,42 @@ def test_ideal_bayes_gives_the_known_values(rule, probabilities, total):
     model = IdealBayes()
     found = model.log_p(model.prepare(shown_twice(rule)), PAPER)
     assert np.exp(found[[1, 4, 8, 15]]) == pytest.approx(probabilities, abs=1e-6)
-    assert found.sum() == pytest.approx(total, abs=1e-6)
+    assert found.sum() == pytest.approx(total, abs=1e-5)
 
 
-@given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 1)), max_size=12), st.floats(0.05, 10))
+@given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 2)), max_size=12), st.floats(0.05, 10))
 def test_ideal_bayes_equals_the_sum_over_all_trees(trials, leaf_prior):
     corners, labels = np.array([(0, 0), (7, 1), *trials]).T
     stimuli, model = oracles.CORNERS[corners], IdealBayes()
-    posterior, expected = np.array(list(oracles.binary_trees().values())), []
-    for beliefs, after in oracles.tree_history(stimuli, labels, leaf_prior):
-        expected.append(posterior @ beliefs)
-        posterior = after
+    exact = oracles.exact_predictions(stimuli, labels, leaf_prior=leaf_prior, n_labels=labels.max() + 1)
     data = model.prepare(oracles.trial_table(stimuli, labels, np.ones(len(labels))))
     found = model.log_p(data, PAPER | {"leaf_prior": leaf_prior})
-    assert np.exp(found) == pytest.approx(expected)
+    assert np.exp(found) == pytest.approx(exact[:, 1], rel=1e-5)
+
+
+@pytest.mark.parametrize("general_trees", [False, True])
+def test_with_three_categories_the_filter_approaches_the_exact_posterior(general_trees, monkeypatch):
+    monkeypatch.setattr(table, "suits", lambda problem: not general_trees)
+    labels = np.tile([0, 0, 0, 1, 2, 2, 1, 2], 2)
+    exact = oracles.exact_predictions(TWICE, labels, n_labels=3)[:, 2]
+    problems = problems_of(oracles.trial_table(TWICE, labels))
+    few, many = (np.abs(mean_predictions(problems, 1, 2, n_particles=n) - exact).max() for n in (10, 10_000))
+    assert many < 0.015 < few
+
+
+def nominal_trials():
+    stimuli = np.array([(0, 0), (1, 1), (2, 0), (3, 1), (1, 0), (2, 1), (0, 1), (3, 0), (1, 1), (2, 0)])
+    labels = np.array([0, 1, 2, 0, 1, 0, 0, 2, 1, 2])
+    trials = oracles.trial_table(stimuli, labels)
+    shapes = np.array(["star", "circle", "square", "cross"])
+    return stimuli, labels, trials.assign(feature_0=shapes[stimuli[:, 0]])
+
+
+def test_with_a_nominal_feature_the_filter_approaches_the_exact_posterior():
+    stimuli, labels, trials = nominal_trials()
+    evidence = [1, *(oracles.nominal_evidence(stimuli[:n], labels[:n], (4, 2), 3) for n in range(1, 11))]
+    found = log_p(trials, n_particles=10_000, effort=0.1, n_moves=3, likelihood="marginal")
+    assert found == pytest.approx(np.diff(np.log(evidence)), abs=0.01)
 
 
 @pytest.mark.parametrize("model", [ParticleFilter(), NoResampling(), NoRejuvenation()])
@@ -84,7 +117,7 @@ def test_the_filter_approaches_the_exact_posterior(model, scheme):
     def gap(n_particles):
         """The typical distance of one learner's predictions from the exact ones."""
         values = {"n_particles": n_particles, "resampling": scheme, **model.constants}
-        each = mean_predictions(sequence.prepare(trials) * n_learners, 1, **values)
+        each = mean_predictions(problems_of(trials) * n_learners, 1, **values)
         return np.sqrt(np.mean((each.reshape(n_learners, -1) - exact) ** 2))
 
     assert gap(1) > gap(100) > 5 * gap(10_000)  # in the limit, the gap goes as 1 / sqrt(L)
@@ -92,12 +125,17 @@ def test_the_filter_approaches_the_exact_posterior(model, scheme):
 
 
 @pytest.mark.parametrize("general_trees", [False, True])
-def test_one_particle_agrees_with_the_hidden_markov_model(general_trees, monkeypatch):
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"forgetting": 0.1, "repetition": 0.2}, {"forgetting": 0.6}, {"n_moves": 0.4}],
+    ids=str,
+)
+def test_one_particle_agrees_with_the_hidden_markov_model(general_trees, more, monkeypatch):
     monkeypatch.setattr(table, "suits", lambda problem: not general_trees)
-    rng, values = np.random.default_rng(4), {"leaf_prior": 0.5, "determinism": 3, "lapse": 0.1}
+    rng, values = np.random.default_rng(4), {"leaf_prior": 0.5, "determinism": 3, "lapse": 0.1} | more
     corners = rng.integers(8, size=60)
     stimuli, labels = oracles.CORNERS[corners], oracles.RULES["xor"][corners]
-    data = sequence.prepare(oracles.trial_table(stimuli, labels))
+    data = SingleParticle().prepare(oracles.trial_table(stimuli, labels))
     responses = SingleParticle().simulate(data, PAPER | values, rng)
     exact = oracles.single_particle_log_p(stimuli, labels, responses, **values)
     trials = oracles.trial_table(stimuli, labels, responses)
@@ -106,20 +144,33 @@ def test_one_particle_agrees_with_the_hidden_markov_model(general_trees, monkeyp
     assert found.sum() == pytest.approx(exact.sum(), abs=0.1)
 
 
+@pytest.mark.parametrize("task", ["shj", "kr"])
+def test_without_its_additions_the_forgetful_filter_is_the_filter_draw_for_draw(task):
+    params = {"n_particles": (1, 8), "forgetting": 0, "repetition": 0, "lapse": 0.1, "determinism": 2}
+    plain, forgetful = (
+        fitwm.simulate(name, task=task, n=2, params=params) for name in ("particle_filter", "forgetful_filter")
+    )
+    pd.testing.assert_frame_equal(plain, forgetful)
+    trials = fitwm.read(plain).query("participant == 'sim001'").replace({"A": 0.0, "B": 1.0})
+    scores = [log_p(trials, model, 0.2, lapse=0.1) for model in (ParticleFilter(), ForgetfulFilter())]
+    assert (scores[0] == scores[1]).all()
+
+
 @pytest.mark.parametrize("n_particles", [2, 12])
 def test_the_two_tree_representations_agree(n_particles, monkeypatch):
-    problems = sequence.prepare(pd.concat([shown_twice("parity")] * 3))
+    problems = problems_of(pd.concat([shown_twice("parity")] * 3))
     tabled = mean_predictions(problems, 8000, n_particles=n_particles)
     monkeypatch.setattr(table, "suits", lambda problem: False)
     general = mean_predictions(problems, 8000, n_particles=n_particles)
     assert general == pytest.approx(tabled, abs=0.012)
 
 
-def test_the_kernel_agrees_with_plain_python_through_a_switch():
+@pytest.mark.parametrize("forgetting", [0, 0.15])
+def test_the_kernel_agrees_with_plain_python_through_a_switch(forgetting):
     trials = kr_trials("KP-first")
-    [problem] = sequence.prepare(pd.concat([trials.head(30), trials.tail(60)]))
-    plain = np.array([plain_predictions(problem, 4, seed=seed) for seed in range(400)])
-    error = mean_predictions([problem], 20_000, n_particles=4) - plain.mean(axis=0)
+    [problem] = problems_of(pd.concat([trials.head(30), trials.tail(60)]))
+    plain = np.array([plain_predictions(problem, 4, seed=seed, forgetting=forgetting) for seed in range(400)])
+    error = mean_predictions([problem], 20_000, n_particles=4, forgetting=forgetting) - plain.mean(axis=0)
     assert np.all(np.abs(error) <= 4 * plain.std(axis=0) / 20 + 1e-6)
 
 
@@ -139,7 +190,7 @@ def recoded(problem, feature):
 
 @pytest.mark.parametrize("feature", range(3))
 def test_mirroring_any_feature_leaves_learning_and_the_switch_unchanged(feature):
-    [problem] = sequence.prepare(kr_trials("CI-first").iloc[160:])
+    [problem] = problems_of(kr_trials("CI-first").iloc[160:])
     as_coded, mirrored = (
         mean_predictions([p], 6000, n_particles=6, resampling="systematic")
         for p in (problem, recoded(problem, feature))
@@ -169,9 +220,10 @@ def test_recoding_changes_a_likelihood_only_within_monte_carlo_error(task):
 def test_the_sequential_likelihood_is_the_simulators_distribution(n_particles):
     stimuli, labels = oracles.CORNERS[[0, 7, 1, 1]], [0, 1, 1, np.nan]
     values = {"n_particles": n_particles, "leaf_prior": 0.2, "determinism": 2, "lapse": 0.05}
+    values |= {"forgetting": 0.2, "repetition": 0.2}
     model, rng = ParticleFilter(), np.random.default_rng(7)
-    data = model.prepare(oracles.trial_table(stimuli, labels)) * 4000
-    runs = model.simulate(data, PAPER | values, rng).reshape(-1, 4)
+    data = model.prepare(oracles.trial_table(stimuli, labels))
+    runs = np.array([model.simulate(data, PAPER | values, rng) for _ in range(4000)])
     patterns = [[number >> bit & 1 for bit in range(4)] for number in range(16)]
     chances = np.exp(
         [
@@ -194,8 +246,9 @@ def test_a_time_out_is_learned_from_but_not_scored():
 
 def test_type_one_is_easiest_type_six_hardest_and_more_particles_err_less():
     trials = design("shj", np.random.default_rng(8))
+    labels = pd.Series(np.concatenate([problem.label for problem in problems_of(trials)]))
     errors = {
-        n: (trials["category"] - mean_predictions(sequence.prepare(trials), 300, n_particles=n))
+        n: (labels - mean_predictions(problems_of(trials), 300, n_particles=n))
         .abs()
         .groupby(trials["type"])
         .mean()

@@ -67,7 +67,9 @@ def _advance(forest: Forest, depth: int, top: int) -> int:
     while depth > top and forest.path[u64(depth - 1)].high:
         depth -= 1
     if depth > top:
-        forest.path[u64(depth - 1)].high = True
+        step = forest.path[u64(depth - 1)]
+        step.high = True
+        forest.path[u64(depth)].spent |= i64(forest.plan.n_values[u64(step.feature)] > 2) << step.feature
     return depth
 
 
@@ -173,7 +175,7 @@ def _score(forest: Forest, nodes: NDArray[Any], top: int, recount: bool) -> tupl
         if node.feature == LEAF:
             if recount:
                 _count(forest, depth, node)
-            log_lik += log_marginal(forest.leaf, node.counts, unit)
+            log_lik += float(log_marginal(forest.leaf, node.counts, unit))
             prior *= 1 - forest.split[u64(depth)] * (available > 0)
             depth = _advance(forest, depth, top)
             continue

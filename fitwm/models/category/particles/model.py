@@ -135,9 +135,7 @@ class ParticleFilter(HiddenLearner):
                 self.learn(
                     problem, plan, values, new_learners(problem, rule, n, SEQUENTIAL), key, trail
                 )
-                found.append(
-                    trail.trees[..., : trail.trees.any(axis=(0, 1)).nonzero()[0][-1] + 1].copy()
-                )
+                found.append(trail.trees[..., : np.count_nonzero(trail.trees, axis=2).max()].copy())
         parts = zip(data.trials.problems, data.trials.codings, trails, strict=True)
         rules = pd.concat([describe_rules(*part, reading) for part in parts], ignore_index=True)
         uses = [name.replace("feature_", "uses_", 1) for name in data.trials.features]

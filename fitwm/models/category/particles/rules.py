@@ -102,13 +102,11 @@ def describe_rules(
         [np.pad(trail, ((0, 0), (0, 0), (0, width - trail.shape[2]))) for trail in trails]
     )
     rows = np.ascontiguousarray(trees.reshape(-1, width))
-    _, first, which = np.unique(
+    _, first, flat = np.unique(
         rows.view(f"V{rows.strides[0]}"), return_index=True, return_inverse=True
     )
-    rules, which = (
-        [reader.rule(row) for row in rows[first].tolist()],
-        which.reshape(trees.shape[:2]),
-    )
+    rules = [reader.rule(rows[k].tolist()) for k in first]
+    which: Any = flat.reshape(trees.shape[:2])
     # A rule is named, and its features counted, by the smallest tree that gives its answers.
     simplest = {rule.answers: rule for rule in sorted(rules, key=lambda rule: -len(rule.levels))}
     rules = [simplest[rule.answers] for rule in rules]

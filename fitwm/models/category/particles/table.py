@@ -26,6 +26,7 @@ from fitwm.models.category.particles.leaves import Leaves, leaves_for, likeliest
 from fitwm.models.category.particles.prior import split_probabilities
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.contract import Floats
+from fitwm.models.lanes import as_lanes, in_lanes, to_lanes
 from fitwm.models.parameters import Values
 
 MAX_FEATURES = 3  # four would give 238,145 trees
@@ -41,7 +42,7 @@ Path = tuple[tuple[int, int], ...]  # (feature, side) from the root down
 class Plan(NamedTuple):
     cell: NDArray[np.uint8]  # stimulus x tree: the cell of the leaf that holds the stimulus
     holds: NDArray[np.bool_]  # stimulus x cell
-    leaves: NDArray[np.float32]  # cell x tree: 1 for the tree's leaves
+    leaves: NDArray[np.float32]  # lanes of trees x cell: 1 for the tree's leaves
     preorder: NDArray[np.int32]  # tree x node: a split's cut, or -1 less a leaf's cell
     n_choices: NDArray[np.uint8]  # tree x move: how many (node, option) pairs there are
     proposal: NDArray[np.uint8]  # tree x move x node x option
@@ -54,7 +55,8 @@ class TreeTable(NamedTuple):
     log_ratio: NDArray[np.float32]  # like `proposal`: the prior and proposal terms of the ratio
     counts: NDArray[np.float32]  # cell x label
     log_lik: NDArray[np.float32]  # each tree's
-    cell_belief: NDArray[np.float32]
+    log_lik_lanes: NDArray[np.float32]  # the same numbers
+    by_cell: NDArray[np.float32]
     belief: NDArray[np.float32]  # each tree's, about the current stimulus
     kinds: NDArray[np.uint32]  # the random draws for one batch of moves
     fractions: NDArray[np.uint32]
@@ -80,14 +82,15 @@ def plan(problem: Problem) -> Plan:
 def build(problem: Problem, plan: Plan, values: Values) -> TreeTable:
     split = tuple(split_probabilities(values, len(problem.n_values)))
     cumulative_prior, log_ratio = _prior_and_ratios(split)
-    n_cells, n_trees = plan.leaves.shape
+    n_cells, n_trees, log_lik = plan.holds.shape[1], plan.cell.shape[1], 0 * plan.leaves[:, 0]
     return TreeTable(
         plan,
         leaves_for(problem, values),
         cumulative_prior,
         log_ratio,
         np.zeros((n_cells, problem.n_labels), f32),
-        np.zeros(n_trees, f32),
+        log_lik.ravel(),
+        log_lik,
         np.empty(n_cells, f32),
         np.empty(n_trees, f32),
         np.empty(BATCH, np.uint32),
@@ -191,7 +194,7 @@ def _cells(n_features: int) -> tuple[NDArray[Any], ...]:
                     all(corner >> j & 1 == side for j, side in path) for corner in range(len(cell))
                 ]
                 cell[inside, index], holds[inside, own], leaves[own, index] = own, True, 1
-    return cell, holds, leaves, preorder
+    return cell, holds, to_lanes(leaves.T), preorder
 
 
 @bare_step
@@ -212,9 +215,9 @@ def predict(
             total = f32(0)
             for k in range(counts.shape[1]):
                 total += counts[cell, k] + prior
-            table.cell_belief[cell] = (counts[cell, label] + prior) / total
+            table.by_cell[cell] = (counts[cell, label] + prior) / total
         for tree in range(len(table.belief)):
-            table.belief[tree] = table.cell_belief[cells[tree]]
+            table.belief[tree] = table.by_cell[cells[tree]]
         belief = beliefs[label]
         for i in range(len(trees)):
             belief[i] = table.belief[trees[i]]
@@ -223,15 +226,18 @@ def predict(
 @bare_step
 def observe(table: TreeTable, stimulus: int, label: int) -> None:
     """Fade the counts, add the label, and work out Eq. 7 for every tree."""
-    counts, log_lik = table.counts, table.log_lik
-    log_lik[:] = 0
+    counts, own = table.counts, table.by_cell
     for cell in range(len(counts)):
         for k in range(counts.shape[1]):
             counts[cell, k] = max(counts[cell, k] * table.leaf.retention, f32(1e-20))
         counts[cell, label] += table.plan.holds[stimulus, cell]
-        own, leaves = log_marginal(table.leaf, counts[cell], f32(1)), table.plan.leaves[cell]
-        for tree in range(len(log_lik)):
-            log_lik[tree] += own * leaves[tree]
+        own[cell] = log_marginal(table.leaf, counts[cell], f32(1))
+    leaves, log_lik = as_lanes(table.plan.leaves), as_lanes(table.log_lik_lanes)
+    for group in range(len(log_lik)):
+        total = in_lanes(0.0)
+        for cell in range(len(counts)):
+            total += own[cell] * leaves[group, cell]
+        log_lik[group] = total
 
 
 @bare_step

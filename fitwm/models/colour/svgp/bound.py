@@ -32,8 +32,8 @@ class Basis(NamedTuple):
 
     @classmethod
     def empty(cls, n_sides: int, size: int) -> "Basis":
-        squares = empty_lanes(2, n_sides, size, size)
-        return cls(*empty_lanes(2, n_sides, size), empty_lanes(size, size), *squares)
+        points, square = (n_sides, size), (size, size)
+        return cls(*(empty_lanes(*s) for s in (points, points, square, *[(n_sides, *square)] * 2)))
 
 
 class Projection(NamedTuple):
@@ -77,7 +77,7 @@ class Posterior(NamedTuple):
 
     @classmethod
     def empty(cls, size: int) -> "Posterior":
-        return cls(*empty_lanes(2, size, size), empty_lanes(size))
+        return cls(empty_lanes(size, size), empty_lanes(size, size), empty_lanes(size))
 
 
 @step

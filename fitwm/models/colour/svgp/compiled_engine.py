@@ -57,11 +57,12 @@ class _Workspace(NamedTuple):
     def empty(
         cls, n_sides: int, size: int, n_items: int, n_sets: int, n_samples: int
     ) -> "_Workspace":
+        cos, sin = empty_lanes(2, n_items, n_sides, n_samples)
         return cls(
             Basis.empty(n_sides, size),
             Posterior.empty(size),
             _Ascent(*empty_lanes(3, n_sides, size)),
-            _Samples(*empty_lanes(2, n_items, n_sides, n_samples), empty_lanes(n_items, n_samples)),
+            _Samples(cos, sin, empty_lanes(n_items, n_samples)),
             Projection.empty(n_sets, n_sides, size, n_samples),
             Sums.empty(n_sides, size),
         )

@@ -98,7 +98,7 @@ class Svgp(SimulatedModel):
         recalls = Recalls.from_table(table)
         return Data(
             recalls,
-            group_displays(recalls, self.is_joint and recalls.distance.any()),
+            group_displays(recalls, bool(self.is_joint and recalls.distance.any())),
             "cue" in table,
         )
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, gammaln, logsumexp, multigammaln
+from scipy.special import expit, gammaln, multigammaln
 
 from fitwm.compiled import kernel
-from fitwm.inference.gaussian import Gaussian, moments
+from fitwm.inference.gaussian import Gaussian, log_mean, moments
 from fitwm.inference.gibbs import (
     FREEDOM,
     SHARED,
@@ -28,7 +28,7 @@ from fitwm.inference.population import Cohort, Draws, merged, predictive
 from fitwm.models.contract import Floats
 
 N_POINTS = 400  # on each side of the bridge
-N_REPEATS = 4  # where blocks correlate, and each is conditioned on a draw from those before
+N_REPEATS = 6  # where blocks correlate, and each is conditioned on a draw from those before
 
 
 class Evidence(NamedTuple):
@@ -63,7 +63,7 @@ def cohort_evidence(
         _marginals(cohort.sites, means, covariances, rng)
         for _ in range(N_REPEATS if is_coupled else 1)
     ]
-    people = logsumexp(runs, axis=0) - np.log(len(runs))
+    people = log_mean(np.array(runs))
     ratios = np.nan_to_num(people.sum(axis=1) + log_prior - normal.log_density(points), nan=-np.inf)
     total, variance = _bridge(ratios[:N_POINTS], ratios[N_POINTS:])
 

@@ -56,3 +56,14 @@ def resampled(weights: Floats, n: int, offset: float = 0.5) -> np.ndarray:
     return np.searchsorted(np.cumsum(weights), (np.arange(n) + offset) / n).clip(
         max=len(weights) - 1
     )
+
+
+def log_mean(logs: Floats) -> Floats:
+    """The log of a quantity, from logs of unbiased estimates of it that lie along the first axis.
+
+    The log of their mean is too low by half the mean's relative variance, which is added back.
+    """
+    top = logs.max(axis=0)
+    ratios = np.exp(np.maximum(logs - top, -700))
+    mean = ratios.mean(axis=0)
+    return top + np.log(mean) + ratios.var(axis=0) / (2 * max(len(logs) - 1, 1) * mean**2)

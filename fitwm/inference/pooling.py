@@ -49,7 +49,7 @@ def top_up(
     blocks = [block for _, block in Likelihood(spec, table).blocks]
     filled, smoothed = [], []
     for block, pool, reference in zip(blocks, pools, references, strict=True):
-        filled.append(pool := fill(pool, block, reference))
+        filled.append(pool := fill(pool, block, reference, stream=Stream.POPULATION))
         smoothed.append(smooth(pool, block, reference))
     return ToppedUp(filled, smoothed)
 

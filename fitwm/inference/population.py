@@ -24,7 +24,7 @@ SLOPE_SD = 1 / 3  # the prior SD of a slope per SD of a predictor
 
 N_CHAINS, N_WARM = 4, 150
 KEPT_PEOPLE = 250  # draws of each person, a chain
-ENOUGH_DRAWS, MOST_SWEEPS = 400, 16_000
+ENOUGH_DRAWS, MOST_SWEEPS = 1000, 12_000
 
 
 class Layout(NamedTuple):

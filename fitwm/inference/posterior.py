@@ -30,8 +30,10 @@ class Budget(NamedTuple):
     most: int
 
 
-def budget_for(likelihood: Likelihood) -> Budget:
+def budget_for(likelihood: Likelihood, stream: Stream = Stream.POSTERIOR) -> Budget:
+    """Where draws are cheap, the population gets more, since it adds up everyone's errors."""
     effective, most = (600, 12_000) if likelihood.is_exact else (105, 2_400)
+    effective *= 3 if likelihood.is_exact and stream == Stream.POPULATION else 1
     effort, size = likelihood.spec.effort, max(len(likelihood.columns), 4) / 4
     return Budget(effective * effort, int(size * effective / 2), int(most * effort * size**0.5))
 
@@ -115,7 +117,7 @@ def fill(
     stream: Stream = Stream.POSTERIOR,
 ) -> Pool:
     """Add rounds aimed at the posterior under this prior, until enough draws are effective."""
-    budget, start = budget_for(likelihood), len(pool.x)
+    budget, start = budget_for(likelihood, stream), len(pool.x)
     while len(pool.x) < start + budget.most:
         log_weights = pool.log_weights(prior, kept)
         ess = effective_size(normalised(log_weights))

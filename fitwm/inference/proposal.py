@@ -1,9 +1,10 @@
 """Where draws come from: a mixture of Student t distributions, fitted to weighted draws."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtri
 
 from fitwm.compiled import kernel
 from fitwm.inference.gaussian import Gaussian, effective_size, moments, normalised, resampled
@@ -36,8 +37,9 @@ class Proposal(NamedTuple):
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats:
         which = resampled(self.shares / self.shares.sum(), n, rng.random())
-        z = rng.standard_normal((n, self.means.shape[1]))
-        z /= np.sqrt(rng.chisquare(FREEDOM, (n, 1)) / FREEDOM)
+        size = self.means.shape[1]
+        u = _evenly(size + FREEDOM // 2, n, rng)
+        z = ndtri(u[:, :size]) / np.sqrt(-2 * np.log(u[:, size:].prod(axis=1, keepdims=True)) / FREEDOM)
         edges = np.searchsorted(which, np.arange(len(self.shares) + 1))
         for k, (mean, factor) in enumerate(zip(self.means, self.factors, strict=True)):
             z[edges[k] : edges[k + 1]] = mean + z[edges[k] : edges[k + 1]] @ factor.T
@@ -49,6 +51,18 @@ class Proposal(NamedTuple):
         constant -= size / 2 * np.log(FREEDOM * np.pi)
         terms = _terms(np.ascontiguousarray(x.T), self.shares, self.means, self.factors)
         return np.exp(constant) * terms.sum(axis=0)
+
+
+def _evenly(size: int, n: int, rng: np.random.Generator) -> Floats:
+    """Each point is uniform in the cube, and together they fill it more evenly than random ones."""
+    return ((_sobol(size, n.bit_length())[:n] ^ rng.integers(2**30, size=size)) + 0.5) / 2**30
+
+
+@lru_cache(maxsize=64)
+def _sobol(size: int, doublings: int) -> np.ndarray:
+    from scipy.stats.qmc import Sobol
+
+    return (Sobol(size, rng=0).random_base2(doublings) * 2**30).astype(np.int64)
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fitwm.inference.gaussian import log_mean
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.maximum import WEIGHTLESS, Rung
 from fitwm.inference.noise import Noise
@@ -38,11 +39,7 @@ def average(
     for stretch, keep in zip(np.split(runs, starts, axis=1), np.split(kept, starts), strict=True):
         terms = stretch.cumsum(axis=1) if sequential else stretch
         terms = np.fmax(terms, -1e300)
-        top = terms.max(axis=0)
-        ratios = np.exp(np.maximum(terms - top, -700))
-        mean = ratios.mean(axis=0)
-        # The log of a mean is too low by half the mean's relative variance.
-        pooled = top + np.log(mean) + ratios.var(axis=0, ddof=1) / (2 * len(runs) * mean**2)
+        pooled, ratios = log_mean(terms), np.exp(np.maximum(terms - terms.max(axis=0), -700))
         without = np.log((1 - np.eye(len(runs))) @ ratios)
         if sequential:
             pooled, without = np.diff(pooled, prepend=0), np.diff(without, prepend=without[0, 0])
@@ -70,10 +67,10 @@ def score_at(
         rngs = [likelihood.rng(stream, attempt, run) for run in range(n_runs)]
         runs = np.array([likelihood.simulated_log_p(estimates, rng, effort) for rng in rngs])
         score = average(runs, starts, likelihood.kind == "sequential", scored)
-        if not score.se**2 > 3 * aim or effort.min() >= most:
+        variances = likelihood.by_piece(np.maximum(runs, -1e4)).var(axis=0)
+        if not max(score.se**2, variances.sum() / 4 / n_runs) > 3 * aim or effort.min() >= most:
             break
         # Runs that collapsed onto a few simulations are thrown away for much larger ones.
-        variances = likelihood.by_piece(np.maximum(runs, -1e4)).var(axis=0)
         effort = effort * np.maximum(variances * len(effort) / N_RUNS / aim, 1)
     return score
 
@@ -96,7 +93,7 @@ def score_rungs(
     scores = [scored(rung, Stream.PROFILE, drop) for rung, drop in zip(rungs, drops, strict=True)]
     top = max(score.log_lik for score in scores)
     for k, (rung, score) in enumerate(zip(rungs, scores, strict=True)):
-        if drops[k] >= WEIGHTLESS > (drop := max(top - score.log_lik - score.se, 0)) and score.se:
+        if drops[k] >= WEIGHTLESS > (drop := max(top - score.log_lik - 2 * score.se, 0)) and score.se:
             scores[k], drops[k] = scored(rung, Stream.PROFILE, drop), drop
     best = int(np.argmax([score.log_lik for score in scores]))
     winner, others = scores[best], scores[:best] + scores[best + 1 :]

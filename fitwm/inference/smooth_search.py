@@ -12,6 +12,9 @@ from fitwm.inference.space import Box, Estimates, Space
 from fitwm.models.contract import ExactModel, Floats
 
 MAX_STARTS = 10
+BATCH = 128
+# For a model that asks for many starts and takes batches:
+RUGGED_POINTS, GENERATIONS, SHAKES, TRIES = 60, 12, 10, 16
 SAME_PEAK = 0.01
 IMPOSSIBLE = -1e4  # stands in for a trial's log(0), which would stop the optimiser
 
@@ -89,12 +92,16 @@ class SmoothSearch:
         )
 
     def _log_p(self, points: Floats) -> Floats:
-        estimates = [self.space.estimates(point) for point in points]
+        columns = self.space.batch(points)
         with np.errstate(all="ignore"):
-            if self.is_batched and len(self.space):
-                columns = {c: np.array([[one[c]] for one in estimates]) for c in self.space.columns}
+            if self.is_batched and columns:
                 return np.fmax(self.curve(columns), IMPOSSIBLE)
-            return np.fmax([self.curve(one) for one in estimates], IMPOSSIBLE)
+            each = ({c: own[k, 0] for c, own in columns.items()} for k in range(len(points)))
+            return np.fmax([self.curve(one) for one in each], IMPOSSIBLE)
+
+    def _heights(self, points: Floats) -> Floats:
+        batches = np.split(points, range(BATCH, len(points), BATCH))
+        return np.concatenate([self._log_p(batch).sum(axis=1) for batch in batches])
 
     def _slopes(self, point: Floats, high: Floats) -> tuple[float, Floats, Floats]:
         """The log-likelihood, each trial's change under each nudge, and the nudges' sizes."""
@@ -140,15 +147,12 @@ class SmoothSearch:
         from scipy.stats.qmc import LatinHypercube
 
         (low, high), n_parameters = box, len(self.space.levels)
-        hypercube = LatinHypercube(n_parameters, rng=rng).random(
-            8 * n_parameters * max(1, n_starts // 2)
-        )
-        scattered = low + hypercube[:, self.space.owner] * (high - low)
-        heights = [
-            self._log_p(some).sum(axis=1)
-            for some in np.split(scattered, range(32, len(scattered), 32))
-        ]
-        ranked = scattered[np.argsort(-np.concatenate(heights), kind="stable")]
+        is_rugged = self.is_batched and n_starts > 2
+        n_points = n_parameters * (RUGGED_POINTS * n_starts if is_rugged else 8 * max(n_starts // 2, 1))
+        scattered = low + LatinHypercube(n_parameters, rng=rng).random(n_points)[:, self.space.owner] * (high - low)
+        ranked = scattered[np.argsort(-self._heights(scattered), kind="stable")]
+        if is_rugged:
+            ranked, n_starts = self._evolved(ranked[: 4 * n_starts], box, rng), 3
         peaks: list[Peak] = []
         for start in [np.clip(default, low, high), *ranked][: max(MAX_STARTS, n_starts)]:
             peaks = sorted([*peaks, self.climb(start, box)], key=lambda peak: -peak.log_lik)
@@ -158,3 +162,27 @@ class SmoothSearch:
             if len(peaks) >= n_starts and confirmed:
                 break
         return peaks
+
+    def _evolved(self, points: Floats, box: Box, rng: np.random.Generator) -> Floats:
+        """Copies of the best replace the worst, until the best end on one height and stop gaining."""
+        best = -np.inf
+        for _ in range(GENERATIONS):
+            points, heights = self._shaken(points, box, rng)
+            is_smooth = heights[0] - heights[len(heights) // 8] < 2 * SAME_PEAK
+            if (is_smooth and heights[0] < best + 2 * SAME_PEAK):
+                break
+            best, quarter = heights[0], len(points) // 4
+            points[-quarter:] = np.resize(points[: quarter // 4 + 1], points[-quarter:].shape)
+        return points
+
+    def _shaken(self, points: Floats, box: Box, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Each point after a random climb in shrinking steps, which crosses ripples; best first."""
+        heights = self._heights(points)
+        for size in np.geomspace(0.1, 0.002, SHAKES):
+            steps = size * rng.standard_normal((len(points), TRIES, points.shape[1]))
+            tried = np.clip(points[:, None] + steps, *box)
+            found = self._heights(tried.reshape(-1, points.shape[1])).reshape(len(points), TRIES)
+            is_higher, best = found.max(axis=1) > heights, tried[range(len(points)), found.argmax(axis=1)]
+            points, heights = np.where(is_higher[:, None], best, points), np.maximum(heights, found.max(axis=1))
+        order = np.argsort(-heights, kind="stable")
+        return points[order], heights[order]

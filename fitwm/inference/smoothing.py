@@ -1,7 +1,7 @@
 """A pool of draws as a smooth stand-in for its likelihood.
 
-Separate draws cannot meet a population that is narrower than the gaps between them. So each of a
-few hundred is blurred by a small normal kernel, and pulled in to keep the pool's mean and
+Separate draws cannot meet a population that is narrower than the gaps between them. So they are
+gathered into cells, and each cell's mean is blurred by a small normal kernel, and pulled in to keep the pool's mean and
 covariance (Liu & West, 2001). Dividing that mixture by the prior it was weighted under gives a
 likelihood whose integral against any normal population has a closed form.
 """
@@ -15,8 +15,8 @@ from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.posterior import Pool, shared_variance
 from fitwm.models.contract import Floats
 
-N_KERNELS = 256
-BLUR = 0.5  # of the variance in Silverman's rule; the population smooths too
+N_KERNELS, PER_CELL = 256, 16
+BLUR = 0.25  # of the variance in Silverman's rule; the population smooths too
 
 
 class Smoothed(NamedTuple):
@@ -68,10 +68,9 @@ def smooth(pool: Pool, likelihood: Likelihood, reference: Gaussian) -> Smoothed:
     variances = np.maximum(variances, 1e-8 if ess > 2 * size else 1e-2 * max(variances.max(), 1e-2))
     z = (z - exact.mean) @ axes / np.sqrt(variances)
 
-    order = np.argsort(z[:, -1])
-    points = z[order[resampled(weights[order], N_KERNELS)]]
+    points = _cell_means(z[resampled(weights, N_KERNELS * PER_CELL)])
     points -= points.mean(axis=0)
-    # Resampling adds noise to the moments, which is taken out again.
+    # The spread within cells is lost, so the moments are made the pool's again.
     stretch, turn = np.linalg.eigh(points.T @ points / N_KERNELS)
     points = points @ (turn / np.sqrt(np.maximum(stretch, 0.1))) @ turn.T
     share = BLUR * (4 / (size + 2) / min(ess, N_KERNELS)) ** (2 / (size + 4))
@@ -82,3 +81,14 @@ def smooth(pool: Pool, likelihood: Likelihood, reference: Gaussian) -> Smoothed:
     evidence = pool.log_evidence(reference)
     centres = centres.astype(np.float32).astype(float)  # as they are stored
     return Smoothed(pool.columns, centres, back * blur @ back.T, reference, evidence, variance, ess)
+
+
+def _cell_means(points: Floats) -> Floats:
+    """Halve the points again and again, each time across their widest spread."""
+    cells = points[None]
+    while len(cells) < N_KERNELS:
+        widest = cells[:, :: max(cells.shape[1] // 64, 1)].var(axis=1).argmax(axis=1)
+        order = np.argpartition(cells[range(len(cells)), :, widest], cells.shape[1] // 2, axis=1)
+        order += cells.shape[1] * np.arange(len(cells))[:, None]
+        cells = cells.reshape(points.shape).take(order.ravel(), axis=0).reshape(2 * len(cells), -1, points.shape[1])
+    return cells.mean(axis=1)

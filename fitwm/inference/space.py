@@ -113,7 +113,7 @@ def _is_redundant(
 
 
 class _Side:
-    """One column on the unit interval. With so few numbers, `math` is faster than NumPy."""
+    """One column on the unit interval."""
 
     def __init__(self, column: str, parameter: Parameter) -> None:
         assert parameter.bounds is not None
@@ -128,11 +128,10 @@ class _Side:
     def to_unit(self, value: float) -> float:
         return (self._stretch(min(max(value, self._least), self._most)) - self._start) / self._width
 
-    def natural(self, unit: float) -> float:
-        if not 0 < unit < 1:
-            return self._least if unit <= 0 else self._most
+    def natural(self, unit: Any) -> Any:
         value = self._start + unit * self._width
-        return math.exp(value) - self.parameter.offset if self.parameter.log else value
+        value = np.exp(value) - self.parameter.offset if self.parameter.log else value
+        return np.where(unit <= 0, self._least, np.where(unit >= 1, self._most, value))
 
     def locate(self, estimates: Estimates) -> float:
         return self.to_unit(estimates.get(self.column, self.parameter.default))
@@ -163,8 +162,11 @@ class Space:
         return np.array([side.locate(estimates) for side in self._sides])
 
     def estimates(self, point: Floats) -> dict[str, float]:
-        places = zip(self._sides, point.tolist(), strict=True)
-        return {side.column: side.natural(unit) for side, unit in places}
+        return {column: value.item() for column, value in self.batch(point[None]).items()}
+
+    def batch(self, points: Floats) -> dict[str, Floats]:
+        """Each column's values, with a row for each point."""
+        return {side.column: side.natural(points[:, k, None]) for k, side in enumerate(self._sides)}
 
     def boxes(self, regions: Iterable[Mapping[str, Bounds]]) -> list[Box]:
         """The distinct parts of the cube that these regions cover."""

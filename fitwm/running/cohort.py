@@ -27,7 +27,7 @@ from fitwm.running.store import digest
 from fitwm.running.units import Unit
 from fitwm.running.workers import Arguments, Failure, Function, attempt
 
-_COSMETIC = ("label", "summary", "citation", "departures")
+_COSMETIC = ("label", "summary", "citation", "departures", "own_code")
 _LATER_STAGES = ("shared", "folds", "population")
 _WARM_UP_TRIALS = 32
 

@@ -18,17 +18,17 @@ class Progress:
         if self.shown:
             print(text, flush=True)
 
-    def bar(self, text: str, total: float) -> Any:
-        """A bar with the time left."""
-        return _meter(total=total, desc=text, bar_format=_BAR, disable=not (self.shown and total))
+    def bar(self, text: str, total: float, at_once: bool) -> Any:
+        """A bar with the time left. Unless it is shown `at_once`, short work has none."""
+        return _meter(at_once, total=total, desc=text, bar_format=_BAR, disable=not (self.shown and total))
 
     def counter(self, text: str) -> Any:
         """A count of passes, for a search whose length is unknown."""
-        return _meter(desc=text, bar_format=_COUNTER, disable=not self.shown)
+        return _meter(True, desc=text, bar_format=_COUNTER, disable=not self.shown)
 
 
-def _meter(**options: Any) -> Any:
-    """Short work shows none. In a log file, it is redrawn only now and then."""
+def _meter(at_once: bool, **options: Any) -> Any:
+    """In a log file, it is redrawn only now and then."""
     watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
     pause = 0.2 if watched else 10
-    return tqdm(mininterval=pause, delay=pause, leave=False, miniters=0, smoothing=0, **options)
+    return tqdm(mininterval=pause, delay=0 if at_once else pause, leave=False, miniters=0, smoothing=0, **options)

@@ -42,7 +42,7 @@ class Runner:
         missing = [index for index, result in enumerate(found) if result is None]
         seconds = [share * guess_seconds(arguments[k][0], len(arguments[k][1])) for k in missing]
         outcomes = self.workers.run(function, [arguments[k] for k in missing], seconds)
-        with self.progress.bar(text, sum(seconds)) as bar, closing(outcomes):
+        with self.progress.bar(text, sum(seconds), share == 1) as bar, closing(outcomes):
             for done, (index, outcome) in enumerate(outcomes, start=1):
                 found[missing[index]] = outcome
                 if names and not isinstance(outcome, Failure):

@@ -239,7 +239,7 @@ def _work(
             cells["note"] = f"no hierarchical link: {NEEDS_REFIT}"
         return head | {
             "parameter": column,
-            "reliability": reliability.get(column),
+            "reliability": reliability.get(column, np.nan),
             **named,
             **cells,
         }

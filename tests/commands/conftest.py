@@ -25,6 +25,13 @@ def undisturbed(_colour):
     return fitwm.fit(_colour, Items(), jobs=1, progress=False)
 
 
+@pytest.fixture(scope="session")
+def seven():
+    """Enough people for a population."""
+    params = {"n_items": (1, 8), "kappa": (5, 40)}
+    return fitwm.simulate(Items(), task="colour", n=7, n_trials=60, set_sizes=[2, 6], params=params)
+
+
 @pytest.fixture
 def scores(colour):
     return pd.DataFrame({"participant": colour["participant"].unique(), "span": [1.0, 3, 2, 5]})
@@ -60,9 +67,11 @@ def run(tmp_path, monkeypatch):
 @pytest.fixture
 def assert_same():
     def check(results, expected):
-        for name in ("fits", "profiles", "trials"):
+        for name in ("fits", "profiles", "trials", "parameters"):
             pd.testing.assert_frame_equal(
                 getattr(results, name), getattr(expected, name), check_exact=True
             )
+        if expected.population is not None:
+            pd.testing.assert_frame_equal(results.population, expected.population, check_exact=True)
 
     return check

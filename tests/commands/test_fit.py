@@ -22,7 +22,7 @@ def test_the_folder_loads_as_what_fit_returned(colour, scores, out, assert_same)
     pd.testing.assert_frame_equal(loaded.data.table, results.data.table)
     pd.testing.assert_frame_equal(loaded.data.scores, scores)
     assert (loaded.run, loaded.data.reading) == (results.run, results.data.reading)
-    assert json.loads((out / "run.json").read_text())["format_version"] == 1
+    assert json.loads((out / "run.json").read_text())["format_version"] == 2
     totals = results.trials.groupby(["label", "participant"], sort=False)["log_p"].sum()
     np.testing.assert_allclose(totals, results.fits["log_lik"])
 
@@ -116,3 +116,48 @@ def test_refusals_come_before_any_work(colour, out, fitted, options, message):
 def test_a_missing_code_of_the_trials_never_removes_a_real_score(colour, scores):
     with pytest.raises(InputError, match="could be a real value"):
         fitwm.fit(colour, Items(), wmc=scores.assign(span=[-1, -0.5, 0.3, 1.2]), missing=[-1])
+
+
+@pytest.fixture(scope="module")
+def cued():
+    parts = [
+        fitwm.simulate(
+            "mixture3", task="colour", n=2, n_trials=900, set_sizes=[3, 5], cues=cue,
+            params={"swap_rate": rate, "cue_weight": 1}, seed=seed,
+        )
+        for seed, (cue, rate) in enumerate([("neutral", 0.23), ("valid", 0.07)])
+    ]  # fmt: skip
+    return pd.concat(parts)
+
+
+@pytest.mark.parametrize("design", [{"vary": {"swap_rate": "none,cue"}}, {"by": "cue"}], ids=str)
+def test_a_cue_weight_that_the_design_makes_redundant_is_neither_fitted_nor_counted(cued, design):
+    fits = fitwm.fit(cued, "mixture3", progress=False, **design).fits
+    assert fits["cue_weight"].isna().all()
+    assert set(fits["n_params"]) == {6}
+    valid = fits["swap_rate[valid]"] if "vary" in design else fits.query("cue == 'valid'")["swap_rate[5]"]
+    assert valid.mean() == pytest.approx(0.07, abs=0.025)
+
+
+def test_a_new_factor_is_crossed_with_the_set_size(cued):
+    fits = fitwm.fit(cued, "mixture2", vary={"kappa": "cue"}, progress=False).fits
+    assert list(fits.filter(like="kappa")) == [f"kappa[{n},{c}]" for n in (3, 5) for c in ("neutral", "valid")]
+    one_size = fitwm.fit(cued.query("set_size == 3"), "mixture2", vary={"kappa": "cue"}, progress=False)
+    assert list(one_size.fits.filter(like="kappa")) == ["kappa[neutral]", "kappa[valid]"]
+
+
+def test_two_instances_of_one_class_stay_apart(colour):
+    class Offset(Items):
+        def __init__(self, shift):
+            self.shift = shift
+
+        def log_p(self, data, values):
+            return super().log_p(data, values) + self.shift
+
+    table = fitwm.fit(colour, [Offset(0), Offset(-1)], params=FIXED, progress=False).comparison
+    assert table["label"].tolist() == ["items 1", "items 2"]
+    assert table["delta_log_lik"].tolist() == pytest.approx([0, -len(colour)])
+
+
+def test_folds_alone_ask_for_held_out_scores(colour):
+    assert fitwm.fit(colour, Items(), folds=3, progress=False).fits["cv_n_trials"].tolist() == [60] * 4

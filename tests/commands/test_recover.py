@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 import fitwm
-from fitwm.stats.recovery import confusion_matrix, power_to_detect
+from fitwm.stats.recovery import confusion_matrix
 from tests.commands.cheap import Items
+from tests.inference.toy_models import Normal, fit_means
 
 
 @pytest.fixture(scope="module")
@@ -19,17 +20,17 @@ def study(tmp_path_factory):
 
 def test_recovery_agrees_with_a_direct_calculation(study):
     study, out = study
-    fits = study.results.fits.query("label == 'items' and participant.str.startswith('items')")
+    own = study.results.parameters.query("label == true_model == 'items' and parameter == 'n_items'")
     truth = study.results.data.table.groupby("participant")["true_n_items"].first()
-    truth = truth[fits["participant"]].to_numpy()
+    truth = truth[own["participant"]].to_numpy()
     row = study.parameters.set_index("parameter").loc["n_items"]
-    expected = stats.pearsonr(np.log(truth), np.log(fits["capacity_mean"]))
+    expected = stats.pearsonr(np.log(truth), np.log(own["estimate"]))
     assert row["r"] == pytest.approx(expected.statistic)
     assert row["r"] > 0.8
     assert [*row[["r_low", "r_high"]]] == pytest.approx(expected.confidence_interval(), abs=1e-4)
-    assert row["bias"] == pytest.approx(np.log(fits["capacity_mean"] / truth).mean())
-    covered = (fits["capacity_low"] <= truth) & (truth <= fits["capacity_high"])
-    assert row["coverage"] == covered.mean()
+    assert row["bias"] == pytest.approx(np.log(own["estimate"] / truth).mean())
+    assert row["coverage"] == ((own["low"] <= truth) & (truth <= own["high"])).mean()
+    assert row["reliability"] == pytest.approx(row["true_reliability"], abs=0.1)
     assert {"kappa[2]", "guess_rate[8]"} < set(study.parameters["parameter"])
     assert pd.read_csv(out / "recovery.csv")["r"].tolist() == pytest.approx(
         study.parameters["r"].tolist()
@@ -40,24 +41,28 @@ def test_recovery_agrees_with_a_direct_calculation(study):
 def test_confusion_counts_winners_and_splits_ties(study):
     results = study[0].results
     fits = results.fits.assign(aic=(results.fits["label"] == "items") * 1.0, bic=0.0)
-    table = confusion_matrix(replace(results, fits=fits))
+    table = confusion_matrix(replace(results, fits=fits)).query("criterion != 'evidence'")
     assert table["mixture2"].tolist() == [1, 1, 0.5, 0.5]
     assert table["n"].tolist() == [10] * 4
     assert (study[0].confusion.query("criterion == 'bic'")["items"].diff().dropna() < 0).all()
 
 
-def test_power_with_sharp_profiles_is_that_of_a_correlation(study):
-    results, ladder = study[0].results, np.arange(1, 41)
-    capacity = np.exp(stats.norm.ppf(np.linspace(0.01, 0.99, 99), 2.5, 0.4)).round()
-    table = pd.DataFrame(
-        {"participant": range(99), "true_n_items": capacity, "true_model": "items"}
-    )
-    profiles = table.merge(pd.DataFrame({"capacity": ladder, "label": "items"}), how="cross")
-    profiles["log_lik"] = -200 * np.log(profiles["capacity"] / profiles["true_n_items"]) ** 2
-    sharp = replace(results, profiles=profiles, data=replace(results.data, table=table))
-    none, some = power_to_detect(sharp, [0, 0.4], [40], 150)["power"]
-    assert none < 0.11
-    assert some == pytest.approx(stats.norm.cdf(np.arctanh(0.4) * np.sqrt(37) - 1.96), abs=0.11)
+def test_power_with_precise_estimates_is_that_of_a_correlation_and_falls_with_fewer_trials():
+    options = {"params": {"bias": (-0.2, 0.2), "sd": 0.3}, "links": [0, 0.4], "people": 40, "studies": 150}
+    study = fitwm.recover(Normal(), task="colour", n=60, trials=[4, 400], **options)
+    power = study.power.set_index(["n_trials", "link"])["power"]
+    assert power[:, 0].max() < 0.11
+    assert power[400, 0.4] == pytest.approx(stats.norm.cdf(np.arctanh(0.4) * np.sqrt(37) - 1.96), abs=0.11)
+    assert power[4, 0.4] < power[400, 0.4] - 0.2
+    assert study.parameters["reliability"].tolist() == pytest.approx([0.37, 0.98], abs=0.2)
+    assert len(fitwm.plots.plot_recovery(study).axes) == 2
+
+
+def test_a_study_can_start_from_a_fit():
+    fitted = fit_means(np.linspace(0.3, 0.7, 10))
+    study = fitwm.recover(like=fitted, n=30, links=())
+    assert study.estimates["true"].mean() == pytest.approx(0.5, abs=0.08)
+    assert study.parameters["coverage"].item() > 0.8
 
 
 def test_known_parameters_are_fixed_and_ranges_are_not_told_to_the_fit(colour):

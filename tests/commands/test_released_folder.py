@@ -41,3 +41,19 @@ def test_it_survives_a_change_of_line_endings(tmp_path):
     for path in copy.glob("*.csv"):
         path.write_bytes(b"\r\n".join(path.read_bytes().splitlines()) + b"\r\n")
     pd.testing.assert_frame_equal(fitwm.load(copy).fits, fitwm.load(FOLDER).fits)
+
+
+def test_it_says_what_needs_a_refit(tmp_path):
+    assert "run `fitwm fit` again" in fitwm.compare(FOLDER)["note"][0]
+    assert "no hierarchical link" in fitwm.relate(FOLDER)["note"][0]
+    assert "run `fitwm fit` again" in fitwm.report(FOLDER, out=tmp_path / "page.html").read_text("utf-8")
+    for command in fitwm.effects, fitwm.predict, fitwm.reliability, fitwm.to_arviz:
+        with pytest.raises(fitwm.InputError, match="run `fitwm fit` again"):
+            command(FOLDER)
+
+
+def test_fitting_into_it_keeps_its_tables(tmp_path):
+    copy = shutil.copytree(FOLDER, tmp_path / "copy")
+    fitwm.fit(fitwm.load(FOLDER).data, "mixture2", out=copy, progress=False)
+    pd.testing.assert_frame_equal(fitwm.load(copy / "earlier-1").fits, fitwm.load(FOLDER).fits)
+    assert fitwm.load(copy).population is not None

@@ -7,6 +7,9 @@ import pytest
 
 import fitwm
 from fitwm import InputError
+from fitwm.inference.person import PersonFit
+from fitwm.running import group_stage
+from fitwm.running.store import FitStore
 from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
 from tests.commands.cheap import Items
@@ -81,16 +84,18 @@ def test_a_shared_parameter_ties_every_fit_to_the_cohort(colour, out, fitted):
     options = {"share": "kappa", "params": {"n_items": 3}, "out": out}
     fitwm.fit(colour, Items(), participants=PEOPLE[:3], **options)
     fitwm.fit(colour, Items(), participants=PEOPLE[:3], **options)
-    assert len(fitted) == 3
+    assert len(fitted) == 3 + 3  # each alone, and then at the shared value
     fits = fitwm.fit(colour, Items(), **options).fits
-    assert len(fitted) == 7
+    assert len(fitted) == 6 + 1 + 4
     assert fits["kappa"].nunique() == 1
 
 
 def test_half_written_files_are_made_again(colour, out, fitted, undisturbed, assert_same):
     fitwm.fit(colour, Items(), out=out)
-    cut, flipped, empty, _ = sorted((out / ".fitwm").glob("*.zip"))
-    for path in (cut, out / "fits.csv"):
+    store = FitStore(out / ".fitwm")
+    entries = sorted((out / ".fitwm").glob("*.zip"))
+    cut, flipped, empty, _ = people = [p for p in entries if isinstance(store.get(p.stem), PersonFit)]
+    for path in (cut, out / "fits.csv", *set(entries) - set(people)):
         path.write_bytes(path.read_bytes()[:-200])
     flipped.write_bytes(flipped.read_bytes()[:1500] + b"damage" + flipped.read_bytes()[1506:])
     empty.write_bytes(b"")
@@ -103,7 +108,7 @@ def test_half_written_files_are_made_again(colour, out, fitted, undisturbed, ass
     assert_same(fitwm.load(out), undisturbed)
 
 
-@pytest.mark.parametrize("n_writes", [2, 6])
+@pytest.mark.parametrize("n_writes", [2, 7])
 def test_a_full_disk_loses_nothing(colour, out, monkeypatch, fitted, assert_same, n_writes):
     before = fitwm.fit(colour, "mixture2", out=out)
     writes, write_bytes = iter(range(n_writes)), Path.write_bytes
@@ -158,3 +163,40 @@ def test_a_newer_format_is_neither_read_nor_replaced(colour, out):
         fitwm.load(out)
     with pytest.raises(InputError, match="Upgrade"):
         fitwm.fit(colour, Items(), out=out)
+
+
+def test_a_newcomer_reuses_everyones_first_stage_and_joins_the_population(seven, out, fitted, assert_same):
+    before = fitwm.fit(seven, Items(), participants=seven["participant"].unique()[1:], out=out)
+    fitted.clear()
+    after = fitwm.fit(seven, Items(), participants="sim001", out=out)
+    assert fitted == [("sim001", "items")]
+    assert (before.population["n"][0], after.population["n"][0]) == (6, 7)
+    pd.testing.assert_frame_equal(after.fits[1:].reset_index(drop=True), before.fits)
+    assert_same(fitwm.load(out), fitwm.fit(seven, Items(), jobs=2))
+    backwards = fitwm.fit(seven.sort_values("participant", ascending=False, kind="stable"), Items())
+    pd.testing.assert_frame_equal(backwards.population, after.population, check_exact=True)
+
+
+def test_the_population_stage_resumes_where_it_was_stopped(seven, out, monkeypatch, assert_same):
+    calls, top_up = [], group_stage.top_up
+
+    def counted(spec, table, *rest):
+        calls.append(table["participant"].iloc[0])
+        if len(calls) == 10:
+            raise KeyboardInterrupt
+        return top_up(spec, table, *rest)
+
+    expected = fitwm.fit(seven, Items(), jobs=1)
+    monkeypatch.setattr(group_stage, "top_up", counted)
+    with pytest.raises(KeyboardInterrupt):
+        fitwm.fit(seven, Items(), out=out, jobs=1)
+    assert_same(fitwm.fit(seven, Items(), out=out, jobs=1), expected)
+    assert len(calls) % 7 == 1  # only the interrupted call was made twice
+
+
+def test_another_population_or_held_out_scores_reuse_the_first_stage(seven, out, fitted):
+    fitwm.fit(seven, Items(), out=out, population=False, jobs=1)
+    fitted.clear()
+    results = fitwm.fit(seven, Items(), out=out, population="correlated", cv=True, jobs=1)
+    assert not fitted
+    assert set(results.population["structure"]) == {"correlated"}

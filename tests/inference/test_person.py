@@ -6,21 +6,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
-from scipy.stats import norm
+from scipy.stats import multivariate_normal, norm
+from scipy.special import logsumexp
+import optuna
+from fitwm.inference.likelihood import Likelihood, Stream
+from fitwm.inference.sharing import fit_shared
+from fitwm.running.units import keep_participants
+from fitwm.tasks.read import read_trials
+from tests.commands.cheap import Items
+from tests.models.category import oracles
 
-from fitwm.inference.likelihood import Likelihood
-from fitwm.inference.noisy_search import Cloud
+import fitwm
+from fitwm.inference.surface import Surface
 from fitwm.inference.person import fit_person
 from fitwm.inference.profile import estimate_capacity
-from fitwm.inference.scoring import pool
-from fitwm.inference.sharing import fit_shared
+from fitwm.inference.scoring import average
 from fitwm.inference.specification import specify
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks.designs import design
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Reading, Trials
-from tests.inference.toy_models import Averaged, Collapsing, Normal, cohort
+from tests.inference.toy_models import Averaged, Collapsing, Normal, Plain, cohort
 
 ERRORS = np.random.default_rng(0).normal(0.1, 0.25, 200)
 
@@ -31,10 +38,7 @@ def fit(model, trials, **options):
 
 
 def shared_fits(model, trials, **options):
-    [spec] = specify(model, trials, **options)
-    tables = [table for _, table in trials.table.groupby("participant")]
-    spec = fit_shared(spec, tables, lambda task, jobs: [task(*job) for job in jobs])
-    return pd.DataFrame([fit_person(spec, table).summary for table in tables])
+    return fitwm.fit(trials, model, jobs=1, progress=False, **options).fits
 
 
 def learner(model, task, **values):
@@ -124,48 +128,147 @@ def test_a_simulated_model_can_share_its_capacity_and_its_other_parameters():
     assert (list(fits["n_params"]), list(fits["n_shared"])) == ([0] * 3, [2] * 3)
 
 
-def test_held_out_trials_are_scored_by_a_fit_to_the_others():
-    trials = cohort(ERRORS)
-    [spec] = specify(Normal(), trials, folds=4)
-    expected, folds = (
-        np.empty(200),
-        spec.task.folds(trials.table, spec.folds, Likelihood(spec, trials.table).rng(6)),
-    )
+def test_a_person_whose_fit_fails_does_not_pull_a_shared_value_toward_failure():
+    class Fragile(Normal):
+        def log_p(self, data, values):
+            if len(data) == 80 and np.any(values["bias"] > 0.25):
+                raise ArithmeticError("too large")
+            return super().log_p(data, values)
+
+    samples = [ERRORS + 0.1, 3 * ERRORS[:80] - 0.1, ERRORS[50:] + 0.1]
+    [spec] = specify(Fragile(), trials := cohort(*samples), share="bias")
+    tables = [table for _, table in trials.table.groupby("participant")]
+    found = fit_shared(spec, tables, {"bias": 0.0}, lambda task, jobs: [task(*job) for job in jobs])
+    joint = minimize_scalar(lambda b: sum(len(e) * np.log(np.mean((e - b) ** 2)) for e in samples))
+    assert found["bias"] == pytest.approx(joint.x, abs=1e-3)
+
+
+@pytest.mark.parametrize("model", [Normal(), Plain()], ids=["batched", "plain"])
+def test_the_posterior_and_evidence_of_a_mean_are_the_conjugate_ones(model):
+    errors, prior_sd = ERRORS[:12], model.parameters[0].axis.sd
+    result = fit(model, cohort(errors), params={"sd": 0.3})
+    sd = (12 / 0.09 + prior_sd**-2) ** -0.5
+    mean = errors.sum() / 0.09 * sd**2
+    assert result.own["bias"][:3] == pytest.approx(mean + sd * np.r_[0, -1.96, 1.96], abs=0.25 * sd)
+    exact = multivariate_normal.logpdf(errors, np.zeros(12), 0.09 * np.eye(12) + prior_sd**2)
+    assert result.blocks[0].log_evidence == pytest.approx(exact, abs=0.05)
+
+
+def test_a_simulated_likelihood_gives_the_posterior_of_the_exact_one():
+    errors, (size, bias) = ERRORS[:60], (p.axis for p in Averaged.parameters)
+    x, y = np.linspace(-5, 8, 400)[:, None], np.linspace(-0.3, 0.5, 200)
+    log_lik = Averaged.exact(errors[:, None, None], size.value(x), y).sum(axis=0)
+    joint = np.exp(log_lik) * norm.pdf(x, size.mean, size.sd) * norm.pdf(y, bias.mean, bias.sd)
+    result = fit(Averaged(), cohort(errors), effort=3)
+    [block] = result.blocks
+    exact = np.log(joint.sum() * (x[1, 0] - x[0, 0]) * (y[1] - y[0]))
+    assert block.log_evidence == pytest.approx(exact, abs=4 * block.variance**0.5)
+    assert block.variance < 0.01
+    assert result.own["bias"][0] == pytest.approx((joint * y).sum() / joint.sum(), abs=0.008)
+    assert np.log(result.own["n"][0]) == pytest.approx((joint * size.clipped(x)).sum() / joint.sum(), abs=0.15)
+
+
+def test_the_filters_evidence_is_that_of_the_hidden_markov_model():
+    trials = learner("single_particle", "shj", determinism=2.0, lapse=0.1)
+    trials = replace(trials, table=trials.table.query("type == 2").head(64).reset_index(drop=True))
+    [spec] = specify("single_particle", trials, params={"leaf_prior": 1})
+    z, weights = np.polynomial.hermite_e.hermegauss(41)
+    determinism, lapse = np.meshgrid(*(axis.natural(axis.mean + axis.sd * z) for axis in spec.axes.values()))
+    table = trials.table.astype({name: int for name in ("feature_1", "feature_2", "feature_3", "category")})
+    stimuli = table.filter(like="feature_").to_numpy()
+    log_p = oracles.single_particle_log_p(stimuli, table["category"], table["response"], determinism, lapse)
+    exact = logsumexp(log_p.sum(axis=-1), b=np.outer(weights, weights) / (2 * np.pi))
+    assert fit_person(spec, trials.table).blocks[0].log_evidence == pytest.approx(exact, abs=0.25)
+
+
+def test_a_simulated_fit_finds_its_modes_with_optuna(monkeypatch):
+    studies, create = [], optuna.create_study
+    monkeypatch.setattr(optuna, "create_study", lambda **o: studies.append(create(**o)) or studies[-1])
+    fit(Averaged(), cohort(ERRORS[:30]))
+    assert studies[0].best_params["1"] == pytest.approx(ERRORS[:30].mean(), abs=0.3)
+
+
+def test_a_fit_that_falls_short_of_draws_is_flagged():
+    class Wild(Averaged):
+        def run(self, data, values, rng, effort):
+            log_p = self.exact(data, values["n"], values["bias"]) + rng.normal(0, 3, len(data))
+            return lambda values: log_p
+
+    assert "few_draws" in fit(Wild(), cohort(ERRORS[:20]), params={"n": 2}, effort=0.2).summary["flags"]
+
+
+def test_an_impossible_rung_does_not_fail_the_fit():
+    class Gapped(Items):
+        def log_p(self, data, values):
+            return super().log_p(data, values) - (np.inf if values["n_items"] == 1 else 0)
+
+    trials = read_trials(fitwm.simulate(Items(), task="colour", n=1, n_trials=200))
+    result = fit(Gapped(), trials)
+    assert result.profile["log_lik"].iloc[0] == -np.inf
+    assert result.summary["n_items"] == 3
+    assert result.summary["capacity_mean"] == pytest.approx(fit(Items(), trials).summary["capacity_mean"])
+
+
+def test_held_out_trials_are_scored_by_the_posterior_predictive():
+    errors = ERRORS[:24]
+    results = fitwm.fit(cohort(errors), Normal(), params={"sd": 0.3}, folds=3, progress=False)
+    [spec] = specify(Normal(), trials := cohort(errors))
+    folds = spec.task.folds(trials.table, 3, Likelihood(spec, trials.table).rng(Stream.FOLDS))
+
+    def evidence(own):
+        return multivariate_normal.logpdf(own, 0 * own, 0.09 * np.eye(len(own)) + 0.4**2)
+
+    assert [held.sum() for held in folds] == [8] * 3
     for held in folds:
-        expected[held] = norm.logpdf(ERRORS[held], *norm.fit(ERRORS[~held]))
-    result = fit_person(spec, trials.table)
-    assert [held.sum() for held in folds] == [50] * 4
-    assert result.trials["cv_log_p"].to_numpy() == pytest.approx(expected, abs=0.01)
-    assert result.summary["cv_log_lik"] < result.summary["log_lik"]
+        expected = evidence(errors) - evidence(errors[~held])
+        assert results.trials["cv_log_p"][held].sum() == pytest.approx(expected, abs=0.06)
+    assert results.fits["cv_log_lik"].item() < results.fits["log_lik"].item()
+
+
+def test_a_level_that_is_wholly_held_out_is_not_scored_at_its_default():
+    trials = learner("ideal_bayes", "shj", determinism=8.0, lapse=0.2)
+    options = {"params": {"leaf_prior": 1, "lapse": 0.2, "repetition": 0}, "progress": False}
+    at_default = fitwm.fit(trials, "ideal_bayes", **options | {"params": options["params"] | {"determinism": 1}})
+    varied = fitwm.fit(trials, "ideal_bayes", vary={"determinism": "problem"}, folds=6, **options)
+    assert varied.fits["cv_log_lik"].item() > at_default.fits["log_lik"].item() + 5
+    assert varied.fits["cv_log_lik"].item() == pytest.approx(varied.posteriors["log_evidence"].item(), abs=0.3)
 
 
 def test_learning_holds_out_whole_problems_or_else_the_later_trials():
     trials = learner("ideal_bayes", "shj", lapse=0.2)
-    [spec] = specify("ideal_bayes", trials, folds=3)
-    for held in spec.task.folds(trials.table, spec.folds, Likelihood(spec, trials.table).rng(6)):
+    for held in TASKS["category"].folds(trials.table, 3, None):
         assert sorted(trials.table[held].groupby("problem").size()) == [192, 192]
-    held_out = fit_person(spec, trials.table.head(192)).trials["cv_log_p"]
+    one = replace(trials, table=trials.table.head(192))
+    held_out = fitwm.fit(one, "ideal_bayes", cv=True, progress=False).trials["cv_log_p"]
     assert list(held_out.notna()) == [False] * 96 + [True] * 96
+
+
+def test_alcove_reaches_its_higher_peak_for_one_awkward_person(public_data):
+    trials = keep_participants(read_trials("lewandowsky2011"), ["288"])
+    assert fit("alcove", trials, params={"repetition": 0}).summary["log_lik"] > -448.43
 
 
 def test_the_filter_recovers_one_particle_with_all_else_free():
     trials = learner("single_particle", "shj", determinism=3.0, lapse=0.05, leaf_prior=0.5)
-    summary = fit("particle_filter", trials, ladder=[1, 4, 16], effort=0.5).summary
-    assert (summary["n_particles"], summary["n_params"]) == (1, 4)
-    assert summary["lapse"] == pytest.approx(0.05, abs=0.04)
-    assert "at_bound:n_particles" in summary["flags"]
+    result = fit("particle_filter", trials, ladder=[1, 4, 16], effort=0.5)
+    for name, truth in {"n_particles": 1, "determinism": 3, "lapse": 0.05, "leaf_prior": 0.5}.items():
+        assert result.own[name][1] <= truth <= result.own[name][2]
+    assert (result.summary["capacity_low"], result.summary["n_params"]) == (1, 4)
+    assert result.own["n_particles"][2] < 16
+    assert result.summary["lapse"] == pytest.approx(0.05, abs=0.04)
 
 
 @pytest.mark.parametrize("peak", [[0.6, 0.3, 0.5], [0.6, 0.3, -0.1]])
-def test_the_cloud_finds_the_top_of_a_noisy_ridge(peak):
+def test_the_surface_finds_the_top_of_a_noisy_ridge(peak):
     rng, ridge = np.random.default_rng(3), np.array([[40, 35, 0], [0, 8, 0], [0, 0, 20]])
 
-    def height(point):
-        return -np.sum((ridge @ (point - peak)) ** 2) / 2
+    def height(points):
+        return -np.sum(((points - peak) @ ridge.T) ** 2, axis=-1) / 2
 
-    cloud = Cloud(np.array([0.2, 0.5, 0.2]))
-    cloud.climb(lambda point: height(point) + rng.normal(), rng, lambda *_: False, max_rounds=10)
-    assert height(cloud.centre) > height(np.clip(peak, 0, 1)) - 0.3
+    top = np.clip(peak, 0, 1)
+    points = np.clip(top + 1.5 * rng.normal(size=(300, 3)) @ np.linalg.inv(ridge).T, 0, 1)
+    surface = Surface(points, height(points) + rng.normal(size=300), np.ones(300))
+    assert height(surface.climb(points[:1], 3)[0]) > height(top) - 0.3
 
 
 @pytest.mark.parametrize("sequential", [False, True])
@@ -173,7 +276,7 @@ def test_pooling_is_unbiased_and_its_error_is_calibrated(sequential):
     # Each trial's estimate is log-normal with mean 1, so the true log-likelihood is 0.
     rng, sd, kept = np.random.default_rng(4), 0.1, np.ones(90, bool)
     scores = [
-        pool(rng.normal(-(sd**2) / 2, sd, (8, 90)), np.array([30, 60]), sequential, kept)
+        average(rng.normal(-(sd**2) / 2, sd, (8, 90)), np.array([30, 60]), sequential, kept)
         for _ in range(1500)
     ]
     log_liks, errors = np.array([(score.log_lik, score.se) for score in scores]).T
@@ -188,9 +291,15 @@ def test_a_flat_profile_returns_the_prior_and_a_peaked_one_its_peak():
     assert estimate_capacity(ladder, peaked, no_error) == pytest.approx((4, 3, 5))
 
 
+@given(st.lists(st.floats(-30, 0), min_size=5, max_size=5))
+def test_a_capacity_lies_within_its_own_interval(log_lik):
+    mean, low, high = estimate_capacity([1, 2, 3, 4, 8], np.array(log_lik), np.zeros(5))
+    assert low <= mean <= high
+
+
 def test_people_at_chance_are_flagged():
     rng = np.random.default_rng(5)
-    labels = pd.DataFrame({"category": rng.integers(2, size=200)})
+    labels = pd.DataFrame({"category": rng.integers(2, size=200), "problem": "1"})
     assert TASKS["category"].flags(labels.assign(response=labels["category"])) == []
     assert TASKS["category"].flags(labels.assign(response=1)) == [
         "constant_response",

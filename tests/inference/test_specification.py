@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from fitwm.errors import InputError
-from fitwm.inference.specification import specify
+from fitwm.inference.specification import Specification, respecify, specify
+from fitwm.models.parameters import Parameter
+from fitwm.models.registry import all_models
+from hypothesis import given
+from hypothesis import strategies as st
 from fitwm.tasks.designs import design
 from fitwm.tasks.trials import Reading, Trials
 
@@ -52,12 +56,15 @@ def test_labels_stay_distinct():
         ({"params": {"lapse": (0.5, 0.1)}}, "backwards"),
         ({"params": {"n_particles": 2.5}}, "whole number"),
         ({"params": {"n_particles": 10**9}}, "between 1 and 10000"),
-        ({"params": {"n_moves": (1, 5)}}, "setting"),
+        ({"params": {"resampling": (1, 5)}}, "setting"),
         ({"params": {"resampling": "best"}}, "one of multinomial"),
         ({"params": {"lapse": 0.1}, "share": "lapse"}, "is fixed"),
         ({"vary": {"leaf_prior": "block"}}, "within a learning problem"),
         ({"vary": {"lapse": "mood"}}, "no such column"),
-        ({"vary": {"n_particles": "type"}}, "--by type"),
+        ({"priors": {"lapse": (2, 1)}}, "median between"),
+        ({"priors": {"lapse": 0.1}}, "a median and an SD"),
+        ({"priors": {"split_beta": (1, 1)}}, "not fitted"),
+        ({"population": "loose"}, "correlated or independent"),
         ({"ladder": [4]}, "two rungs"),
         ({"seed": -1, "effort": 0}, "2 problems"),
     ],
@@ -65,3 +72,20 @@ def test_labels_stay_distinct():
 def test_bad_choices_are_refused_with_their_cause(options, message):
     with pytest.raises(InputError, match=message):
         specify(**{"models": "particle_filter", "trials": SHJ} | options)
+
+
+@pytest.mark.parametrize("model", all_models(), ids=lambda model: model.name)
+def test_a_specification_is_rebuilt_from_its_description(model):
+    spec = Specification(model, model.name, model.parameters)
+    again = respecify(json.loads(json.dumps(spec.describe())), model)
+    assert again.values() | {p.name: p.default for p in spec.free} == spec.values()
+    for name, axis in spec.axes.items():
+        assert again.axes[name][:4] == axis[:4]
+        assert again.axes[name][4:] == pytest.approx(axis[4:])
+
+
+@given(st.floats(-5, 5).map(lambda x: round(x, 2)), st.floats(0.01, 100), st.booleans())
+def test_a_parameter_without_a_prior_gets_a_weak_one_inside_its_bounds(low, width, log):
+    axis = Parameter("x", "", low, (low, low + width), log=log and low > 0).axis
+    assert low < axis.natural(axis.mean) < low + width
+    assert axis.natural(axis.mean + 2.5 * axis.sd) - axis.natural(axis.mean - 2.5 * axis.sd) > width / 10

@@ -1,22 +1,25 @@
 """Models of Normal errors, whose maximum-likelihood estimates are known in closed form."""
 
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
 import pandas as pd
+import fitwm
 from scipy.stats import norm
 
 from fitwm.models.contract import ExactModel, SimulatedModel
 from fitwm.models.parameters import Parameter
 from fitwm.tasks.trials import Reading, Trials
 
-BIAS = Parameter("bias", "mean error", 0.0, (-1.0, 1.0), per_trial=True)
+BIAS = Parameter("bias", "mean error", 0.0, (-2.0, 2.0), per_trial=True, prior=(0.0, 0.4))
 SD = Parameter("sd", "spread", 0.5, (0.02, 3.0), log=True)
 
 
 class Normal(ExactModel):
     name, task, summary = "normal", "colour", "Normal errors"
     parameters = (BIAS, SD)
+    batched = True
 
     def prepare(self, table):
         return table["error"].to_numpy()
@@ -29,12 +32,18 @@ class Normal(ExactModel):
         return rng.normal(values["bias"], values["sd"], len(data))
 
 
+class Plain(Normal):
+    """As a user might write it: with no priors, and one set of values at a time."""
+
+    parameters = (replace(BIAS, prior=None), SD)
+    batched = False
+
+
 class Averaged(SimulatedModel):
     """The mean of `n` noisy samples, plus motor noise of SD 0.2, integrated by simulation."""
 
     name, task, summary = "averaged", "colour", "Normal errors, simulated"
     parameters = (Parameter("n", "samples", 2, (1, 16), ladder=(1, 2, 4, 8, 16)), BIAS)
-    max_effort = 16
 
     def prepare(self, table):
         return table["error"].to_numpy()
@@ -74,3 +83,14 @@ def cohort(*errors):
         for index, these in enumerate(errors)
     ]
     return Trials("colour", pd.concat(people, ignore_index=True), Reading("simulated"))
+
+
+def fit_means(means, sd=0.3, n_trials=16, model=None, **options):
+    """People whose errors have exactly these means. A row of means is one person's cells."""
+    means = np.reshape(means, (len(means), -1))
+    noise = norm.ppf((np.arange(n_trials) + 0.5) / n_trials, scale=sd)
+    trials = cohort(*(np.add.outer(own, noise).ravel() for own in means))
+    table = trials.table.assign(cell=trials.table["row"] // n_trials).dropna(subset="error")
+    table["participant"] = table["participant"].str[1:].str.zfill(3)
+    options = {"params": {"sd": sd}, "jobs": 1, "progress": False, **options}
+    return fitwm.fit(replace(trials, table=table), model or Normal(), **options)

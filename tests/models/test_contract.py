@@ -91,3 +91,16 @@ def test_a_time_out_scores_nothing(model):
 def test_it_pickles(model):
     table = read_trials(people(model)).table
     assert (log_p(pickle.loads(pickle.dumps(model)), table) == log_p(model, table)).all()
+
+
+def test_a_batch_of_draws_gives_each_ones_own_likelihood(model):
+    if not getattr(model, "batched", False):
+        pytest.skip("it takes one set of values at a time")
+    data, values = model.prepare(read_trials(people(model)).table), defaults(model.parameters)
+    rng = np.random.default_rng(0)
+    for chosen in [model.parameters, *([p] for p in model.parameters)]:
+        axes = {p.name: p.axis for p in chosen if p.bounds}
+        draws = {name: a.value(rng.normal(a.mean, a.sd / 2, (3, 1))) for name, a in axes.items()}
+        each = [model.log_p(data, values | {n: v[k, 0] for n, v in draws.items()}) for k in range(3)]
+        together = np.broadcast_to(model.log_p(data, values | draws), np.shape(each))
+        assert together == pytest.approx(np.array(each), abs=1e-6), list(axes)

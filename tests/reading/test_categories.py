@@ -1,4 +1,10 @@
+import re
+
 import numpy as np
+import pandas as pd
+import fitwm
+from fitwm.models.parameters import defaults
+from fitwm.models.registry import all_models
 import pandas as pd
 import pytest
 
@@ -112,10 +118,66 @@ def test_interleaved_problems_are_refused():
     assert "keep each problem's trials together" in refusal(frame.assign(problem=frame.index % 2))
 
 
-def test_three_categories_are_refused():
-    frame = category_frame()
-    frame.loc[::5, "category"] = "C"
-    assert "has 3 categories" in refusal(frame)
+def many_labels(n_labels, n_rows=240):
+    kind = np.arange(n_rows) % n_labels
+    labels = np.array([f"c{k}" for k in range(n_labels)])[kind]
+    return pd.DataFrame({"participant": "p", "feature_x": kind * 1.5, "category": labels, "response": labels})
+
+
+def test_problems_may_have_different_numbers_of_categories():
+    frame = pd.concat([many_labels(n).assign(problem=n) for n in (12, 3, 2)])
+    fit = fitwm.fit(frame, "guessing", progress=False).fits.iloc[0]
+    assert fit["log_lik"] == pytest.approx(-240 * np.log(12 * 3 * 2))
+    frame.iloc[300, frame.columns.get_loc("response")] = "c7"
+    assert "not one of its problem's categories" in refusal(frame)
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (many_labels(13), r"`category` has 13 categories .* limit is 12.* rows"),
+        (many_labels(4).replace({"response": {"c3": "x"}}), r"`response` has responses \(x\).* rows 4, 8"),
+        (many_labels(3).drop(columns="response").assign(correct=1), "which wrong one"),
+        (many_labels(3).replace({"category": {"c2": "-1"}, "response": {"c2": "c0"}}), "nobody gave"),
+        (many_labels(2).assign(category=["c 0", *["c1", "c0"] * 119, "c1"]), "c 0"),
+    ],
+    ids=["13", "stray", "correct", "code", "slip"],
+)
+def test_what_is_no_label_is_refused(frame, message):
+    assert re.search(message, refusal(frame))
+
+
+def test_chance_is_one_in_as_many_as_there_are_categories():
+    frame = many_labels(6, 600)
+    guessed = np.random.default_rng(0).permutation(frame["response"])
+    for share, flags in (0, "at_chance"), (0.2, ""):
+        responses = np.where(frame.index < share * 600, frame["response"], guessed)
+        assert fitwm.fit(frame.assign(response=responses), "guessing", progress=False).fits["flags"].item() == flags
+
+
+def test_three_words_make_a_nominal_feature_and_a_slip_does_not():
+    frame = many_labels(3).assign(feature_x=["Circle", "square ", "triangle"] * 80)
+    trials = read_trials(frame)
+    assert trials.table["feature_x"][:3].tolist() == ["circle", "square", "triangle"]
+    assert "nominal, 3 values" in str(fitwm.check(frame))
+    slip = many_labels(2).assign(feature_x=["circle", "square"] * 119 + ["cirlce", "square"])
+    assert "rare value (cirlce)" in refusal(slip)
+    assert read_trials(slip, accept="rare").table["feature_x"].nunique() == 3
+
+
+def test_every_learner_beats_guessing_among_four_categories(public_data):
+    columns = {"trial": "trial_id", "feature_1": "x1_true", "feature_2": "x2_true", "category": "cat_true"}
+    table = read_trials(public_data / "four_categories" / "tbl_cat-treps-long-ri.rds", columns=columns).table
+    assert len(table) == 23_200
+    first = table[table["participant"] == table["participant"].iloc[0]]
+    for model in (m for m in all_models() if m.task == "category" and not m.refusal(first)):
+        data, values = model.prepare(first), defaults(model.parameters) | {"lapse": 0.2}
+        if isinstance(model, fitwm.ExactModel):
+            total = model.log_p(data, values).sum()
+        else:
+            total = model.run_once(data, values, np.random.default_rng(0), 0.1).sum()
+        gain = total - 400 * np.log(1 / 4)
+        assert gain == pytest.approx(0) if model.name == "guessing" else gain > 20, model.name
 
 
 def test_an_instruction_names_a_feature():

@@ -115,7 +115,7 @@ def test_the_best_model_and_monte_carlo_ties_are_marked(tmp_path, colour):
 def test_the_note_defines_every_column_of_numbers(colour, name):
     layout = lay_out(getattr(colour, name))
     for column in (column for column in layout.columns if column.numbers):
-        heading = re.sub(r" (\(SE\)|\[95% CI\])$", "", plain(column.heading))
+        heading = re.sub(r" (\(SE\)|\[.*\])$", "", plain(column.heading))
         assert f"{heading} = " in plain(layout.note)
 
 

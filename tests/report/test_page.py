@@ -51,12 +51,13 @@ def test_the_page_stands_alone_and_keeps_names_as_text(page, names):
 def test_the_methods_come_from_the_run(page):
     for fact in [
         "each of 8 participants",
-        "n_items (1, 2, 3, 4, 8)",
-        "kappa (0.5 to 200)",
+        "n_items (1, 2, 3, 4, 8; prior median 3, SD 0.832 on the log scale)",
+        "kappa (0.5 to 200; prior",
         "(Zhang &amp; Luck, 2008)",
         "Nature 453",
         "Rigoux",
-        "in one step",
+        "population model as a predictor",
+        "fits best",
     ]:
         assert fact in page
     assert "Held-out" not in page
@@ -78,7 +79,7 @@ def test_chromium_draws_the_page_and_its_figures(tmp_path, page):
     text = subprocess.check_output(["pdftotext", "page.pdf", "-"], cwd=tmp_path).decode()
     assert all(
         part in text
-        for part in ("Model Comparison", "Recall Error", "lower is better", "=1+1", "<b>")
+        for part in ("Model Comparison", "Recall Error", "behind the best", "=1+1", "<b>")
     )
 
 
@@ -108,17 +109,30 @@ def test_figures_draw_names_as_typed(colour, names):
     assert set(names) <= set(words(plots.plot_profiles(colour)))
     assert "$y^$ <i>" in words(plots.plot_capacity(colour))
     for plot in (plots.plot_comparison, plots.plot_errors):
-        assert "items (_$z^$<u>)" in words(plot(colour))
+        assert "Items (_$z^$<u>)" in words(plot(colour))
 
 
 def test_the_capacity_plot_shows_the_fits_and_their_regression(colour, scores):
     [panel] = plots.plot_capacity(colour, scores).axes
-    fits = colour.fits.dropna(subset="capacity_mean").merge(scores)
+    fits = colour.parameters.query("parameter == 'n_items'").merge(scores)
     dots = panel.collections[-1].get_offsets()
-    np.testing.assert_allclose(dots, fits[["$y^$ <i>", "capacity_mean"]])
+    np.testing.assert_allclose(dots, fits[["$y^$ <i>", "estimate"]])
     x, y = panel.lines[0].get_data()
-    [slope] = colour.wmc.query("method == 'one_step' and sample == 'all'")["slope"]
-    assert np.diff(np.log(y)) / np.diff(x) == pytest.approx([slope])
+    [slope] = colour.wmc.query("method == 'hierarchical' and parameter == 'n_items' and sample == 'all'")["slope"]
+    assert np.diff(np.log(y)) / np.diff(x) == pytest.approx(slope)
+    assert len(panel.collections[1].get_offsets()) == (fits["high"] == 8).sum() > 0
+
+
+def test_a_model_keeps_its_colour_whatever_it_is_fitted_with(colour_trials, colour):
+    alone = fitwm.fit(colour_trials, "mixture2", participants="007", **QUIET)
+    lines = [plots.plot_errors(results).legends[0].get_lines() for results in (alone, colour)]
+    assert lines[0][1].get_color() in [line.get_color() for line in lines[1][1:]]
+    assert "Two-part mixture" in words(plots.plot_errors(alone))
+
+
+def test_the_methods_say_where_a_model_departs_from_its_source(colour_trials):
+    results = fitwm.fit(colour_trials, "slots", participants="007", **QUIET)
+    assert "differs from that source as follows. K could be fractional" in render_report(results)
 
 
 def test_saved_figures_leave_matplotlib_as_it_was(tmp_path, kr):

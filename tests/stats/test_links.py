@@ -8,9 +8,15 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from fitwm.errors import InputError
-from fitwm.stats.links import headline_links, relate_to_scores
+from fitwm.stats import links as relating
+from fitwm.stats.links import Request, headline_links
+from fitwm.stats.variants import split_variants
 
 N = 30
+
+
+def relate_to_scores(results, scores, **options):
+    return relating.relate_to_scores(split_variants(results), scores, Request(**options))
 
 
 def score_table(**columns):
@@ -99,7 +105,7 @@ def test_links_are_given_with_and_without_people_at_chance(relate, people):
     assert regression(links[1:]) == robust("gain ~ span", people[2:], "span")
 
 
-def test_the_headline_for_a_capacity_is_the_one_step_regression(relate):
+def test_without_a_population_the_headline_for_a_capacity_is_the_one_step_regression(relate):
     headline = headline_links(relate(score=["span"]))
     assert headline[["parameter", "method"]].to_numpy().tolist() == [
         ["size", "one_step"],

@@ -12,21 +12,21 @@ from fitwm.models.colour.svgp.simulation import JITTER
 
 
 class OrdinarySvgp(gpytorch.models.ApproximateGP):
-    """`inducing` is simulations x R. A weight w enters as a noise variance divided by w."""
+    """`inducing` is simulations x R x sides. A weight w enters as a noise variance divided by w."""
 
-    def __init__(self, inducing, n_items, kappa):
+    def __init__(self, inducing, n_items, kappas):
         batch = torch.Size([len(inducing), n_items])
         q = gpytorch.variational.NaturalVariationalDistribution(inducing.shape[1], batch)
-        points = inducing[:, None, :, None]
+        points = inducing[:, None]
         super().__init__(
             gpytorch.variational.VariationalStrategy(self, points, q, jitter_val=JITTER)
         )
-        self.kernel = gpytorch.kernels.PeriodicKernel().requires_grad_(False)
+        self.kernel = gpytorch.kernels.PeriodicKernel(ard_num_dims=len(kappas)).requires_grad_(False)
         self.likelihood = gpytorch.likelihoods.GaussianLikelihood(batch_shape=batch)
         self.likelihood.requires_grad_(False)
         self.to(inducing)
         self.kernel.period_length = inducing.new_tensor(2 * math.pi)
-        self.kernel.lengthscale = inducing.new_tensor(1 / kappa)
+        self.kernel.lengthscale = 1 / inducing.new_tensor(kappas)
         self.inducing = self.variational_strategy.inducing_points
 
     def forward(self, x):
@@ -39,7 +39,7 @@ class OrdinarySvgp(gpytorch.models.ApproximateGP):
         self.likelihood.noise = noise_variance[..., None]
         n_samples = y.shape[-1]
         mean_elbo = gpytorch.mlls.VariationalELBO(self.likelihood, self, n_samples)
-        return n_samples * mean_elbo(self(x[..., None]), y)
+        return n_samples * mean_elbo(self(x), y)
 
     def natural_gradient(self, rate):
         return gpytorch.optim.NGD(self.variational_parameters(), num_data=1, lr=rate)
@@ -49,16 +49,16 @@ def train_display(colours, cued, settings, n_simulations):
     """Encode and maintain one display, with its simulations and items as one batch."""
     s, shape = settings, (n_simulations, len(colours))
     start = (torch.rand(n_simulations, 1) + torch.arange(s.n_inducing)) / s.n_inducing
-    model = OrdinarySvgp(2 * math.pi * start, len(colours), s.kernel_kappa)
+    model = OrdinarySvgp(2 * math.pi * start[..., None], len(colours), s.kappas)
 
     def train_step(x, y, weights, optimisers):
         model.zero_grad()
-        (-model.elbo(x, y, s.noise_variance / weights).sum()).backward()
+        (-model.elbo(x[..., None], y, s.noise_variance / weights).sum()).backward()
         for optimiser in optimisers:
             optimiser.step()
 
     noise = torch.randn(*shape, s.n_samples)
-    x, y = colours[:, None] + s.sensory_sd * noise, s.bump_height * torch.exp(-0.5 * noise**2)
+    x, y = colours[:, None] + s.sensory_sds[0] * noise, s.bump_height * torch.exp(-0.5 * noise**2)
     optimisers = model.natural_gradient(1.0), torch.optim.Adam([model.inducing], s.encoding_rate)
     for _ in range(s.encoding_epochs):
         train_step(x, y, torch.full(shape, 1 / len(colours)), optimisers)
@@ -72,7 +72,7 @@ def train_display(colours, cued, settings, n_simulations):
         with torch.no_grad():
             f = model(x[..., None])
             y = torch.normal(f.mean, f.stddev)
-        losses = -model.elbo(x, y, torch.full(shape, s.noise_variance)) / s.n_rehearsed
+        losses = -model.elbo(x[..., None], y, torch.full(shape, s.noise_variance)) / s.n_rehearsed
         delta_m, delta_cued = (
             torch.autograd.grad(loss.sum(), model.inducing, retain_graph=True)[0]
             .flatten(1)

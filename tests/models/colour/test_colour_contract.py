@@ -24,6 +24,7 @@ DISPLAYS = {
 }
 # Large enough for a fault in any one part of a simulator to show.
 LIVELY = {"swap_rate": 0.2, "cue_weight": 3.0, "confusion": 0.2, "lapse": 0.1, "n_slots": 2.6}
+LIVELY |= {"bias": 0.3, "motor_sd": 0.2}
 # With one item, these of imm only rescale background_noise, so they are not fitted.
 REDUNDANT_ALONE = ("item_noise", "focus_noise")
 
@@ -76,7 +77,7 @@ def test_mirroring_and_renumbering_the_items_changes_nothing(model, trials):
     mirrored = trials.copy()
     angles = ["error", *numbered_columns(trials, "offset")]
     mirrored[angles] = -trials[angles]
-    mirrored = mirrored.rename(columns={"offset_1": "offset_9", "distance_1": "distance_9"})
+    mirrored = mirrored.rename(columns={f"{stem}_1": f"{stem}_9" for stem in ("offset", "distance", "side")})
     mirrored["cued_item"] *= 9
     several = trials["set_size"] > 1
     assert log_p(model, mirrored)[several] == pytest.approx(log_p(model, trials)[several], abs=1e-6)
@@ -104,6 +105,11 @@ def test_parameters_leave_alone_the_trials_they_do_not_affect(model, trials):
                 assert changed[~mask] == pytest.approx(log_p(model, table)[~mask]), parameter.name
 
 
+def test_a_bias_shifts_the_density(model, trials):
+    shifted = log_p(model, trials.assign(error=trials["error"] + 0.3), bias=0.3)
+    assert shifted == pytest.approx(log_p(model, trials), abs=1e-4)
+
+
 def test_per_trial_values_act_on_their_own_trials(model, trials):
     odd = np.arange(len(trials)) % 2 == 1
     usual = log_p(model, trials)
@@ -120,7 +126,7 @@ def test_refuses_exactly_when_it_needs_what_is_missing(model, trials):
     assert model.refusal(display([0.1, 0.2])) is None
     placeless = model.refusal(trials.drop(columns=numbered_columns(trials, "distance")))
     assert ("locations" in (placeless or "")) == (model.name == "imm")
-    needs_colours = model.name not in ("mixture2", "slots", "slots_averaging")
+    needs_colours = model.name not in ("mixture2", "slots", "slots_averaging", "tcc", "neural_resource")
     for table in trials[["error", "set_size"]], trials.drop(columns="offset_4"):
         assert ("non-targets" in (model.refusal(table) or "")) == needs_colours
         if not needs_colours:

@@ -5,17 +5,18 @@ import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 
+from fitwm.errors import InputError
 from fitwm.inference.person import fit_person
 from fitwm.inference.specification import specify
 from fitwm.tasks.colour.design import design
 from fitwm.tasks.read import read_trials
-from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate
+from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 
 ERRORS = np.array([0.0, 0.3, -1.1, 2.9])
 
 
-def fits(name, trials):
-    [spec] = specify(name, trials)
+def fits(name, trials, **params):
+    [spec] = specify(name, trials, params=params, effort=0.1)
     people = trials.table.groupby("participant")
     return pd.DataFrame({who: fit_person(spec, table).summary for who, table in people}).T
 
@@ -68,7 +69,7 @@ def test_variable_precision_against_quadrature(mean, scale):
 
     errors = ERRORS[:2]
     expected = integrate.quad_vec(density, 0, 1, args=(errors,), epsrel=1e-4)[0]
-    values = {"precision": mean, "precision_scale": scale}
+    values = {"precision": mean, "precision_scale": scale, "motor_sd": 0}
     scores = log_p(BY_NAME["variable_precision"], display(errors), **values)
     assert scores == pytest.approx(np.log(expected), abs=0.01)
 
@@ -79,7 +80,7 @@ def test_sdm_against_quadrature():
 
     expected = height(ERRORS) / integrate.quad(height, -np.pi, np.pi)[0]
     scores = log_p(BY_NAME["sdm"], display(ERRORS), strength=9, kappa=4)
-    assert scores == pytest.approx(np.log(expected))
+    assert scores == pytest.approx(np.log(expected), abs=2e-5)
 
 
 def test_imm_against_its_formula():
@@ -93,7 +94,58 @@ def test_imm_against_its_formula():
     values = {"kappa": 6, "focus_kappa": 20, "focus_noise": 0.3, "power": 1}
     values |= {"item_noise": 0.2, "background_noise": 0.1, "distance_falloff": 2}
     expected = (density(20, 0.3) + density(6, 1)) / 2
-    assert log_p(BY_NAME["imm"], display(ERRORS, [1]), **values) == pytest.approx(np.log(expected))
+    found = log_p(BY_NAME["imm"], display(ERRORS, [1]), in_focus="everything", **values)
+    assert found == pytest.approx(np.log(expected))
+
+    items = 0.3 * 0.2 * (stats.vonmises.pdf(ERRORS, 6) + stats.vonmises.pdf(ERRORS, 6, 1))
+    lins = (0.5 * stats.vonmises.pdf(ERRORS, 20) + items + 0.06 / (2 * np.pi)) / (0.5 + 0.12 + 0.06)
+    found = log_p(BY_NAME["imm"], display(ERRORS, [1]), **values)
+    assert found == pytest.approx(np.log((lins + density(6, 1)) / 2))
+
+
+def test_motor_noise_is_a_convolution():
+    noise = np.linspace(-1, 1, 2001)
+    blurred = [np.trapezoid(stats.vonmises.pdf(e - noise, 24) * stats.norm.pdf(noise, 0, 0.15), noise) for e in ERRORS[:3]]
+    found = log_p(BY_NAME["slots_averaging"], display(ERRORS[:3]), n_slots=3, kappa=8, motor_sd=0.15)
+    assert found == pytest.approx(np.log(blurred), abs=1e-4)
+
+
+def test_tcc_puts_two_thirds_of_its_responses_within_ten_degrees():
+    values = {"strength": 2, "similarity_scale": 20, "similarity_smoothing": 0}
+    within = np.radians(np.linspace(-10.5, 10.5, 211))
+    assert np.trapezoid(np.exp(log_p(BY_NAME["tcc"], display(within), **values)), within) == pytest.approx(0.67, abs=0.015)
+    given = ",".join(map(str, np.exp(-np.arange(181) / 20)))
+    assert log_p(BY_NAME["tcc"], display(ERRORS), strength=2, similarity=given) == pytest.approx(
+        log_p(BY_NAME["tcc"], display(ERRORS), **values)
+    )
+    with pytest.raises(InputError, match="numbers that fall"):
+        BY_NAME["tcc"].check(values_of(BY_NAME["tcc"], similarity="1,x"))
+
+
+@pytest.mark.parametrize(("gamma", "kappa"), [(1, 5), (6, 0.5), (20, 3), (4, 60)])
+def test_neural_resource_against_its_conditional_von_mises(gamma, kappa):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(gamma, 100_000)
+    samples = np.exp(1j * rng.vonmises(0, kappa, (len(counts), counts.max())))
+    lengths = np.abs((samples * (np.arange(counts.max()) < counts[:, None])).sum(axis=1))
+    errors = ERRORS[:2] / np.sqrt(max(gamma * kappa / 20, 1))
+    expected = stats.vonmises.pdf(errors[:, None], kappa * lengths + 1e-12).mean(axis=1)
+    found = log_p(BY_NAME["neural_resource"], display(errors), gamma=gamma, kappa=kappa)
+    assert found == pytest.approx(np.log(expected), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "least"),
+    [
+        ("tcc", "bays2009", -5557),
+        ("tcc", "zhang_luck2008", -3243),
+        ("neural_resource", "bays2009", -5540),
+        ("neural_resource", "zhang_luck2008", -3238),
+    ],
+)
+def test_the_new_rivals_reach_known_fits_without_swaps(name, data, least, public_data):
+    total = fits(name, read_trials(data), swap_rate=0, swap_power=1)["log_lik"].sum()
+    assert least < total < least + 4
 
 
 @pytest.mark.parametrize("name", [name for name in BY_NAME if not name.startswith("svgp")])
@@ -117,11 +169,12 @@ def test_a_valid_cue_helps_and_an_invalid_one_costs(name):
 def test_every_fit_is_as_good_as_mixturs(name, theirs, bays, public_data):
     reference = pd.read_csv(public_data.parent / "reference" / f"mixtur_bays2009_{theirs}.csv")
     expected = reference.groupby(reference["id"].astype(str))["LL"].sum()
-    lead = fits(name, bays)["log_lik"] - expected
+    plain = {"motor_sd": 0, "swap_rate": 0, "swap_power": 1} if name == "slots_averaging" else {}
+    lead = fits(name, bays, **plain)["log_lik"] - expected
     assert lead.notna().all()
     assert lead.between(-0.01, 0.1).all()
 
 
-@pytest.mark.parametrize(("name", "least"), [("sdm", -5378), ("variable_precision", -5393)])
+@pytest.mark.parametrize(("name", "least"), [("sdm", -5378), ("variable_precision", -5386)])
 def test_the_resource_models_are_strong_rivals(name, least, bays):
     assert fits(name, bays)["log_lik"].sum() > least

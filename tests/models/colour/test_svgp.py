@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from fitwm.errors import InputError
 from fitwm.inference.person import fit_person
@@ -13,7 +14,7 @@ from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.lanes import N_LANES
 from fitwm.models.colour.svgp.model import rule_from, settings_from
-from fitwm.models.colour.svgp.simulation import Displays, draw
+from fitwm.models.colour.svgp.simulation import Displays, deal_points, draw
 from fitwm.tasks.colour.design import design
 from fitwm.tasks.read import read_trials
 from fitwm.tasks.trials import Reading, Trials
@@ -27,7 +28,7 @@ def test_the_likelihood_matches_plain_simulations_of_a_rotated_display():
     values = values_of(SVGP, n_inducing=3, confusion=0.1, distance_falloff=0, lapse=0)
     settings, rotation, grid = settings_from(values, True), 1.234, circle(48)
     offsets, rule = [-0.9, 2.4], rule_from(values, settings)
-    colours = np.tile((rotation + np.r_[0, offsets])[:, None], (200, 1, N_LANES))
+    colours = np.tile((rotation + np.r_[0, offsets])[:, None, None], (200, 1, 1, N_LANES))
     draws = draw(np.random.default_rng(5), settings, 3, stratified=False)
     memory = compiled_engine.remember(Displays(colours.astype(np.float32), 2), draws, settings)
 
@@ -50,15 +51,40 @@ def test_stratified_draws_are_fair_and_shared_between_rungs():
         draw(np.random.default_rng(0), settings._replace(n_inducing=size), 8, stratified=True)
         for size in (2, 12)
     )
-    assert all(map(np.array_equal, few, many))
-    assert (np.sort(few.rotation * N_LANES).astype(int) == np.arange(N_LANES)).all()
+    assert all(map(np.array_equal, few[1:], many[1:]))
+    assert (np.sort(few.start[:, 0] / np.pi * N_LANES).astype(int) == np.arange(N_LANES)).all()
     assert few.sensory[..., 0].mean() == pytest.approx(0, abs=0.08)
     assert few.sensory[..., 0].std() == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize(("size", "set_size"), [(2, 1), (3, 8), (10, 4), (22, 2), (22, 6)])
+def test_the_joint_models_lanes_deal_the_target_a_binomial_number_of_points(size, set_size):
+    settings = settings_from(values_of(BY_NAME["svgp_joint"], n_inducing=size), False)
+    samples, chance = deal_points(np.random.default_rng(0), settings, set_size, True, 4000)
+    items = samples.astype(int) // settings.n_samples
+    for item, tolerance in (0, 0.003), (set_size - 1, 0.01):
+        counts = (items == item).sum(axis=1)
+        shares = np.bincount(counts.ravel(), np.tile(chance, 4000), size + 1) / 4000
+        assert shares == pytest.approx(stats.binom.pmf(range(size + 1), size, 1 / set_size), abs=tolerance)
+
+
+@pytest.mark.parametrize("locations", [False, True])
+def test_in_the_joint_model_capacity_matters_far_beyond_six_points(locations):
+    table = design(np.random.default_rng(0), set_sizes=6, n_trials=6000, locations=locations)
+    errors = [np.abs(simulate(BY_NAME["svgp_joint"], table, n_inducing=size)).mean() for size in (3, 6, 13)]
+    assert np.diff(errors).max() < -0.1
+
+
+def test_partial_steps_on_q_make_error_depend_on_the_epochs():
+    table = design(np.random.default_rng(0), set_sizes=2, n_trials=1500)
+    values = {"n_inducing": 22, "encoding_natural_rate": 0.1}
+    short, long = (np.abs(simulate(BY_NAME["svgp_joint"], table, encoding_epochs=n, **values)).mean() for n in (1, 20))
+    assert short > 1.3 * long
+
+
 def test_equal_displays_are_simulated_once():
     table = pd.concat([display([0.1], o) for o in ([1, 2], [2, 1], [-1, -2], [1, -2], [], [])])
-    assert [len(group.colours) for group in SVGP.prepare(table).groups] == [1, 2]
+    assert [len(group.points) for group in SVGP.prepare(table).groups] == [1, 2]
 
 
 @pytest.mark.parametrize("name", sorted(SVGP.readout_parameters({})))

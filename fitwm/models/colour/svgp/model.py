@@ -205,7 +205,7 @@ class SvgpJoint(Svgp):
         "The inducing points started on samples of items drawn at random. The rule of recall and "
         "the likelihood are ours."
     )
-    parameters = (*JOINT, *ADAPTATION, ENGINE)
+    parameters = (*JOINT, ENGINE)
     is_joint = True
 
 

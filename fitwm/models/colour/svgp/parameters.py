@@ -89,20 +89,22 @@ SEPARATE = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE)
 _JOINT_LADDER = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22)
 _JOINT_CHANGES: dict[str, dict[str, Any]] = {
     "n_inducing": {"default": 10, "bounds": (2, 22), "ladder": _JOINT_LADDER, "prior": (10.0, 0.8)},
-    "certainty_power": {"default": 0.7, "free": False},
-    "distance_falloff": {"default": 1.0, "free": False},
-    "kernel_kappa": {"default": 2.1},
-    "sensory_sd": {"default": 0.09},
-    "noise_variance": {"default": 6.0},
+    "certainty_power": {"default": 0.5, "free": False},
+    "distance_falloff": {"default": 0.5, "free": False},
+    "kernel_kappa": {"default": 2.0},
+    "sensory_sd": {"default": 0.05},
+    "noise_variance": {"default": 32.0},
     "n_samples": {"default": 4},
-    "encoding_epochs": {"default": 2},
-    "encoding_rate": {"default": 0.01},
+    "encoding_epochs": {"default": 1},
+    "encoding_rate": {"default": 0.005},
     "maintenance_steps": {"default": 3},
     "n_rehearsed": {"default": 8},
-    "natural_rate": {"default": 0.1},
+    "maintenance_rate": {"default": 0.004},
+    "natural_rate": {"default": 0.4},
+    "temperature": {"default": 2e-7},
 }
 JOINT = (
-    *(replace(parameter, **_JOINT_CHANGES.get(parameter.name, {})) for parameter in SEPARATE),
-    _constant("location_kappa", "The kernel's, over location", 42.0, (2.0, 200.0), (0.1, 1000.0)),
-    _constant("location_sd", "Spread of samples' locations", 0.13, (0.02, 0.5), (0.0, 3.0)),
+    *(replace(parameter, **_JOINT_CHANGES.get(parameter.name, {})) for parameter in (*SEPARATE, *ADAPTATION)),
+    _constant("location_kappa", "The kernel's, over location", 28.0, (2.0, 200.0), (0.1, 1000.0)),
+    _constant("location_sd", "Spread of samples' locations", 0.07, (0.02, 0.5), (0.0, 3.0)),
 )

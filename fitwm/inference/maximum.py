@@ -39,9 +39,14 @@ def rungs_to_try(likelihood: Likelihood, pools: Sequence[Pool] = ()) -> list[dic
         dict.fromkeys(names, rung) for rung in ([] if pools else ladder)
     ]
     for draw in best_draws(likelihood, pools, 100) if pools else ():
-        if (case := {name: draw[name] for name in names}) not in cases:
+        if (case := _at_rungs(likelihood, draw)) not in cases:
             cases.append(case)
     return cases[: MOST_CASES // 2 if pools else None]
+
+
+def _at_rungs(likelihood: Likelihood, draw: Estimates) -> dict[str, float]:
+    ladder = likelihood.spec.ladder
+    return {name: min(ladder, key=lambda n: abs(n - draw[name])) for name in likelihood.capacities}
 
 
 def best_draws(likelihood: Likelihood, pools: Sequence[Pool], n: int) -> list[dict[str, float]]:
@@ -81,13 +86,20 @@ def climbed_from_draws(
     assert isinstance(model, ExactModel)
     found = {tuple(rung.estimates[c] for c in likelihood.capacities): rung for rung in rungs}
     for draw in best_draws(likelihood, pools, (model.n_starts + 3) // 4):
-        capacity = {column: draw[column] for column in likelihood.capacities}
+        capacity = _at_rungs(likelihood, draw)
         search = SmoothSearch(likelihood, capacity)
         known = found.get(key := tuple(capacity.values()), Rung({}, -np.inf))
         peak = search.climb(space.point(draw), space.cube)
         if peak.log_lik > known.log_lik + search.precision.tolerance:
             found[key] = Rung({**capacity, **space.estimates(peak.point)}, peak.log_lik)
     return list(found.values())
+
+
+def between_rungs(likelihood: Likelihood, rung: Rung) -> Rung:
+    """For a capacity that need not be whole: the top near this rung."""
+    space = Space(likelihood.own)
+    peak = SmoothSearch(likelihood, {}, space).climb(space.point(rung.estimates), space.cube)
+    return Rung(space.estimates(peak.point), peak.log_lik)
 
 
 def simulated_maxima(likelihood: Likelihood, pools: Sequence[Pool]) -> list[Rung]:

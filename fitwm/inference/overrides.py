@@ -26,6 +26,7 @@ def override(parameter: Parameter, value: Any) -> Parameter:
     if low == high:
         return override(parameter, low)
     if parameter.ladder:
+        low, high = math.floor(low), math.ceil(high)
         doublings = (2**power for power in range(math.ceil(math.log2(high))))
         rungs = [*parameter.ladder, *(n for n in doublings if n > 1.4 * parameter.ladder[-1])]
         return with_ladder(parameter, [low, high, *(n for n in rungs if low < n < high)])
@@ -40,7 +41,7 @@ def override(parameter: Parameter, value: Any) -> Parameter:
 
 
 def with_ladder(parameter: Parameter, ladder: Sequence[int]) -> Parameter:
-    rungs = tuple(sorted({_checked(parameter, rung) for rung in ladder}))
+    rungs = tuple(sorted({_checked(replace(parameter, is_whole=True), rung) for rung in ladder}))
     if len(rungs) < 2:
         raise InputError(f"A ladder needs two rungs or more. To fix {parameter.name}, use --set.")
     return replace(
@@ -99,7 +100,7 @@ def _checked(parameter: Parameter, value: Any) -> Any:
     low, high = parameter.limits or parameter.bounds or (-math.inf, math.inf)
     if not (low <= number <= high and math.isfinite(number)):
         raise InputError(f"{name} must lie between {low:g} and {high:g}, not {value}.")
-    counts = parameter.ladder or (parameter.bounds is None and isinstance(parameter.default, int))
+    counts = parameter.rungs or (parameter.bounds is None and isinstance(parameter.default, int))
     if counts and not number.is_integer():
         raise InputError(f"{name} must be a whole number, not {value}.")
     return int(number) if counts else number

@@ -42,6 +42,9 @@ def fit_person(spec: Specification, table: pd.DataFrame) -> PersonFit:
     pools, rungs = _sample_and_search(likelihood)
     scores, best, final = score_rungs(likelihood, rungs, pools)
     estimates = rungs[best].estimates
+    if likelihood.capacities and spec.capacity and not spec.capacity.is_whole:
+        estimates = maximum.between_rungs(likelihood, rungs[best]).estimates
+        _, _, final = score_rungs(likelihood, [Rung(estimates, 0.0)], pools)
     if not np.isfinite(final.log_lik):
         raise ValueError("the model gives some responses no probability at all")
 

@@ -107,7 +107,7 @@ def typical_range(parameter: Parameter) -> Bounds:
 
 
 def _value_at(quantile: float, parameter: Parameter, low: float, high: float) -> float:
-    if parameter.ladder:
+    if parameter.rungs:
         return int(low * ((high + 1) / low) ** quantile)
     if is_log_scaled(parameter):
         return float(low * (high / low) ** quantile)

@@ -81,6 +81,7 @@ class Specification:
             "likelihood": self.model.likelihood_kind(self.values()),
             "capacity": self.capacity.name if self.capacity else None,
             "ladder": list(self.ladder),
+            "whole": bool(self.capacity and self.capacity.is_whole),
             "free": {p.name: [float(bound) for bound in p.bounds or ()] for p in self.free},
             "log": [p.name for p in self.free if p.log and not p.offset],
             "fixed": {p.name: p.default for p in self.parameters if not p.is_free},
@@ -258,6 +259,7 @@ def axes_of(description: Mapping[str, Any]) -> dict[str, Axis]:
             ladder=tuple(description["ladder"]) if name == description["capacity"] else (),
             prior=(prior["median"], prior["sd"]),
             scale=prior["scale"],
+            is_whole=description["whole"],
         ).axis
         for name, prior in description["priors"].items()
     }

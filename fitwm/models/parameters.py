@@ -55,6 +55,7 @@ class Parameter:
     prior      (median, SD); without it, a weak one is made from the bounds.
     scale      Where the prior and the population are normal; without it, it follows the bounds.
     effect     See `Effect`.
+    is_whole   False lets an exact model's capacity lie between its rungs.
     """
 
     name: str
@@ -75,10 +76,16 @@ class Parameter:
     prior: tuple[float, float] | None = None
     scale: Scale | None = None
     effect: Effect | None = None
+    is_whole: bool = True
 
     @property
     def is_free(self) -> bool:
         return self.free and self.bounds is not None
+
+    @property
+    def rungs(self) -> tuple[int, ...]:
+        """The only values that it is fitted at, if it counts something."""
+        return self.ladder if self.is_whole else ()
 
     @property
     def factors(self) -> tuple[str, ...]:
@@ -93,12 +100,12 @@ class Parameter:
             start, end = (float(_TO_SCALE[scale](bound)) for bound in (low, high))
             middle = float(_TO_SCALE[scale](self.prior[0] if self.prior else self.default))
         if self.prior:
-            return Axis(scale, low, high, self.ladder, middle, self.prior[1])
+            return Axis(scale, low, high, self.rungs, middle, self.prior[1])
         sd = (end - start) / (3 if scale == "linear" else 2.5)
         sd = sd if scale == "linear" else min(sd, WIDEST_PRIOR)
         if not math.isfinite(middle):
             middle = float(_TO_SCALE[scale](0.9 * self.default + 0.05 * (low + high)))
-        return Axis(scale, low, high, self.ladder, min(max(middle, start + sd), end - sd), sd)
+        return Axis(scale, low, high, self.rungs, min(max(middle, start + sd), end - sd), sd)
 
     def _implied_scale(self, low: float, high: float) -> Scale:
         if self.ladder or (self.log and not self.offset and low > 0):

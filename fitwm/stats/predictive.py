@@ -109,7 +109,7 @@ def posterior_predictive(
         )
         if (summary := runner.store.get(key)) is None:
             if (
-                variant.specification["own_code"]
+                variant.specification.get("own_code")
                 and variant.key not in results.models
                 and len(variants) > 1
             ):

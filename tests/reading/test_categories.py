@@ -135,8 +135,8 @@ def test_problems_may_have_different_numbers_of_categories():
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (many_labels(13), r"`category` has 13 categories .* limit is 12.* rows"),
-        (many_labels(4).replace({"response": {"c3": "x"}}), r"`response` has responses \(x\).* rows 4, 8"),
+        (many_labels(13), r"`category` has 13 categories .* limit is 12: row 13"),
+        (many_labels(4).replace({"response": {"c3": "x"}}), r"`response` has responses \(x\).* row 4 "),
         (many_labels(3).drop(columns="response").assign(correct=1), "which wrong one"),
         (many_labels(3).replace({"category": {"c2": "-1"}, "response": {"c2": "c0"}}), "nobody gave"),
         (many_labels(2).assign(category=["c 0", *["c1", "c0"] * 119, "c1"]), "c 0"),

@@ -17,23 +17,23 @@ from scipy.special import gammaln, i0e, i1e, j0, logsumexp
 
 from fitwm.models.colour.recalls import Recalls
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, target_load, von_mises_peak
-from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated
+from fitwm.models.colour.tabulated import ANGLES, CELLS, SWAPS, Tabulated
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
 _SHARPEST = 200.0
-_LADDER = (*range(1, 11), 12, 14, 16, 19, 23, 28, 35, 45, 60)
+_LADDER = (*range(1, 9), 10, 12, 16, 22, 30, 42, 60)
 
 
 class NeuralResource(Tabulated):
     name = "neural_resource"
     summary = "Gamma noisy samples, shared out at random among the items"
     citation = "Schneegans, Taylor & Bays (2020), PNAS 117, 20959-20968"
-    departures = "Gamma was a whole number, and swaps grew as a power of the number of non-targets."
+    departures = "Swaps grew as a power of the number of non-targets."
     parameters = (
         Parameter(
-            "gamma", "The mean number of samples, over all items", 6, (1, _LADDER[-1]),
-            limits=(1, 200), log=True, ladder=_LADDER, prior=(8.0, 0.9),
+            "gamma", "The mean number of samples, over all items", 6.0, (1, _LADDER[-1]),
+            limits=(1, 200), log=True, ladder=_LADDER, is_whole=False, prior=(8.0, 0.9),
         ),
         replace(
             KAPPA, description="Concentration of one sample", default=5.0, bounds=(0.1, _SHARPEST),
@@ -51,7 +51,8 @@ class NeuralResource(Tabulated):
         tilt = kappa * np.cos(ANGLES)
         exponent = _growth(tilt) - kappa - np.log(i0e(kappa))
         log_each = _walks(len(counts))(np.arcsinh(tilt)) + exponent[..., None] * counts
-        return np.log(chances @ np.exp(np.maximum(log_each, -200)).mT * von_mises_peak(0))
+        density = chances @ np.exp(np.maximum(log_each, -200)).mT
+        return np.log(density / (density @ CELLS)[..., None])
 
     def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
         counts = rng.poisson(_mean_count(data, values)[data.condition])

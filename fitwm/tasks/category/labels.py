@@ -46,7 +46,7 @@ def read_labels(
     )
     if 2 < len(common) <= MAX_CATEGORIES:
         given = set(_by_frequency(answers)) if answers else set()
-        unanswered = [label for label in common if label not in given]
+        unanswered = [label for label in common if label not in given and given <= set(common)]
         # Nobody ever gives a code for "no feedback" as their response.
         codes = [
             c
@@ -95,21 +95,18 @@ def read_labels(
 
 
 def refuse_rare(sheet: Sheet, column: str, labels: Labels, noun: str) -> None:
-    """A third word that is far rarer than the others, or rare and like one, is more often a slip."""
-    common, counts = (
-        _by_frequency(labels),
-        dict(zip(labels[1], np.bincount(labels[0]), strict=False)),
-    )
-    rare = [
-        word
-        for rank, word in enumerate(common[2:], 2)
-        if counts[word] < RARE * counts[common[1]]
-        or (
-            counts[word] <= counts[common[0]] / 3
-            and len(word) > 3
-            and get_close_matches(word, common[:rank], cutoff=0.8)
-        )
-    ]
+    """A third word is more often a slip if it is rare in every problem, or uncommon and like another."""
+    problem = sheet.levels("problem")[0] if "problem" in sheet else np.zeros(len(labels[0]), int)
+    common = _by_frequency(labels)
+    counts = pd.crosstab(problem, labels[1].to_numpy()[labels[0]])[common]
+    second = np.sort(counts, axis=1)[:, -2]
+    is_rare, totals = counts.lt(np.maximum(RARE * second, 1), axis=0).all(), counts.sum()
+
+    def is_misspelt(word: str) -> bool:
+        usual = totals.index[totals >= 3 * totals[word]]
+        return len(word) > 3 and bool(get_close_matches(word, usual, cutoff=0.8))
+
+    rare = [word for word in common[2:] if is_rare[word] or is_misspelt(word)]
     sheet.refuse_cells(
         column,
         _rows_with(labels, rare),

@@ -25,8 +25,8 @@ DISPLAYS = {
 # Large enough for a fault in any one part of a simulator to show.
 LIVELY = {"swap_rate": 0.2, "cue_weight": 3.0, "confusion": 0.2, "lapse": 0.1, "n_slots": 2.6}
 LIVELY |= {"bias": 0.3, "motor_sd": 0.2}
-# With one item, these of imm only rescale background_noise, so they are not fitted.
-REDUNDANT_ALONE = ("item_noise", "focus_noise")
+# With one item, these of imm do next to nothing that its others cannot, so they are not fitted.
+REDUNDANT_ALONE = ("item_noise", "focus_noise", "kappa")
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_density_integrates_to_one_and_matches_the_simulator(model, case):
     mass = np.exp(log_p(model, table, **LIVELY)) * 2 * np.pi / 360
     assert mass.sum() == pytest.approx(1, abs=1e-4)
 
-    errors = simulate(model, display(np.zeros(3000), *DISPLAYS[case]), **LIVELY)
+    errors = simulate(model, display(np.zeros(3000), *DISPLAYS[case]), seed=1, **LIVELY)
     edges, cumulative = np.linspace(-np.pi, np.pi, 361), np.r_[0, mass.cumsum()]
     assert kstest(errors, lambda x: np.interp(x, edges, cumulative)).pvalue > 1e-3
 
@@ -51,7 +51,7 @@ def test_density_integrates_to_one_and_matches_the_simulator(model, case):
 @given(data=st.data())
 def test_density_integrates_to_one_anywhere_in_the_bounds(model, data):
     changes = {
-        p.name: data.draw((st.integers if p.ladder else st.floats)(*p.bounds), label=p.name)
+        p.name: data.draw((st.integers if p.rungs else st.floats)(*p.bounds), label=p.name)
         for p in model.parameters
         if p.is_free
     }

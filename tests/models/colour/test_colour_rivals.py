@@ -139,7 +139,7 @@ def test_neural_resource_against_its_conditional_von_mises(gamma, kappa):
     [
         ("tcc", "bays2009", -5557),
         ("tcc", "zhang_luck2008", -3243),
-        ("neural_resource", "bays2009", -5540),
+        ("neural_resource", "bays2009", -5539),
         ("neural_resource", "zhang_luck2008", -3238),
     ],
 )

@@ -126,8 +126,9 @@ class Functions(gpytorch.models.ApproximateGP):
 
     def _hold(self, gram: Tensor, evidence: Tensor) -> None:
         covariance = torch.linalg.inv(self.identity + gram)
-        self.q.variational_mean.data = (covariance @ evidence)[..., 0]
-        self.q.chol_variational_covar.data = torch.linalg.cholesky(covariance)
+        # New tensors, since a bound that was worked out earlier may still need the old ones.
+        self.q.variational_mean = torch.nn.Parameter((covariance @ evidence)[..., 0], False)
+        self.q.chol_variational_covar = torch.nn.Parameter(torch.linalg.cholesky(covariance), False)
 
     def _covariance(self, a: Tensor, b: Tensor) -> Tensor:
         return self.kernel(_on_circle(a), _on_circle(b)).to_dense()

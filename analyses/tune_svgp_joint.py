@@ -24,7 +24,9 @@ READOUT = {"gain": 10.0, "confusion": 0.02, "lapse": 0.01}
 
 
 def people(name: str, count: int) -> list:
-    return [table for _, table in read_trials(name).table.groupby("participant", sort=False)][:count]
+    return [table for _, table in read_trials(name).table.groupby("participant", sort=False)][
+        :count
+    ]
 
 
 def uncued(table):

@@ -25,13 +25,19 @@ from analyses.publish import ROOT
 from fitwm.inference.specification import axes_of
 from fitwm.tasks.read import read_trials
 
-CASES = {"mixture2": "zhang_luck2008", "mixture3": "oberauer_lin2017", "fixed_capacity": "rouder2008"}
+CASES = {
+    "mixture2": "zhang_luck2008",
+    "mixture3": "oberauer_lin2017",
+    "fixed_capacity": "rouder2008",
+}
 N_CHAINS, N_WARM = 4, 500
 
 
 def mixture(table: pd.DataFrame, columns: list[str]):
     def index(name):
-        places = {size: columns.index(c) for size in range(1, 9) if (c := f"{name}[{size}]") in columns}
+        places = {
+            size: columns.index(c) for size in range(1, 9) if (c := f"{name}[{size}]") in columns
+        }
         return table["person"].to_numpy(), table["set_size"].map(places).fillna(0).to_numpy(int)
 
     kappa_at, guess_at, swap_at = map(index, ("kappa", "guess_rate", "swap_rate"))
@@ -80,7 +86,9 @@ def hierarchical(results):
         mean = numpyro.sample("mean", distributions.Normal(centre, width))
         half_t = distributions.FoldedDistribution(distributions.StudentT(4, 0, width / 2))
         sd = numpyro.sample("sd", half_t)
-        z = numpyro.sample("z", distributions.Normal().expand([table["person"].max() + 1, len(axes)]))
+        z = numpyro.sample(
+            "z", distributions.Normal().expand([table["person"].max() + 1, len(axes)])
+        )
         x = jnp.clip(mean + sd * z, -15, 15)
         values = jnp.clip(jnp.where(is_log, jnp.exp(x), jax.nn.sigmoid(x)), low, high)
         numpyro.factor("responses", log_lik(values))
@@ -98,7 +106,9 @@ def run_nuts(results, n_draws: int) -> tuple[dict, float, float]:
 
     def steps(count):
         def run(state):
-            return jax.lax.scan(lambda s, _: (new := step(s), (new.z["mean"], new.z["sd"])), state, length=count)
+            return jax.lax.scan(
+                lambda s, _: (new := step(s), (new.z["mean"], new.z["sd"])), state, length=count
+            )
 
         compiled = jax.jit(run).lower(states[0]).compile()
         return lambda starts: jax.block_until_ready([compiled(state) for state in starts])
@@ -117,12 +127,17 @@ def measure() -> list[dict]:
         results, ours = timed(fitwm.fit, trials, model, **QUIET)
         draws, warm_time, draw_time = run_nuts(results, 1000)
         least = results.population["ess"].min()
-        theirs = warm_time + draw_time * least / min(effective_sample_size(d).min() for d in draws.values())
+        theirs = warm_time + draw_time * least / min(
+            effective_sample_size(d).min() for d in draws.values()
+        )
         gap = max(
-            (np.abs(results.population[key] - d.mean((0, 1))) / d.std((0, 1))).max() for key, d in draws.items()
+            (np.abs(results.population[key] - d.mean((0, 1))) / d.std((0, 1))).max()
+            for key, d in draws.items()
         )
         note = f"{ours:.1f} s against {theirs:.1f} s for {least:.0f} effective draws; estimates within {gap:.2f} posterior SDs"
-        rows.append(row(f"hierarchical `{model}` on `{name}`", "NumPyro's NUTS", 3, theirs / ours, note))
+        rows.append(
+            row(f"hierarchical `{model}` on `{name}`", "NumPyro's NUTS", 3, theirs / ours, note)
+        )
     return rows
 
 

@@ -58,7 +58,9 @@ class _Seen(NamedTuple):
     proposal: Proposal
 
 
-def _climb_in(likelihood: Likelihood, box: Floats, n_regions: int, rng: np.random.Generator) -> _Seen:
+def _climb_in(
+    likelihood: Likelihood, box: Floats, n_regions: int, rng: np.random.Generator
+) -> _Seen:
     """The prior gives way to the box, so that a peak in its tail is found too."""
     within = Gaussian(box.mean(axis=1), np.diag((np.ptp(box, axis=1) / 3) ** 2))
     x, log_lik = _study(likelihood, box, TRIALS_PER_COLUMN * (len(box) + 1) // n_regions, rng)
@@ -67,11 +69,16 @@ def _climb_in(likelihood: Likelihood, box: Floats, n_regions: int, rng: np.rando
     return _rough_rounds(likelihood, _Seen(x, log_lik, proposal), within, rng)
 
 
-def _rough_rounds(likelihood: Likelihood, seen: _Seen, prior: Gaussian, rng: np.random.Generator) -> _Seen:
+def _rough_rounds(
+    likelihood: Likelihood, seen: _Seen, prior: Gaussian, rng: np.random.Generator
+) -> _Seen:
     x, log_lik, proposal = seen
     for _ in range(ROUGH_ROUNDS * np.isfinite(log_lik).any()):
         more = proposal.draw(rng, TRIALS_PER_COLUMN * (x.shape[1] + 1))
-        x, log_lik = np.r_[x, more], np.r_[log_lik, likelihood.log_lik(more, rng, _rough(likelihood))]
+        x, log_lik = (
+            np.r_[x, more],
+            np.r_[log_lik, likelihood.log_lik(more, rng, _rough(likelihood))],
+        )
         proposal = guided(likelihood, x, log_lik, np.full(len(x), 2.0), prior, proposal, rng)
     return _Seen(x, log_lik, proposal)
 

@@ -125,7 +125,9 @@ def fill(
             break
         # Rounds grow with what is known, but stop short of overshooting the aim.
         lacking = (budget.effective / ess - 1) * len(pool.x)
-        n = int(max(min(budget.round + 2 * ess, lacking / 2), len(pool.x) / 12, budget.round / 2, 20))
+        n = int(
+            max(min(budget.round + 2 * ess, lacking / 2), len(pool.x) / 12, budget.round / 2, 20)
+        )
         proposal = fit_proposal(pool.x, log_weights)
         if not likelihood.is_exact:
             known = pool.x, pool.totals(kept), pool.noise.remaining(likelihood, pool.x)

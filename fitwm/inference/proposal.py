@@ -39,7 +39,9 @@ class Proposal(NamedTuple):
         which = resampled(self.shares / self.shares.sum(), n, rng.random())
         size = self.means.shape[1]
         u = _evenly(size + FREEDOM // 2, n, rng)
-        z = ndtri(u[:, :size]) / np.sqrt(-2 * np.log(u[:, size:].prod(axis=1, keepdims=True)) / FREEDOM)
+        z = ndtri(u[:, :size]) / np.sqrt(
+            -2 * np.log(u[:, size:].prod(axis=1, keepdims=True)) / FREEDOM
+        )
         edges = np.searchsorted(which, np.arange(len(self.shares) + 1))
         for k, (mean, factor) in enumerate(zip(self.means, self.factors, strict=True)):
             z[edges[k] : edges[k + 1]] = mean + z[edges[k] : edges[k + 1]] @ factor.T

@@ -93,7 +93,10 @@ def score_rungs(
     scores = [scored(rung, Stream.PROFILE, drop) for rung, drop in zip(rungs, drops, strict=True)]
     top = max(score.log_lik for score in scores)
     for k, (rung, score) in enumerate(zip(rungs, scores, strict=True)):
-        if drops[k] >= WEIGHTLESS > (drop := max(top - score.log_lik - 2 * score.se, 0)) and score.se:
+        if (
+            drops[k] >= WEIGHTLESS > (drop := max(top - score.log_lik - 2 * score.se, 0))
+            and score.se
+        ):
             scores[k], drops[k] = scored(rung, Stream.PROFILE, drop), drop
     best = int(np.argmax([score.log_lik for score in scores]))
     winner, others = scores[best], scores[:best] + scores[best + 1 :]

@@ -148,8 +148,12 @@ class SmoothSearch:
 
         (low, high), n_parameters = box, len(self.space.levels)
         is_rugged = self.is_batched and n_starts > 2
-        n_points = n_parameters * (RUGGED_POINTS * n_starts if is_rugged else 8 * max(n_starts // 2, 1))
-        scattered = low + LatinHypercube(n_parameters, rng=rng).random(n_points)[:, self.space.owner] * (high - low)
+        n_points = n_parameters * (
+            RUGGED_POINTS * n_starts if is_rugged else 8 * max(n_starts // 2, 1)
+        )
+        scattered = low + LatinHypercube(n_parameters, rng=rng).random(n_points)[
+            :, self.space.owner
+        ] * (high - low)
         ranked = scattered[np.argsort(-self._heights(scattered), kind="stable")]
         if is_rugged:
             ranked, n_starts = self._evolved(ranked[: 4 * n_starts], box, rng), 3
@@ -169,7 +173,7 @@ class SmoothSearch:
         for _ in range(GENERATIONS):
             points, heights = self._shaken(points, box, rng)
             is_smooth = heights[0] - heights[len(heights) // 8] < 2 * SAME_PEAK
-            if (is_smooth and heights[0] < best + 2 * SAME_PEAK):
+            if is_smooth and heights[0] < best + 2 * SAME_PEAK:
                 break
             best, quarter = heights[0], len(points) // 4
             points[-quarter:] = np.resize(points[: quarter // 4 + 1], points[-quarter:].shape)
@@ -182,7 +186,13 @@ class SmoothSearch:
             steps = size * rng.standard_normal((len(points), TRIES, points.shape[1]))
             tried = np.clip(points[:, None] + steps, *box)
             found = self._heights(tried.reshape(-1, points.shape[1])).reshape(len(points), TRIES)
-            is_higher, best = found.max(axis=1) > heights, tried[range(len(points)), found.argmax(axis=1)]
-            points, heights = np.where(is_higher[:, None], best, points), np.maximum(heights, found.max(axis=1))
+            is_higher, best = (
+                found.max(axis=1) > heights,
+                tried[range(len(points)), found.argmax(axis=1)],
+            )
+            points, heights = (
+                np.where(is_higher[:, None], best, points),
+                np.maximum(heights, found.max(axis=1)),
+            )
         order = np.argsort(-heights, kind="stable")
         return points[order], heights[order]

@@ -90,5 +90,9 @@ def _cell_means(points: Floats) -> Floats:
         widest = cells[:, :: max(cells.shape[1] // 64, 1)].var(axis=1).argmax(axis=1)
         order = np.argpartition(cells[range(len(cells)), :, widest], cells.shape[1] // 2, axis=1)
         order += cells.shape[1] * np.arange(len(cells))[:, None]
-        cells = cells.reshape(points.shape).take(order.ravel(), axis=0).reshape(2 * len(cells), -1, points.shape[1])
+        cells = (
+            cells.reshape(points.shape)
+            .take(order.ravel(), axis=0)
+            .reshape(2 * len(cells), -1, points.shape[1])
+        )
     return cells.mean(axis=1)

@@ -20,7 +20,9 @@ class Progress:
 
     def bar(self, text: str, total: float, at_once: bool) -> Any:
         """A bar with the time left. Unless it is shown `at_once`, short work has none."""
-        return _meter(at_once, total=total, desc=text, bar_format=_BAR, disable=not (self.shown and total))
+        return _meter(
+            at_once, total=total, desc=text, bar_format=_BAR, disable=not (self.shown and total)
+        )
 
     def counter(self, text: str) -> Any:
         """A count of passes, for a search whose length is unknown."""
@@ -31,4 +33,11 @@ def _meter(at_once: bool, **options: Any) -> Any:
     """In a log file, it is redrawn only now and then."""
     watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
     pause = 0.2 if watched else 10
-    return tqdm(mininterval=pause, delay=0 if at_once else pause, leave=False, miniters=0, smoothing=0, **options)
+    return tqdm(
+        mininterval=pause,
+        delay=0 if at_once else pause,
+        leave=False,
+        miniters=0,
+        smoothing=0,
+        **options,
+    )

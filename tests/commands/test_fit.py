@@ -135,14 +135,22 @@ def test_a_cue_weight_that_the_design_makes_redundant_is_neither_fitted_nor_coun
     fits = fitwm.fit(cued, "mixture3", progress=False, **design).fits
     assert fits["cue_weight"].isna().all()
     assert set(fits["n_params"]) == {6}
-    valid = fits["swap_rate[valid]"] if "vary" in design else fits.query("cue == 'valid'")["swap_rate[5]"]
+    valid = (
+        fits["swap_rate[valid]"]
+        if "vary" in design
+        else fits.query("cue == 'valid'")["swap_rate[5]"]
+    )
     assert valid.mean() == pytest.approx(0.07, abs=0.025)
 
 
 def test_a_new_factor_is_crossed_with_the_set_size(cued):
     fits = fitwm.fit(cued, "mixture2", vary={"kappa": "cue"}, progress=False).fits
-    assert list(fits.filter(like="kappa")) == [f"kappa[{n},{c}]" for n in (3, 5) for c in ("neutral", "valid")]
-    one_size = fitwm.fit(cued.query("set_size == 3"), "mixture2", vary={"kappa": "cue"}, progress=False)
+    assert list(fits.filter(like="kappa")) == [
+        f"kappa[{n},{c}]" for n in (3, 5) for c in ("neutral", "valid")
+    ]
+    one_size = fitwm.fit(
+        cued.query("set_size == 3"), "mixture2", vary={"kappa": "cue"}, progress=False
+    )
     assert list(one_size.fits.filter(like="kappa")) == ["kappa[neutral]", "kappa[valid]"]
 
 
@@ -160,4 +168,6 @@ def test_two_instances_of_one_class_stay_apart(colour):
 
 
 def test_folds_alone_ask_for_held_out_scores(colour):
-    assert fitwm.fit(colour, Items(), folds=3, progress=False).fits["cv_n_trials"].tolist() == [60] * 4
+    assert (
+        fitwm.fit(colour, Items(), folds=3, progress=False).fits["cv_n_trials"].tolist() == [60] * 4
+    )

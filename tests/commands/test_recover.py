@@ -20,7 +20,9 @@ def study(tmp_path_factory):
 
 def test_recovery_agrees_with_a_direct_calculation(study):
     study, out = study
-    own = study.results.parameters.query("label == true_model == 'items' and parameter == 'n_items'")
+    own = study.results.parameters.query(
+        "label == true_model == 'items' and parameter == 'n_items'"
+    )
     truth = study.results.data.table.groupby("participant")["true_n_items"].first()
     truth = truth[own["participant"]].to_numpy()
     row = study.parameters.set_index("parameter").loc["n_items"]
@@ -48,11 +50,18 @@ def test_confusion_counts_winners_and_splits_ties(study):
 
 
 def test_power_with_precise_estimates_is_that_of_a_correlation_and_falls_with_fewer_trials():
-    options = {"params": {"bias": (-0.2, 0.2), "sd": 0.3}, "links": [0, 0.4], "people": 40, "studies": 150}
+    options = {
+        "params": {"bias": (-0.2, 0.2), "sd": 0.3},
+        "links": [0, 0.4],
+        "people": 40,
+        "studies": 150,
+    }
     study = fitwm.recover(Normal(), task="colour", n=60, trials=[4, 400], **options)
     power = study.power.set_index(["n_trials", "link"])["power"]
     assert power[:, 0].max() < 0.11
-    assert power[400, 0.4] == pytest.approx(stats.norm.cdf(np.arctanh(0.4) * np.sqrt(37) - 1.96), abs=0.11)
+    assert power[400, 0.4] == pytest.approx(
+        stats.norm.cdf(np.arctanh(0.4) * np.sqrt(37) - 1.96), abs=0.11
+    )
     assert power[4, 0.4] < power[400, 0.4] - 0.2
     assert study.parameters["reliability"].tolist() == pytest.approx([0.37, 0.98], abs=0.2)
     assert len(fitwm.plots.plot_recovery(study).axes) == 2

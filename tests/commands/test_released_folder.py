@@ -46,7 +46,9 @@ def test_it_survives_a_change_of_line_endings(tmp_path):
 def test_it_says_what_needs_a_refit(tmp_path):
     assert "run `fitwm fit` again" in fitwm.compare(FOLDER)["note"][0]
     assert "no hierarchical link" in fitwm.relate(FOLDER)["note"][0]
-    assert "run `fitwm fit` again" in fitwm.report(FOLDER, out=tmp_path / "page.html").read_text("utf-8")
+    assert "run `fitwm fit` again" in fitwm.report(FOLDER, out=tmp_path / "page.html").read_text(
+        "utf-8"
+    )
     for command in fitwm.effects, fitwm.predict, fitwm.reliability, fitwm.to_arviz:
         with pytest.raises(fitwm.InputError, match="run `fitwm fit` again"):
             command(FOLDER)

@@ -94,7 +94,9 @@ def test_half_written_files_are_made_again(colour, out, fitted, undisturbed, ass
     fitwm.fit(colour, Items(), out=out)
     store = FitStore(out / ".fitwm")
     entries = sorted((out / ".fitwm").glob("*.zip"))
-    cut, flipped, empty, _ = people = [p for p in entries if isinstance(store.get(p.stem), PersonFit)]
+    cut, flipped, empty, _ = people = [
+        p for p in entries if isinstance(store.get(p.stem), PersonFit)
+    ]
     for path in (cut, out / "fits.csv", *set(entries) - set(people)):
         path.write_bytes(path.read_bytes()[:-200])
     flipped.write_bytes(flipped.read_bytes()[:1500] + b"damage" + flipped.read_bytes()[1506:])
@@ -165,7 +167,9 @@ def test_a_newer_format_is_neither_read_nor_replaced(colour, out):
         fitwm.fit(colour, Items(), out=out)
 
 
-def test_a_newcomer_reuses_everyones_first_stage_and_joins_the_population(seven, out, fitted, assert_same):
+def test_a_newcomer_reuses_everyones_first_stage_and_joins_the_population(
+    seven, out, fitted, assert_same
+):
     before = fitwm.fit(seven, Items(), participants=seven["participant"].unique()[1:], out=out)
     fitted.clear()
     after = fitwm.fit(seven, Items(), participants="sim001", out=out)

@@ -19,7 +19,10 @@ def hierarchy(means, error, prior_sd, design=None, slope_sds=()):
         variance = sd**2 + error**2
         covariance = np.linalg.inv(np.linalg.inv(prior) + design.T @ design / variance)
         centre = covariance @ design.T @ means / variance
-        log_lik = stats.norm.logpdf(means, 0, variance**0.5).sum() + centre @ design.T @ means / variance / 2
+        log_lik = (
+            stats.norm.logpdf(means, 0, variance**0.5).sum()
+            + centre @ design.T @ means / variance / 2
+        )
         log_lik += np.log(np.linalg.det(covariance) / np.linalg.det(prior)) / 2
         log_joint.append(log_lik + np.log(2 * 0.001 * stats.t.pdf(sd, 4, scale=prior_sd / 2)))
         centres.append(centre)

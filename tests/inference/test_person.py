@@ -165,7 +165,9 @@ def test_a_simulated_likelihood_gives_the_posterior_of_the_exact_one():
     assert block.log_evidence == pytest.approx(exact, abs=4 * block.variance**0.5)
     assert block.variance < 0.01
     assert result.own["bias"][0] == pytest.approx((joint * y).sum() / joint.sum(), abs=0.008)
-    assert np.log(result.own["n"][0]) == pytest.approx((joint * size.clipped(x)).sum() / joint.sum(), abs=0.15)
+    assert np.log(result.own["n"][0]) == pytest.approx(
+        (joint * size.clipped(x)).sum() / joint.sum(), abs=0.15
+    )
 
 
 def test_the_filters_evidence_is_that_of_the_hidden_markov_model():
@@ -173,17 +175,25 @@ def test_the_filters_evidence_is_that_of_the_hidden_markov_model():
     trials = replace(trials, table=trials.table.query("type == 2").head(64).reset_index(drop=True))
     [spec] = specify("single_particle", trials, params={"leaf_prior": 1})
     z, weights = np.polynomial.hermite_e.hermegauss(41)
-    determinism, lapse = np.meshgrid(*(axis.natural(axis.mean + axis.sd * z) for axis in spec.axes.values()))
-    table = trials.table.astype({name: int for name in ("feature_1", "feature_2", "feature_3", "category")})
+    determinism, lapse = np.meshgrid(
+        *(axis.natural(axis.mean + axis.sd * z) for axis in spec.axes.values())
+    )
+    table = trials.table.astype(
+        {name: int for name in ("feature_1", "feature_2", "feature_3", "category")}
+    )
     stimuli = table.filter(like="feature_").to_numpy()
-    log_p = oracles.single_particle_log_p(stimuli, table["category"], table["response"], determinism, lapse)
+    log_p = oracles.single_particle_log_p(
+        stimuli, table["category"], table["response"], determinism, lapse
+    )
     exact = logsumexp(log_p.sum(axis=-1), b=np.outer(weights, weights) / (2 * np.pi))
     assert fit_person(spec, trials.table).blocks[0].log_evidence == pytest.approx(exact, abs=0.25)
 
 
 def test_a_simulated_fit_finds_its_modes_with_optuna(monkeypatch):
     studies, create = [], optuna.create_study
-    monkeypatch.setattr(optuna, "create_study", lambda **o: studies.append(create(**o)) or studies[-1])
+    monkeypatch.setattr(
+        optuna, "create_study", lambda **o: studies.append(create(**o)) or studies[-1]
+    )
     fit(Averaged(), cohort(ERRORS[:30]))
     assert studies[0].best_params["1"] == pytest.approx(ERRORS[:30].mean(), abs=0.3)
 
@@ -194,7 +204,10 @@ def test_a_fit_that_falls_short_of_draws_is_flagged():
             log_p = self.exact(data, values["n"], values["bias"]) + rng.normal(0, 3, len(data))
             return lambda values: log_p
 
-    assert "few_draws" in fit(Wild(), cohort(ERRORS[:20]), params={"n": 2}, effort=0.2).summary["flags"]
+    assert (
+        "few_draws"
+        in fit(Wild(), cohort(ERRORS[:20]), params={"n": 2}, effort=0.2).summary["flags"]
+    )
 
 
 def test_an_impossible_rung_does_not_fail_the_fit():
@@ -206,7 +219,9 @@ def test_an_impossible_rung_does_not_fail_the_fit():
     result = fit(Gapped(), trials)
     assert result.profile["log_lik"].iloc[0] == -np.inf
     assert result.summary["n_items"] == 3
-    assert result.summary["capacity_mean"] == pytest.approx(fit(Items(), trials).summary["capacity_mean"])
+    assert result.summary["capacity_mean"] == pytest.approx(
+        fit(Items(), trials).summary["capacity_mean"]
+    )
 
 
 def test_held_out_trials_are_scored_by_the_posterior_predictive():
@@ -228,10 +243,14 @@ def test_held_out_trials_are_scored_by_the_posterior_predictive():
 def test_a_level_that_is_wholly_held_out_is_not_scored_at_its_default():
     trials = learner("ideal_bayes", "shj", determinism=8.0, lapse=0.2)
     options = {"params": {"leaf_prior": 1, "lapse": 0.2, "repetition": 0}, "progress": False}
-    at_default = fitwm.fit(trials, "ideal_bayes", **options | {"params": options["params"] | {"determinism": 1}})
+    at_default = fitwm.fit(
+        trials, "ideal_bayes", **options | {"params": options["params"] | {"determinism": 1}}
+    )
     varied = fitwm.fit(trials, "ideal_bayes", vary={"determinism": "problem"}, folds=6, **options)
     assert varied.fits["cv_log_lik"].item() > at_default.fits["log_lik"].item() + 5
-    assert varied.fits["cv_log_lik"].item() == pytest.approx(varied.posteriors["log_evidence"].item(), abs=0.3)
+    assert varied.fits["cv_log_lik"].item() == pytest.approx(
+        varied.posteriors["log_evidence"].item(), abs=0.3
+    )
 
 
 def test_learning_holds_out_whole_problems_or_else_the_later_trials():
@@ -251,7 +270,12 @@ def test_alcove_reaches_its_higher_peak_for_one_awkward_person(public_data):
 def test_the_filter_recovers_one_particle_with_all_else_free():
     trials = learner("single_particle", "shj", determinism=3.0, lapse=0.05, leaf_prior=0.5)
     result = fit("particle_filter", trials, ladder=[1, 4, 16], effort=0.5)
-    for name, truth in {"n_particles": 1, "determinism": 3, "lapse": 0.05, "leaf_prior": 0.5}.items():
+    for name, truth in {
+        "n_particles": 1,
+        "determinism": 3,
+        "lapse": 0.05,
+        "leaf_prior": 0.5,
+    }.items():
         assert result.own[name][1] <= truth <= result.own[name][2]
     assert (result.summary["capacity_low"], result.summary["n_params"]) == (1, 4)
     assert result.own["n_particles"][2] < 16

@@ -30,20 +30,26 @@ def test_the_population_its_people_and_its_evidence_agree_with_quadrature(n, sd)
     row, (mean, mean_sd) = results.population.iloc[0], quadrature.coefficient(exact, 0)
     assert row["mean"] == pytest.approx(mean, abs=0.15 * mean_sd)
     assert row["mean_high"] - row["mean_low"] == pytest.approx(3.96 * mean_sd, rel=0.12)
-    assert row["sd"] == pytest.approx(weights @ sds, abs=0.15 * np.sqrt(np.cov(sds, aweights=weights, ddof=0)))
+    assert row["sd"] == pytest.approx(
+        weights @ sds, abs=0.15 * np.sqrt(np.cov(sds, aweights=weights, ddof=0))
+    )
     shrunk = (sds**2 / (sds**2 + ERROR**2))[:, None]
     people = weights @ (shrunk * means + (1 - shrunk) * centres)
     assert results.parameters["estimate"].to_numpy() == pytest.approx(people, abs=0.012)
     # The trials' spread round each person's own mean is the same under every value.
     constant = results.fits["log_lik"].sum() - n * stats.norm.logpdf(0, 0, ERROR)
     table = results.comparison.iloc[0]
-    assert table["log_evidence"] == pytest.approx(log_evidence + constant, abs=0.1 + 3 * table["log_evidence_se"])
+    assert table["log_evidence"] == pytest.approx(
+        log_evidence + constant, abs=0.1 + 3 * table["log_evidence_se"]
+    )
     assert table["log_evidence_se"] < 0.2
 
 
 def test_reliability_is_the_share_of_true_variance_and_people_who_are_alike_are_said_to_be():
     apart, alike = fit_means(means_of(80, 0.1)), fit_means(0.8 * means_of(30, 0.0))
-    assert apart.population["reliability"].item() == pytest.approx(0.01 / (0.01 + ERROR**2), abs=0.04)
+    assert apart.population["reliability"].item() == pytest.approx(
+        0.01 / (0.01 + ERROR**2), abs=0.04
+    )
     assert set(apart.parameters["reliability"]) == set(apart.population["reliability"])
     assert "do not measurably differ in bias" in " ".join(findings(alike))
     assert "do not measurably differ" not in " ".join(findings(apart))
@@ -63,8 +69,14 @@ def test_correlated_cells_borrow_from_each_other_and_raise_the_evidence():
     rng = np.random.default_rng(0)
     truth = 0.2 * rng.normal(size=(40, 1)) + 0.02 * rng.normal(size=(40, 2))
     means = truth + rng.normal(0, 0.15, truth.shape)
-    fits = {kind: fit_means(means, 0.6, vary={"bias": "cell"}, population=kind) for kind in (True, "independent")}
-    assert [one.population["structure"][0] for one in fits.values()] == ["correlated", "independent"]
+    fits = {
+        kind: fit_means(means, 0.6, vary={"bias": "cell"}, population=kind)
+        for kind in (True, "independent")
+    }
+    assert [one.population["structure"][0] for one in fits.values()] == [
+        "correlated",
+        "independent",
+    ]
     near, far = (np.std(one.parameters["estimate"] - truth.ravel()) for one in fits.values())
     assert near < 0.93 * far
 
@@ -87,7 +99,9 @@ def test_correlated_cells_borrow_from_each_other_and_raise_the_evidence():
 def test_public_data_give_the_population_that_nuts_gives(data, model, public_data):
     """`python -m analyses.benchmarks.nuts` writes the fixture, with NumPyro and the same priors."""
     ours = fitwm.fit(data, model, jobs=1, progress=False).population
-    both = NUTS.query("data == @data").merge(ours, on=["model", "parameter"], suffixes=("_nuts", ""))
+    both = NUTS.query("data == @data").merge(
+        ours, on=["model", "parameter"], suffixes=("_nuts", "")
+    )
     assert len(both) == len(ours)
     for name in ("mean", "sd"):
         assert ((both[name] - both[f"{name}_nuts"]).abs() / both[f"{name}_error"]).max() < 0.2
@@ -119,10 +133,14 @@ def test_a_prior_can_be_set():
 def test_the_draws_open_in_arviz_and_its_diagnostics_are_ours():
     results = fit_means(np.c_[means_of(8, 0.2), means_of(8, 0.1)], by="cell", model=Normal())
     posterior = fitwm.to_arviz(results).posterior
-    assert posterior["mean"].mean(("chain", "draw")).values == pytest.approx(results.population["mean"], abs=0.01)
+    assert posterior["mean"].mean(("chain", "draw")).values == pytest.approx(
+        results.population["mean"], abs=0.01
+    )
     own = posterior["person"].sel(participant="007", parameter="bias[1]").mean().item()
     assert own == pytest.approx(results.parameters["estimate"].iloc[-1], abs=1e-6)
     chains = posterior["sd"].values
     theirs = arviz.convert_to_dataset(chains)
-    assert effective_draws(chains) == pytest.approx(arviz.ess(theirs, method="mean")["x"].values, rel=0.1)
+    assert effective_draws(chains) == pytest.approx(
+        arviz.ess(theirs, method="mean")["x"].values, rel=0.1
+    )
     assert r_hat(chains) == pytest.approx(arviz.rhat(theirs, method="split")["x"].values, abs=1e-6)

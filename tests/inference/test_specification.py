@@ -88,4 +88,7 @@ def test_a_specification_is_rebuilt_from_its_description(model):
 def test_a_parameter_without_a_prior_gets_a_weak_one_inside_its_bounds(low, width, log):
     axis = Parameter("x", "", low, (low, low + width), log=log and low > 0).axis
     assert low < axis.natural(axis.mean) < low + width
-    assert axis.natural(axis.mean + 2.5 * axis.sd) - axis.natural(axis.mean - 2.5 * axis.sd) > width / 10
+    assert (
+        axis.natural(axis.mean + 2.5 * axis.sd) - axis.natural(axis.mean - 2.5 * axis.sd)
+        > width / 10
+    )

@@ -101,6 +101,8 @@ def test_a_batch_of_draws_gives_each_ones_own_likelihood(model):
     for chosen in [model.parameters, *([p] for p in model.parameters)]:
         axes = {p.name: p.axis for p in chosen if p.bounds}
         draws = {name: a.value(rng.normal(a.mean, a.sd / 2, (3, 1))) for name, a in axes.items()}
-        each = [model.log_p(data, values | {n: v[k, 0] for n, v in draws.items()}) for k in range(3)]
+        each = [
+            model.log_p(data, values | {n: v[k, 0] for n, v in draws.items()}) for k in range(3)
+        ]
         together = np.broadcast_to(model.log_p(data, values | draws), np.shape(each))
         assert together == pytest.approx(np.array(each), abs=1e-6), list(axes)

@@ -121,7 +121,9 @@ def test_interleaved_problems_are_refused():
 def many_labels(n_labels, n_rows=240):
     kind = np.arange(n_rows) % n_labels
     labels = np.array([f"c{k}" for k in range(n_labels)])[kind]
-    return pd.DataFrame({"participant": "p", "feature_x": kind * 1.5, "category": labels, "response": labels})
+    return pd.DataFrame(
+        {"participant": "p", "feature_x": kind * 1.5, "category": labels, "response": labels}
+    )
 
 
 def test_problems_may_have_different_numbers_of_categories():
@@ -136,9 +138,15 @@ def test_problems_may_have_different_numbers_of_categories():
     ("frame", "message"),
     [
         (many_labels(13), r"`category` has 13 categories .* limit is 12: row 13"),
-        (many_labels(4).replace({"response": {"c3": "x"}}), r"`response` has responses \(x\).* row 4 "),
+        (
+            many_labels(4).replace({"response": {"c3": "x"}}),
+            r"`response` has responses \(x\).* row 4 ",
+        ),
         (many_labels(3).drop(columns="response").assign(correct=1), "which wrong one"),
-        (many_labels(3).replace({"category": {"c2": "-1"}, "response": {"c2": "c0"}}), "nobody gave"),
+        (
+            many_labels(3).replace({"category": {"c2": "-1"}, "response": {"c2": "c0"}}),
+            "nobody gave",
+        ),
         (many_labels(2).assign(category=["c 0", *["c1", "c0"] * 119, "c1"]), "c 0"),
     ],
     ids=["13", "stray", "correct", "code", "slip"],
@@ -152,7 +160,12 @@ def test_chance_is_one_in_as_many_as_there_are_categories():
     guessed = np.random.default_rng(0).permutation(frame["response"])
     for share, flags in (0, "at_chance"), (0.2, ""):
         responses = np.where(frame.index < share * 600, frame["response"], guessed)
-        assert fitwm.fit(frame.assign(response=responses), "guessing", progress=False).fits["flags"].item() == flags
+        assert (
+            fitwm.fit(frame.assign(response=responses), "guessing", progress=False)
+            .fits["flags"]
+            .item()
+            == flags
+        )
 
 
 def test_three_words_make_a_nominal_feature_and_a_slip_does_not():
@@ -166,8 +179,15 @@ def test_three_words_make_a_nominal_feature_and_a_slip_does_not():
 
 
 def test_every_learner_beats_guessing_among_four_categories(public_data):
-    columns = {"trial": "trial_id", "feature_1": "x1_true", "feature_2": "x2_true", "category": "cat_true"}
-    table = read_trials(public_data / "four_categories" / "tbl_cat-treps-long-ri.rds", columns=columns).table
+    columns = {
+        "trial": "trial_id",
+        "feature_1": "x1_true",
+        "feature_2": "x2_true",
+        "category": "cat_true",
+    }
+    table = read_trials(
+        public_data / "four_categories" / "tbl_cat-treps-long-ri.rds", columns=columns
+    ).table
     assert len(table) == 23_200
     first = table[table["participant"] == table["participant"].iloc[0]]
     for model in (m for m in all_models() if m.task == "category" and not m.refusal(first)):

@@ -118,7 +118,9 @@ def test_the_capacity_plot_shows_the_fits_and_their_regression(colour, scores):
     dots = panel.collections[-1].get_offsets()
     np.testing.assert_allclose(dots, fits[["$y^$ <i>", "estimate"]])
     x, y = panel.lines[0].get_data()
-    [slope] = colour.wmc.query("method == 'hierarchical' and parameter == 'n_items' and sample == 'all'")["slope"]
+    [slope] = colour.wmc.query(
+        "method == 'hierarchical' and parameter == 'n_items' and sample == 'all'"
+    )["slope"]
     assert np.diff(np.log(y)) / np.diff(x) == pytest.approx(slope)
     assert len(panel.collections[1].get_offsets()) == (fits["high"] == 8).sum() > 0
 

@@ -14,7 +14,9 @@ from tests.inference.toy_models import fit_means
 N, ERROR = 24, 0.3 / 4
 RNG = np.random.default_rng(5)
 LEVEL, SPREAD = 0.3 * RNG.normal(size=(N, 1)), stats.zscore(RNG.normal(size=N))
-GROUPS = pd.DataFrame({"participant": [f"{k:03}" for k in range(N)], "age": ["old", "young"] * (N // 2)})
+GROUPS = pd.DataFrame(
+    {"participant": [f"{k:03}" for k in range(N)], "age": ["old", "young"] * (N // 2)}
+)
 
 
 def paired(differences):
@@ -30,20 +32,33 @@ def test_a_paired_contrast_and_its_bayes_factor_agree_with_quadrature(design, ef
     mean, sd = quadrature.coefficient(exact, 0)
     row = table.loc["contrast"]
     assert row["term"] == "cell: 1 - 0"
-    assert row[["estimate", "low", "high"]].tolist() == pytest.approx(mean + sd * np.r_[0, -1.98, 1.98], abs=0.25 * sd)
+    assert row[["estimate", "low", "high"]].tolist() == pytest.approx(
+        mean + sd * np.r_[0, -1.98, 1.98], abs=0.25 * sd
+    )
     _, _, weights, centres, covariances = exact
     at_zero = weights @ stats.norm.pdf(0, centres[:, 0], covariances[:, 0, 0] ** 0.5)
-    assert np.log(row["bf10"]) == pytest.approx(np.log(stats.norm.pdf(0, 0, 0.4) / at_zero), abs=0.3)
-    assert table.loc["mean", "estimate"].to_numpy() == pytest.approx(paired(differences).mean(axis=0), abs=0.02)
+    assert np.log(row["bf10"]) == pytest.approx(
+        np.log(stats.norm.pdf(0, 0, 0.4) / at_zero), abs=0.3
+    )
+    assert table.loc["mean", "estimate"].to_numpy() == pytest.approx(
+        paired(differences).mean(axis=0), abs=0.02
+    )
 
 
 def test_an_effect_that_only_one_group_has_is_an_interaction():
-    results = fit_means(paired(0.3 * (GROUPS["age"] == "old") + 0.1 * SPREAD), vary={"bias": "cell"})
+    results = fit_means(
+        paired(0.3 * (GROUPS["age"] == "old") + 0.1 * SPREAD), vary={"bias": "cell"}
+    )
     table = fitwm.effects(results, group="age", wmc=GROUPS).set_index("term")
     interaction = table.loc["cell: 1 - 0 x age: young - old"]
     assert interaction["kind"] == "interaction"
     assert interaction["low"] < -0.3 < interaction["high"] < 0
-    assert table.loc["cell: 1 - 0 | age = old", "bf10"] > 100 > 1 > table.loc["cell: 1 - 0 | age = young", "bf10"]
+    assert (
+        table.loc["cell: 1 - 0 | age = old", "bf10"]
+        > 100
+        > 1
+        > table.loc["cell: 1 - 0 | age = young", "bf10"]
+    )
     assert table.loc["cell: 1 - 0", "estimate"] == pytest.approx(0.15, abs=0.02)
     assert table["kind"].value_counts()[["mean", "contrast", "main effect"]].tolist() == [4, 4, 2]
 
@@ -64,10 +79,14 @@ def test_an_empty_cell_and_a_level_that_one_person_lacks_get_notes():
 
 def test_a_capacity_can_differ_between_conditions():
     parts = [
-        fitwm.simulate(Items(), task="colour", n=8, n_trials=80, set_sizes=8, params={"n_items": k}, seed=k)
+        fitwm.simulate(
+            Items(), task="colour", n=8, n_trials=80, set_sizes=8, params={"n_items": k}, seed=k
+        )
         for k in (2, 4)
     ]
-    trials = pd.concat([part.assign(load=name) for part, name in zip(parts, ("dual", "single"), strict=True)])
+    trials = pd.concat(
+        [part.assign(load=name) for part, name in zip(parts, ("dual", "single"), strict=True)]
+    )
     results = fitwm.fit(trials, Items(), vary={"n_items": "load"}, jobs=1, progress=False)
     row = fitwm.effects(results).query("kind == 'main effect'").iloc[0]
     assert (row["parameter"], row["scale"]) == ("n_items", "log")

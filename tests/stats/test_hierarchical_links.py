@@ -49,24 +49,35 @@ def test_a_slope_and_its_bayes_factors_agree_with_quadrature(one, link, monkeypa
         assert np.log(row[name]) == pytest.approx(exact[0] - null, abs=0.15, rel=0.15)
     mean, sd = quadrature.coefficient(exact, 1)
     expected = (mean + sd * np.r_[0, -1.97, 1.97]) / 9
-    assert row[["slope", "ci_low", "ci_high"]].tolist() == pytest.approx(expected, abs=0.25 * sd / 9)
+    assert row[["slope", "ci_low", "ci_high"]].tolist() == pytest.approx(
+        expected, abs=0.25 * sd / 9
+    )
     assert row["prior_sd"] == pytest.approx(0.4 / 3 / 9)
     assert row["reliability"] == one.population["reliability"].item()
 
 
 def test_the_hierarchical_link_is_the_headline_and_undoes_attenuation(one):
-    links = fitwm.fit(one.data, one.models["normal"], params={"sd": 0.3}, wmc=scores(true=TRAIT), progress=False).wmc
+    links = fitwm.fit(
+        one.data, one.models["normal"], params={"sd": 0.3}, wmc=scores(true=TRAIT), progress=False
+    ).wmc
     by_method = links.query("sample == 'all'").set_index("method")["r"]
     assert 1 - by_method["hierarchical"] < (1 - by_method["pearson"]) / 2
     assert set(fitwm.stats.links.headline_links(links)["method"]) == {"hierarchical"}
 
 
 def test_a_covariate_and_groups_are_inside_the_model(one):
-    table = scores(proxy=TRAIT + 0.7 * NOISE[3], true=TRAIT, side=np.where(TRAIT > 0, "high", "low"))
+    table = scores(
+        proxy=TRAIT + 0.7 * NOISE[3], true=TRAIT, side=np.where(TRAIT > 0, "high", "low")
+    )
     assert relate(one, table, score="proxy")["bf10"].item() > 1000
     assert relate(one, table, score="proxy", covariates="true")["bf10"].item() < 1
     row = relate(one, table[["participant", "side"]], group="side").iloc[0]
-    assert row["ci_low"] < 0.15 * (TRAIT[TRAIT < 0].mean() - TRAIT[TRAIT > 0].mean()) < row["ci_high"] < 0
+    assert (
+        row["ci_low"]
+        < 0.15 * (TRAIT[TRAIT < 0].mean() - TRAIT[TRAIT > 0].mean())
+        < row["ci_high"]
+        < 0
+    )
 
 
 def test_a_factor_carries_its_scores_unreliability_into_the_link(one):
@@ -86,7 +97,9 @@ def test_loadings_are_those_of_maximum_likelihood_in_a_large_sample():
     from fitwm.stats.factor import common_factor
 
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(np.outer(rng.normal(size=600), [1.5, 1, 0.6, -0.8]) + rng.normal(size=(600, 4)))
+    table = pd.DataFrame(
+        np.outer(rng.normal(size=600), [1.5, 1, 0.6, -0.8]) + rng.normal(size=(600, 4))
+    )
     theirs = np.asarray(Factor(table, 1, method="ml").fit().loadings).ravel()
     ours = common_factor(table, table[[]], 1).loadings.mean().to_numpy()
     assert ours == pytest.approx(theirs * np.sign(theirs[0]), abs=0.02)
@@ -98,8 +111,14 @@ def test_two_parameters_or_two_scores_can_have_different_links(one, two):
     gap = links.loc["bias[0] - bias[1]"]
     assert gap["r"] == pytest.approx(links["r"].iloc[0] - links["r"].iloc[1])
     assert gap["r_low"] > 0.4
-    apart, alike = (relate(one, table, contrast=["true", name]).iloc[-1] for name in ("other", "twin"))
-    assert (apart["score"], apart["r_low"] > 0.4, apart["bf10"] > 100) == ("true - other", True, True)
+    apart, alike = (
+        relate(one, table, contrast=["true", name]).iloc[-1] for name in ("other", "twin")
+    )
+    assert (apart["score"], apart["r_low"] > 0.4, apart["bf10"] > 100) == (
+        "true - other",
+        True,
+        True,
+    )
     assert alike["r_low"] < 0 < alike["r_high"]
 
 

@@ -16,8 +16,12 @@ MEANS = 0.2 * np.random.default_rng(0).normal(size=(8, 2))
 @pytest.fixture(scope="module")
 def swappers():
     params = {"kappa": (5, 15), "swap_rate": 0.25}
-    trials = fitwm.simulate("mixture3", task="colour", n=10, n_trials=300, set_sizes=[2, 3, 4, 6], params=params)
-    return fitwm.fit(trials.assign(side=np.resize(["l", "r"], len(trials))), ["mixture3", "mixture2"], **QUIET)
+    trials = fitwm.simulate(
+        "mixture3", task="colour", n=10, n_trials=300, set_sizes=[2, 3, 4, 6], params=params
+    )
+    return fitwm.fit(
+        trials.assign(side=np.resize(["l", "r"], len(trials))), ["mixture3", "mixture2"], **QUIET
+    )
 
 
 def test_bands_cover_the_true_model_and_expose_a_false_one(swappers):
@@ -25,7 +29,9 @@ def test_bands_cover_the_true_model_and_expose_a_false_one(swappers):
     assert table["condition"].str.contains("side l").any()
     true = table[table["label"] == "mixture3"]
     assert 0.005 < true["outside"].mean() < 0.07
-    peaks = table.query("label == 'mixture2' and statistic == 'non-target distribution' and x == '0'")
+    peaks = table.query(
+        "label == 'mixture2' and statistic == 'non-target distribution' and x == '0'"
+    )
     assert (peaks["observed"] > peaks["high"]).all()
     assert swappers.comparison["label"].tolist() == ["mixture3", "mixture2"]
 
@@ -33,10 +39,14 @@ def test_bands_cover_the_true_model_and_expose_a_false_one(swappers):
 def test_evidence_ranks_the_models_and_feeds_the_random_effects(swappers):
     table, people = fitwm.compare(swappers), fitwm.compare(swappers, per_person=True)
     assert set(table["criterion"]) == {"evidence"}
-    assert table["delta_log_evidence"].iloc[1] == pytest.approx(table["log_evidence"].diff().iloc[1])
+    assert table["delta_log_evidence"].iloc[1] == pytest.approx(
+        table["log_evidence"].diff().iloc[1]
+    )
     each = people.pivot(index="participant", columns="label", values="log_evidence")[table["label"]]
     assert each.sum().tolist() == pytest.approx(table["log_evidence"].tolist())
-    assert table["frequency"].tolist() == pytest.approx(fitwm.stats.random_effects.select_models(each.to_numpy()).frequency)
+    assert table["frequency"].tolist() == pytest.approx(
+        fitwm.stats.random_effects.select_models(each.to_numpy()).frequency
+    )
     assert set(fitwm.compare(swappers, criterion="bic")["criterion"]) == {"bic"}
 
 
@@ -80,7 +90,9 @@ def test_reliability_refits_the_parts_and_correlates_them(tmp_path):
 
 
 def test_halves_of_a_learning_task_are_whole_problems():
-    trials = fitwm.tasks.read.read_trials(fitwm.simulate("guessing", task="shj", n=2, blocks=1)).table
+    trials = fitwm.tasks.read.read_trials(
+        fitwm.simulate("guessing", task="shj", n=2, blocks=1)
+    ).table
     halves = pd.Series(fitwm.tasks.registry.TASKS["category"].halves(trials, []))
     assert halves.groupby(trials["type"]).mean().tolist() == [0, 1, 0, 1, 0, 1]
 

@@ -20,7 +20,10 @@ def watched(model, table, values, rng):
     """One simulated learner's responses, and the rule that it held on each trial."""
     data = model.prepare(table)
     [(problem, plan, rule)] = model.problems(data, values)
-    learner, trail = new_learners(problem, rule, 1, SIMULATED), Trail.of(np.zeros((len(table), 1), np.uint32))
+    learner, trail = (
+        new_learners(problem, rule, 1, SIMULATED),
+        Trail.of(np.zeros((len(table), 1), np.uint32)),
+    )
     model.learn(problem, plan, values, learner, rng.integers(2**64, dtype=np.uint64), trail)
     truth = describe_rules(problem, data.trials.codings[0], [trail.trees], Reading("simulated"))
     return respond(data.trials, [learner.probability], values, rng)[0], truth
@@ -36,7 +39,11 @@ def answers(rule, table):
 
     return [
         next(
-            (c.split()[0] for c in clauses if any(holds(p, x) for p in c.split(" if ", 1)[1].split(", or if "))),
+            (
+                c.split()[0]
+                for c in clauses
+                if any(holds(p, x) for p in c.split(" if ", 1)[1].split(", or if "))
+            ),
             otherwise.split()[-1],
         )
         for x in stimuli
@@ -45,13 +52,26 @@ def answers(rule, table):
 
 @pytest.mark.parametrize("n_particles", [1, 3])
 def test_the_inferred_rule_is_the_true_one_as_often_as_its_probability_says(n_particles):
-    model, rng, stated, right, uses = get_model("forgetful_filter"), np.random.default_rng(0), [], [], []
-    values = defaults(model.parameters) | {"n_particles": n_particles, "determinism": 3, "lapse": 0.05}
+    model, rng, stated, right, uses = (
+        get_model("forgetful_filter"),
+        np.random.default_rng(0),
+        [],
+        [],
+        [],
+    )
+    values = defaults(model.parameters) | {
+        "n_particles": n_particles,
+        "determinism": 3,
+        "lapse": 0.05,
+    }
     for person in range(90):
         table = design("shj", rng, types=person % 6 + 1, blocks=3)
         table["response"], truth = watched(model, table, values, rng)
         found = model.strategies(model.prepare(table), [values] * 16, rng, Reading("simulated"))
-        right += [answers(a, table) == answers(b, table) for a, b in zip(found["rule"], truth["rule"], strict=True)]
+        right += [
+            answers(a, table) == answers(b, table)
+            for a, b in zip(found["rule"], truth["rule"], strict=True)
+        ]
         stated += list(found["p_rule"])
         uses += zip(found["uses_1"], truth["uses_1"], strict=True)
     for claims, outcomes in (np.array(stated), np.array(right)), np.array(uses).T:
@@ -68,14 +88,27 @@ def switcher():
     table["response"] = np.where(table.index < 52, table["feature_1"], table["feature_2"])
     table = table.rename(columns={"feature_1": "feature_size", "feature_2": "feature_shade"})
     table["feature_size"] = np.where(table["feature_size"], "large", "small")
-    trials = table.assign(participant="p").replace({"category": {0: "A", 1: "B"}, "response": {0: "A", 1: "B"}})
-    return fitwm.fit(trials, ["forgetful_filter", "alcove", "gcm", "guessing"], ladder=[1, 2, 4], effort=0.3, **QUIET)
+    trials = table.assign(participant="p").replace(
+        {"category": {0: "A", 1: "B"}, "response": {0: "A", 1: "B"}}
+    )
+    return fitwm.fit(
+        trials,
+        ["forgetful_filter", "alcove", "gcm", "guessing"],
+        ladder=[1, 2, 4],
+        effort=0.3,
+        **QUIET,
+    )
 
 
 def test_a_person_who_switches_rules_is_seen_to_within_a_few_trials(switcher, tmp_path):
-    table = fitwm.strategies(switcher, models="forgetful_filter", figure=tmp_path / "rules.png", **QUIET)
+    table = fitwm.strategies(
+        switcher, models="forgetful_filter", figure=tmp_path / "rules.png", **QUIET
+    )
     assert table["row"].tolist() == list(range(1, 97))
-    assert table["rule"][40] in ("A if size is small; otherwise B", "B if size is large; otherwise A")
+    assert table["rule"][40] in (
+        "A if size is small; otherwise B",
+        "B if size is large; otherwise A",
+    )
     assert table["rule"].iloc[-1] == "A if shade is 0; otherwise B"
     assert 48 <= (table["uses_shade"] > 0.5).idxmax() <= 58
     assert (tmp_path / "rules.png").stat().st_size > 10_000

@@ -114,8 +114,15 @@ def single_particle_log_p(
     `determinism` and `lapse` may be arrays of one shape, which the result then has in front.
     """
     determinism, lapse = (np.asarray(value)[..., None, None] for value in (determinism, lapse))
-    forward, proposal, log_p, last = np.array(list(binary_trees().values())), _proposal_matrix(), [], {}
-    trials = zip(map(tuple, stimuli), tree_history(stimuli, labels, **options), responses, strict=True)
+    forward, proposal, log_p, last = (
+        np.array(list(binary_trees().values())),
+        _proposal_matrix(),
+        [],
+        {},
+    )
+    trials = zip(
+        map(tuple, stimuli), tree_history(stimuli, labels, **options), responses, strict=True
+    )
     for stimulus, (beliefs, posterior), response in trials:
         chosen = softmax(determinism * np.log(beliefs), axis=-1)
         chance = (lapse / beliefs.shape[1] + (1 - lapse) * chosen)[..., int(response)]
@@ -125,7 +132,9 @@ def single_particle_log_p(
         log_p.append(np.log(forward.sum(axis=-1)))
         flow = posterior[:, None] * proposal
         moves = n_moves * np.minimum(flow, flow.T) / posterior[:, None]
-        forward = forward / forward.sum(axis=-1, keepdims=True) @ (moves + np.diag(1 - moves.sum(axis=1)))
+        forward = (
+            forward / forward.sum(axis=-1, keepdims=True) @ (moves + np.diag(1 - moves.sum(axis=1)))
+        )
     return np.stack(log_p, axis=-1)
 
 
@@ -187,7 +196,11 @@ def partition_evidence(stimuli, labels, n_labels, coupling, feature_prior, label
 
     A feature is binary if it holds only 0 and 1, and else continuous.
     """
-    stimuli, labels, concentration = np.asarray(stimuli, float), np.asarray(labels), 1 / coupling - 1
+    stimuli, labels, concentration = (
+        np.asarray(stimuli, float),
+        np.asarray(labels),
+        1 / coupling - 1,
+    )
     is_binary = np.isin(stimuli, (0, 1)).all(axis=0)
 
     def cluster(members):
@@ -197,7 +210,9 @@ def partition_evidence(stimuli, labels, n_labels, coupling, feature_prior, label
                 log_p += log_dirichlet(np.bincount(values.astype(int), minlength=2), feature_prior)
             else:
                 shape = (np.eye(len(members)) + 1 / feature_prior) / 16
-                log_p += multivariate_t.logpdf(values, np.full(len(members), 0.5), shape, feature_prior)
+                log_p += multivariate_t.logpdf(
+                    values, np.full(len(members), 0.5), shape, feature_prior
+                )
         return concentration * np.exp(log_p + gammaln(len(members)))
 
     @cache

@@ -151,7 +151,9 @@ class PlainFilter:
 def plain_predictions(problem, n_particles, **options):
     """One learner's probability of label 1 on each trial of a `Problem`."""
     instructions = [None if feature < 0 else int(feature) for feature in problem.instruction]
-    learner = PlainFilter(problem.n_values == 2, n_particles, instruction=instructions[0], **options)
+    learner = PlainFilter(
+        problem.n_values == 2, n_particles, instruction=instructions[0], **options
+    )
     stimuli = [tuple(row) for row in problem.stimuli.tolist()]
     predictions = []
     for stimulus, label, told in zip(problem.stimulus, problem.label, instructions, strict=True):

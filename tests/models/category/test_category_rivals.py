@@ -51,7 +51,9 @@ def gcm(stimuli, labels, v, attention=(1 / 3,) * 3):
 
 def prototype(stimuli, labels, v):
     for x, exemplars, strengths in faded(stimuli, labels, v):
-        means = (strengths @ exemplars + v["background"] / 2) / (strengths.sum(1) + v["background"])[:, None]
+        means = (strengths @ exemplars + v["background"] / 2) / (
+            strengths.sum(1) + v["background"]
+        )[:, None]
         yield softmax(-v["specificity"] * np.abs(means - x).mean(axis=1))[1]
 
 
@@ -77,7 +79,9 @@ def sustain(stimuli, labels, v):
         if not len(centres) or respond(x)[2].argmax() != label:
             centres, weights = np.vstack([centres, x]), np.pad(weights, ((0, 1), (0, 0)))
         winner, out, output = respond(x)
-        teacher = np.where(np.arange(len(output)) == label, np.maximum(output, 1), np.minimum(output, 0))
+        teacher = np.where(
+            np.arange(len(output)) == label, np.maximum(output, 1), np.minimum(output, 0)
+        )
         weights[winner] += rate * (teacher - output) * out
         mismatch = tuning * np.abs(centres[winner] - x)
         tuning = tuning + rate * np.exp(-mismatch) * (1 - mismatch)
@@ -118,12 +122,16 @@ def test_the_values_of_a_nominal_feature_are_equally_far_apart(name):
     rng = np.random.default_rng(0)
     stimuli = rng.integers((4, 2, 2), size=(80, 3))
     labels = (stimuli[:, 0] % 2 + stimuli[:, 1]).astype(float)
-    trials = trial_table(stimuli, labels, np.ones(80)).assign(feature_0=np.array([*"wxyz"])[stimuli[:, 0]])
+    trials = trial_table(stimuli, labels, np.ones(80)).assign(
+        feature_0=np.array([*"wxyz"])[stimuli[:, 0]]
+    )
     expected = list(EQUATIONS[name](stimuli, labels, defaults_of(name)))
     assert np.exp(log_p(name, trials)) == pytest.approx(expected, abs=2e-5)
 
 
-@pytest.mark.parametrize("model", [m for m in all_models() if m.task == "category"], ids=lambda m: m.name)
+@pytest.mark.parametrize(
+    "model", [m for m in all_models() if m.task == "category"], ids=lambda m: m.name
+)
 def test_renaming_a_nominal_features_values_changes_nothing(model):
     rng = np.random.default_rng(0)
     stimuli = rng.integers((3, 2), size=(60, 2))
@@ -148,7 +156,9 @@ def test_the_gcm_averages_each_problems_likelihood_over_attention():
     shares = [(a / 9, b / 9, (9 - a - b) / 9) for a in range(10) for b in range(10 - a)]
     labels = trials["category"].to_numpy()
     each = [np.prod(list(gcm(scaled(trials), labels, defaults_of("gcm"), w))) for w in shares]
-    assert log_p("gcm", trials, attention="free").sum() == pytest.approx(np.log(np.mean(each)), abs=1e-3)
+    assert log_p("gcm", trials, attention="free").sum() == pytest.approx(
+        np.log(np.mean(each)), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", RIVALS)

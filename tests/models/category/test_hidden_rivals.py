@@ -13,20 +13,32 @@ LABELS = np.array([0, 1, 0, 2, 1, 0, 2])
 
 @pytest.mark.parametrize(
     "stimuli",
-    [oracles.CORNERS[[0, 7, 1, 2, 7, 0, 6]], np.c_[[0, 1, 0.1, 0.55, 0.9, 0.2, 0.5], [0, 1, 0, 0, 1, 1, 0]]],
+    [
+        oracles.CORNERS[[0, 7, 1, 2, 7, 0, 6]],
+        np.c_[[0, 1, 0.1, 0.55, 0.9, 0.2, 0.5], [0, 1, 0, 0, 1, 1, 0]],
+    ],
     ids=["binary", "continuous"],
 )
 def test_the_rational_model_approaches_the_sum_over_partitions(stimuli):
     values, exact = {"coupling": 0.4, "feature_prior": 0.7, "label_prior": 0.3}, []
     for n in range(3, len(LABELS) + 1):
-        each = [oracles.partition_evidence(stimuli[:n], [*LABELS[: n - 1], k], 3, **values) for k in range(3)]
+        each = [
+            oracles.partition_evidence(stimuli[:n], [*LABELS[: n - 1], k], 3, **values)
+            for k in range(3)
+        ]
         exact.append(each[LABELS[n - 1]] / sum(each))
     model = get_model("rmc")
     data = model.prepare(oracles.trial_table(stimuli, LABELS))
 
     def gap(n_particles):
-        own = defaults(model.parameters) | values | {"n_particles": n_particles, "likelihood": "marginal"}
-        return np.abs(np.exp(model.run_once(data, own, np.random.default_rng(0), 1))[2:] - exact).max()
+        own = (
+            defaults(model.parameters)
+            | values
+            | {"n_particles": n_particles, "likelihood": "marginal"}
+        )
+        return np.abs(
+            np.exp(model.run_once(data, own, np.random.default_rng(0), 1))[2:] - exact
+        ).max()
 
     assert gap(2000) < min(0.004, gap(1))
 
@@ -45,7 +57,9 @@ def test_covis_learns_type_one_fastest():
 
 def test_a_weaker_rule_system_hurts_rule_based_learning_more():
     weak = {"perseveration": 20, "selection": 0.5}
-    rule_based, integration = ((accuracy(task) - accuracy(task, **weak)).item() for task in ("rb", "ii"))
+    rule_based, integration = (
+        (accuracy(task) - accuracy(task, **weak)).item() for task in ("rb", "ii")
+    )
     assert rule_based > max(integration, 0) + 0.02
 
 

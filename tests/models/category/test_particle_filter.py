@@ -77,24 +77,32 @@ def test_ideal_bayes_gives_the_known_values(rule, probabilities, total):
 def test_ideal_bayes_equals_the_sum_over_all_trees(trials, leaf_prior):
     corners, labels = np.array([(0, 0), (7, 1), *trials]).T
     stimuli, model = oracles.CORNERS[corners], IdealBayes()
-    exact = oracles.exact_predictions(stimuli, labels, leaf_prior=leaf_prior, n_labels=labels.max() + 1)
+    exact = oracles.exact_predictions(
+        stimuli, labels, leaf_prior=leaf_prior, n_labels=labels.max() + 1
+    )
     data = model.prepare(oracles.trial_table(stimuli, labels, np.ones(len(labels))))
     found = model.log_p(data, PAPER | {"leaf_prior": leaf_prior})
     assert np.exp(found) == pytest.approx(exact[:, 1], rel=1e-5)
 
 
 @pytest.mark.parametrize("general_trees", [False, True])
-def test_with_three_categories_the_filter_approaches_the_exact_posterior(general_trees, monkeypatch):
+def test_with_three_categories_the_filter_approaches_the_exact_posterior(
+    general_trees, monkeypatch
+):
     monkeypatch.setattr(table, "suits", lambda problem: not general_trees)
     labels = np.tile([0, 0, 0, 1, 2, 2, 1, 2], 2)
     exact = oracles.exact_predictions(TWICE, labels, n_labels=3)[:, 2]
     problems = problems_of(oracles.trial_table(TWICE, labels))
-    few, many = (np.abs(mean_predictions(problems, 1, 2, n_particles=n) - exact).max() for n in (10, 10_000))
+    few, many = (
+        np.abs(mean_predictions(problems, 1, 2, n_particles=n) - exact).max() for n in (10, 10_000)
+    )
     assert many < 0.015 < few
 
 
 def nominal_trials():
-    stimuli = np.array([(0, 0), (1, 1), (2, 0), (3, 1), (1, 0), (2, 1), (0, 1), (3, 0), (1, 1), (2, 0)])
+    stimuli = np.array(
+        [(0, 0), (1, 1), (2, 0), (3, 1), (1, 0), (2, 1), (0, 1), (3, 0), (1, 1), (2, 0)]
+    )
     labels = np.array([0, 1, 2, 0, 1, 0, 0, 2, 1, 2])
     trials = oracles.trial_table(stimuli, labels)
     shapes = np.array(["star", "circle", "square", "cross"])
@@ -103,7 +111,10 @@ def nominal_trials():
 
 def test_with_a_nominal_feature_the_filter_approaches_the_exact_posterior():
     stimuli, labels, trials = nominal_trials()
-    evidence = [1, *(oracles.nominal_evidence(stimuli[:n], labels[:n], (4, 2), 3) for n in range(1, 11))]
+    evidence = [
+        1,
+        *(oracles.nominal_evidence(stimuli[:n], labels[:n], (4, 2), 3) for n in range(1, 11)),
+    ]
     found = log_p(trials, n_particles=10_000, effort=0.1, n_moves=3, likelihood="marginal")
     assert found == pytest.approx(np.diff(np.log(evidence)), abs=0.01)
 
@@ -132,7 +143,10 @@ def test_the_filter_approaches_the_exact_posterior(model, scheme):
 )
 def test_one_particle_agrees_with_the_hidden_markov_model(general_trees, more, monkeypatch):
     monkeypatch.setattr(table, "suits", lambda problem: not general_trees)
-    rng, values = np.random.default_rng(4), {"leaf_prior": 0.5, "determinism": 3, "lapse": 0.1} | more
+    rng, values = (
+        np.random.default_rng(4),
+        {"leaf_prior": 0.5, "determinism": 3, "lapse": 0.1} | more,
+    )
     corners = rng.integers(8, size=60)
     stimuli, labels = oracles.CORNERS[corners], oracles.RULES["xor"][corners]
     data = SingleParticle().prepare(oracles.trial_table(stimuli, labels))
@@ -146,13 +160,22 @@ def test_one_particle_agrees_with_the_hidden_markov_model(general_trees, more, m
 
 @pytest.mark.parametrize("task", ["shj", "kr"])
 def test_without_its_additions_the_forgetful_filter_is_the_filter_draw_for_draw(task):
-    params = {"n_particles": (1, 8), "forgetting": 0, "repetition": 0, "lapse": 0.1, "determinism": 2}
+    params = {
+        "n_particles": (1, 8),
+        "forgetting": 0,
+        "repetition": 0,
+        "lapse": 0.1,
+        "determinism": 2,
+    }
     plain, forgetful = (
-        fitwm.simulate(name, task=task, n=2, params=params) for name in ("particle_filter", "forgetful_filter")
+        fitwm.simulate(name, task=task, n=2, params=params)
+        for name in ("particle_filter", "forgetful_filter")
     )
     pd.testing.assert_frame_equal(plain, forgetful)
     trials = fitwm.read(plain).query("participant == 'sim001'").replace({"A": 0.0, "B": 1.0})
-    scores = [log_p(trials, model, 0.2, lapse=0.1) for model in (ParticleFilter(), ForgetfulFilter())]
+    scores = [
+        log_p(trials, model, 0.2, lapse=0.1) for model in (ParticleFilter(), ForgetfulFilter())
+    ]
     assert (scores[0] == scores[1]).all()
 
 
@@ -169,8 +192,12 @@ def test_the_two_tree_representations_agree(n_particles, monkeypatch):
 def test_the_kernel_agrees_with_plain_python_through_a_switch(forgetting):
     trials = kr_trials("KP-first")
     [problem] = problems_of(pd.concat([trials.head(30), trials.tail(60)]))
-    plain = np.array([plain_predictions(problem, 4, seed=seed, forgetting=forgetting) for seed in range(400)])
-    error = mean_predictions([problem], 20_000, n_particles=4, forgetting=forgetting) - plain.mean(axis=0)
+    plain = np.array(
+        [plain_predictions(problem, 4, seed=seed, forgetting=forgetting) for seed in range(400)]
+    )
+    error = mean_predictions([problem], 20_000, n_particles=4, forgetting=forgetting) - plain.mean(
+        axis=0
+    )
     assert np.all(np.abs(error) <= 4 * plain.std(axis=0) / 20 + 1e-6)
 
 

@@ -63,7 +63,9 @@ def forest_errors(moves):
     order = np.arange(len(LABELS))
     # Two stimuli that are never shown span the range.
     stimuli = np.vstack([STIMULI, [(0, 0), (1, 1)]])
-    problem = Problem(stimuli, np.array([CONTINUOUS, 2]), 2, order, LABELS, LABELS, LABELS, 0 * LABELS)
+    problem = Problem(
+        stimuli, np.array([CONTINUOUS, 2]), 2, order, LABELS, LABELS, LABELS, 0 * LABELS
+    )
     store = forest.build(problem, forest.plan(problem), PAPER | {"instruction_bias": 0.7}, n_chains)
     trees, beliefs = np.empty(n_chains, np.uint32), np.empty((1, n_chains), np.float32)
     forest_moves.draw(store, trees, 0, draw_key(rng))

@@ -21,7 +21,9 @@ class OrdinarySvgp(gpytorch.models.ApproximateGP):
         super().__init__(
             gpytorch.variational.VariationalStrategy(self, points, q, jitter_val=JITTER)
         )
-        self.kernel = gpytorch.kernels.PeriodicKernel(ard_num_dims=len(kappas)).requires_grad_(False)
+        self.kernel = gpytorch.kernels.PeriodicKernel(ard_num_dims=len(kappas)).requires_grad_(
+            False
+        )
         self.likelihood = gpytorch.likelihoods.GaussianLikelihood(batch_shape=batch)
         self.likelihood.requires_grad_(False)
         self.to(inducing)

@@ -77,7 +77,9 @@ def test_mirroring_and_renumbering_the_items_changes_nothing(model, trials):
     mirrored = trials.copy()
     angles = ["error", *numbered_columns(trials, "offset")]
     mirrored[angles] = -trials[angles]
-    mirrored = mirrored.rename(columns={f"{stem}_1": f"{stem}_9" for stem in ("offset", "distance", "side")})
+    mirrored = mirrored.rename(
+        columns={f"{stem}_1": f"{stem}_9" for stem in ("offset", "distance", "side")}
+    )
     mirrored["cued_item"] *= 9
     several = trials["set_size"] > 1
     assert log_p(model, mirrored)[several] == pytest.approx(log_p(model, trials)[several], abs=1e-6)
@@ -126,7 +128,13 @@ def test_refuses_exactly_when_it_needs_what_is_missing(model, trials):
     assert model.refusal(display([0.1, 0.2])) is None
     placeless = model.refusal(trials.drop(columns=numbered_columns(trials, "distance")))
     assert ("locations" in (placeless or "")) == (model.name == "imm")
-    needs_colours = model.name not in ("mixture2", "slots", "slots_averaging", "tcc", "neural_resource")
+    needs_colours = model.name not in (
+        "mixture2",
+        "slots",
+        "slots_averaging",
+        "tcc",
+        "neural_resource",
+    )
     for table in trials[["error", "set_size"]], trials.drop(columns="offset_4"):
         assert ("non-targets" in (model.refusal(table) or "")) == needs_colours
         if not needs_colours:

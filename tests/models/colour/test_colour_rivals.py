@@ -105,15 +105,22 @@ def test_imm_against_its_formula():
 
 def test_motor_noise_is_a_convolution():
     noise = np.linspace(-1, 1, 2001)
-    blurred = [np.trapezoid(stats.vonmises.pdf(e - noise, 24) * stats.norm.pdf(noise, 0, 0.15), noise) for e in ERRORS[:3]]
-    found = log_p(BY_NAME["slots_averaging"], display(ERRORS[:3]), n_slots=3, kappa=8, motor_sd=0.15)
+    blurred = [
+        np.trapezoid(stats.vonmises.pdf(e - noise, 24) * stats.norm.pdf(noise, 0, 0.15), noise)
+        for e in ERRORS[:3]
+    ]
+    found = log_p(
+        BY_NAME["slots_averaging"], display(ERRORS[:3]), n_slots=3, kappa=8, motor_sd=0.15
+    )
     assert found == pytest.approx(np.log(blurred), abs=1e-4)
 
 
 def test_tcc_puts_two_thirds_of_its_responses_within_ten_degrees():
     values = {"strength": 2, "similarity_scale": 20, "similarity_smoothing": 0}
     within = np.radians(np.linspace(-10.5, 10.5, 211))
-    assert np.trapezoid(np.exp(log_p(BY_NAME["tcc"], display(within), **values)), within) == pytest.approx(0.67, abs=0.015)
+    assert np.trapezoid(
+        np.exp(log_p(BY_NAME["tcc"], display(within), **values)), within
+    ) == pytest.approx(0.67, abs=0.015)
     given = ",".join(map(str, np.exp(-np.arange(181) / 20)))
     assert log_p(BY_NAME["tcc"], display(ERRORS), strength=2, similarity=given) == pytest.approx(
         log_p(BY_NAME["tcc"], display(ERRORS), **values)

@@ -65,20 +65,28 @@ def test_the_joint_models_lanes_deal_the_target_a_binomial_number_of_points(size
     for item, tolerance in (0, 0.003), (set_size - 1, 0.01):
         counts = (items == item).sum(axis=1)
         shares = np.bincount(counts.ravel(), np.tile(chance, 4000), size + 1) / 4000
-        assert shares == pytest.approx(stats.binom.pmf(range(size + 1), size, 1 / set_size), abs=tolerance)
+        assert shares == pytest.approx(
+            stats.binom.pmf(range(size + 1), size, 1 / set_size), abs=tolerance
+        )
 
 
 @pytest.mark.parametrize("locations", [False, True])
 def test_in_the_joint_model_capacity_matters_far_beyond_six_points(locations):
     table = design(np.random.default_rng(0), set_sizes=6, n_trials=6000, locations=locations)
-    errors = [np.abs(simulate(BY_NAME["svgp_joint"], table, n_inducing=size)).mean() for size in (3, 6, 13)]
+    errors = [
+        np.abs(simulate(BY_NAME["svgp_joint"], table, n_inducing=size)).mean()
+        for size in (3, 6, 13)
+    ]
     assert np.diff(errors).max() < -0.1
 
 
 def test_partial_steps_on_q_make_error_depend_on_the_epochs():
     table = design(np.random.default_rng(0), set_sizes=2, n_trials=1500)
     values = {"n_inducing": 22, "encoding_natural_rate": 0.1}
-    short, long = (np.abs(simulate(BY_NAME["svgp_joint"], table, encoding_epochs=n, **values)).mean() for n in (1, 20))
+    short, long = (
+        np.abs(simulate(BY_NAME["svgp_joint"], table, encoding_epochs=n, **values)).mean()
+        for n in (1, 20)
+    )
     assert short > 1.3 * long
 
 

@@ -103,7 +103,9 @@ def test_engines_reach_the_same_memory(changes, steps, cued, model):
     """Few steps, since rounding differences grow along a path that passes near a saddle."""
     rng = np.random.default_rng(3)
     values = values_of(model, **changes, encoding_epochs=5, maintenance_steps=steps, n_inducing=4)
-    settings = settings_from(values | {"maintenance_rate": 0.05, "encoding_natural_rate": 0.4}, True)
+    settings = settings_from(
+        values | {"maintenance_rate": 0.05, "encoding_natural_rate": 0.4}, True
+    )
     points = rng.uniform(-np.pi, np.pi, (2, 3, len(settings.kappas), N_LANES)).astype(np.float32)
     draws = draw(rng, settings, 3, stratified=True)
     if model.is_joint:
@@ -125,7 +127,8 @@ def test_engines_give_the_same_density(size, cue, epochs, model):
     table = display(circle(24), [1.0, -2.2], cue)
     changes = {"n_inducing": size, "encoding_epochs": epochs, "maintenance_steps": epochs // 2}
     ours, theirs = (
-        log_p(model, table, effort=0.1, engine=engine, **changes) for engine in ("compiled", "torch")
+        log_p(model, table, effort=0.1, engine=engine, **changes)
+        for engine in ("compiled", "torch")
     )
     assert ours == pytest.approx(theirs, abs=5e-3)
 

@@ -69,7 +69,9 @@ def _advance(forest: Forest, depth: int, top: int) -> int:
     if depth > top:
         step = forest.path[u64(depth - 1)]
         step.high = True
-        forest.path[u64(depth)].spent |= i64(forest.plan.n_values[u64(step.feature)] > 2) << step.feature
+        forest.path[u64(depth)].spent |= (
+            i64(forest.plan.n_values[u64(step.feature)] > 2) << step.feature
+        )
     return depth
 
 

@@ -104,7 +104,10 @@ _JOINT_CHANGES: dict[str, dict[str, Any]] = {
     "temperature": {"default": 2e-7},
 }
 JOINT = (
-    *(replace(parameter, **_JOINT_CHANGES.get(parameter.name, {})) for parameter in (*SEPARATE, *ADAPTATION)),
+    *(
+        replace(parameter, **_JOINT_CHANGES.get(parameter.name, {}))
+        for parameter in (*SEPARATE, *ADAPTATION)
+    ),
     _constant("location_kappa", "The kernel's, over location", 28.0, (2.0, 200.0), (0.1, 1000.0)),
     _constant("location_sd", "Spread of samples' locations", 0.07, (0.02, 0.5), (0.0, 3.0)),
 )

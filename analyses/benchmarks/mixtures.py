@@ -11,8 +11,8 @@ from collections.abc import Callable
 import biased_memory_toolbox as toolbox
 import numpy as np
 import pandas as pd
-
 from fitwm.inference.ladder_search import search_ladder
+
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.person import fit_person
 from fitwm.inference.specification import Specification, specify

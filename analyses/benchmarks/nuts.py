@@ -97,7 +97,7 @@ def hierarchical(results):
 
 
 def run_nuts(results, n_draws: int) -> tuple[dict, float, float]:
-    """Chain x draw x column for `mean` and `sd`, and the CPU times of warming up and of sampling."""
+    """Chain x draw x column for `mean` and `sd`, and the CPU times of warm-up and sampling."""
     model, start = hierarchical(results)
     strategy = numpyro.infer.init_to_value(values=start)
     info = initialize_model(jax.random.key(0), model, init_strategy=strategy)
@@ -134,7 +134,10 @@ def measure() -> list[dict]:
             (np.abs(results.population[key] - d.mean((0, 1))) / d.std((0, 1))).max()
             for key, d in draws.items()
         )
-        note = f"{ours:.1f} s against {theirs:.1f} s for {least:.0f} effective draws; estimates within {gap:.2f} posterior SDs"
+        note = (
+            f"{ours:.1f} s against {theirs:.1f} s for {least:.0f} effective draws; estimates "
+            f"within {gap:.2f} posterior SDs"
+        )
         rows.append(
             row(f"hierarchical `{model}` on `{name}`", "NumPyro's NUTS", 3, theirs / ours, note)
         )

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from fitwm.models.colour.svgp import compiled_engine, torch_engine
-from fitwm.models.lanes import N_LANES
 from fitwm.models.colour.svgp.model import Svgp, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, Settings, draw
+from fitwm.models.lanes import N_LANES
 from fitwm.models.parameters import defaults
 from tests.models.colour.ordinary_gpytorch import train_display
 

@@ -10,9 +10,9 @@ import pandas as pd
 import torch
 
 from fitwm.models.colour.svgp import compiled_engine, torch_engine
-from fitwm.models.lanes import N_LANES
 from fitwm.models.colour.svgp.model import Svgp, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, Memory, draw
+from fitwm.models.lanes import N_LANES
 from fitwm.models.parameters import defaults
 
 SET_SIZE = 4

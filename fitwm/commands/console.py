@@ -16,7 +16,10 @@ _ROWS_SHOWN = 300
 def table_text(table: pd.DataFrame) -> str:
     from fitwm.report.tables import console_text
 
-    rest = f"\nThese are the first {_ROWS_SHOWN} of {len(table):,} rows. --export FILE writes them all."
+    rest = (
+        f"\nThese are the first {_ROWS_SHOWN} of {len(table):,} rows. --export FILE writes them "
+        "all."
+    )
     return console_text(table.head(_ROWS_SHOWN)) + rest * (len(table) > _ROWS_SHOWN)
 
 
@@ -42,7 +45,10 @@ def strategies_text(table: pd.DataFrame) -> str:
     state = table.filter(["participant", "label", "problem", "rule"]).fillna("")
     state = state.join(table.filter(like="uses_").gt(0.5).where(table["rule"].isna(), False))
     changes = table[state.ne(state.shift()).any(axis=1)]
-    return f"{table_text(changes)}\nOnly trials on which the strategy changes are shown. --export FILE writes all."
+    return (
+        f"{table_text(changes)}\nOnly trials on which the strategy changes are shown. --export "
+        "FILE writes all."
+    )
 
 
 def run_text(results: Results, tables: Sequence[pd.DataFrame], out: str) -> str:
@@ -91,7 +97,8 @@ def models_text(models: pd.DataFrame) -> str:
             facts += [f"for each {row.varies_by}"] if row.varies_by else []
             if row.status != "setting":
                 facts += [
-                    f"prior: median {row.prior_median:.3g}, SD {row.prior_sd:.3g} on the {row.scale} scale"
+                    f"prior: median {row.prior_median:.3g}, SD {row.prior_sd:.3g} on the "
+                    f"{row.scale} scale"
                 ]
             lines.append(
                 _wrapped(f"{row.parameter:<20} {row.description} [{'; '.join(facts)}]", "  ", 23)

@@ -70,7 +70,8 @@ def reliability(
     if parts.max() < 2 or trials.table[split].nunique() > MOST_PARTS:
         raise InputError(
             f"Reliability needs 2 to {MOST_PARTS} parts of each person's trials, such as sessions "
-            f"or whole learning problems, and {split} has {parts.max()}. Choose them with --split COL."
+            f"or whole learning problems, and {split} has {parts.max()}. Choose them with --split "
+            "COL."
         )
     cohorts = []
     for variant in variants:

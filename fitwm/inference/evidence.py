@@ -76,7 +76,7 @@ def cohort_evidence(
 
 
 def _bridge(posterior: Floats, normal: Floats) -> tuple[float, float]:
-    """From the log ratios of the two densities at each one's draws: the log constant, its variance."""
+    """The log constant and its variance, from the densities' log ratios at each one's draws."""
     total = float(np.median(posterior))
     for _ in range(100):
         up, down = expit(normal - total) + 1e-300, expit(total - posterior) + 1e-300

@@ -270,7 +270,7 @@ def _draw_coefficients(
     prior_sd: Floats,
     rng: np.random.Generator,
 ) -> Floats:
-    """u[i, k] is the sum over a of features[i, a, k] x coefficient[a, k], and has a normal likelihood.
+    """u[i, k] sums features[i, a, k] x coefficient[a, k] over a, and has a normal likelihood.
 
     `curvatures` has one matrix for each person, or one for all.
     """
@@ -359,7 +359,7 @@ def run_chain(
     kept_people: Singles,
     rng: np.random.Generator,
 ) -> None:
-    """`curvatures` are each person's, in u. People are kept at every `thin`th of the kept sweeps."""
+    """`curvatures` are each person's, in u. People are kept at every `thin`th kept sweep."""
     (n_people, size), n_rows = start.shape, model.design.shape[1]
     x, z, held = start.copy(), model.design.copy(), np.zeros(n_people)
     to_x, to_u = transposed(model.basis), transposed(model.inverse_basis)

@@ -22,7 +22,7 @@ NEWTON_STEPS = 6
 
 
 def explore(likelihood: Likelihood) -> Proposal:
-    """For a simulated likelihood: an Optuna study in each of the model's regions, then rough rounds.
+    """For a simulated likelihood: an Optuna study in each of its regions, then rough rounds.
 
     These runs are too noisy to keep.
     """

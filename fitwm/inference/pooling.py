@@ -1,4 +1,4 @@
-"""One person's part in the population stage: more draws where it needs them, and their share of it."""
+"""One person's part in the population stage: more draws where needed, and their share of it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -39,7 +39,7 @@ def budget_for(likelihood: Likelihood, stream: Stream = Stream.POSTERIOR) -> Bud
 
 
 class Pool(NamedTuple):
-    """`density` sums each proposal's times its draws. `log_lik` may have a column for each trial."""
+    """`density` sums each proposal's times its draws. `log_lik` may have a column per trial."""
 
     columns: list[str]
     x: Floats

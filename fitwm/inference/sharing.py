@@ -72,7 +72,7 @@ class _Cohort:
         return self.map_tasks(_refit, [(spec, table, start, nudges) for table, start in people])
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
-        """Every candidate is judged on the same people, so that nobody's failure counts as a gain."""
+        """Every candidate is judged on the same people, so that no failure counts as a gain."""
         steps = np.where(point > 0.5, -1, 1) * self.step
         done = [refit for refit in self.refits(point, steps) if refit]
         if len(done) < len(self.tables):

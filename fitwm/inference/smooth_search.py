@@ -168,7 +168,7 @@ class SmoothSearch:
         return peaks
 
     def _evolved(self, points: Floats, box: Box, rng: np.random.Generator) -> Floats:
-        """Copies of the best replace the worst, until the best end on one height and stop gaining."""
+        """Copies of the best replace the worst, until the best agree and stop gaining."""
         best = -np.inf
         for _ in range(GENERATIONS):
             points, heights = self._shaken(points, box, rng)

@@ -1,9 +1,9 @@
 """A pool of draws as a smooth stand-in for its likelihood.
 
 Separate draws cannot meet a population that is narrower than the gaps between them. So they are
-gathered into cells, and each cell's mean is blurred by a small normal kernel, and pulled in to keep the pool's mean and
-covariance (Liu & West, 2001). Dividing that mixture by the prior it was weighted under gives a
-likelihood whose integral against any normal population has a closed form.
+gathered into cells, and each cell's mean is blurred by a small normal kernel, and pulled in to keep
+the pool's mean and covariance (Liu & West, 2001). Dividing that mixture by the prior it was
+weighted under gives a likelihood whose integral against any normal population has a closed form.
 """
 
 from typing import NamedTuple

@@ -243,8 +243,8 @@ def _check_levels(parameter: Parameter, factors: list[str], trials: Trials) -> N
             )
     if (n_cells := table.groupby(factors).ngroups) > MAX_LEVELS:
         raise InputError(
-            f"{parameter.name} cannot vary by {in_prose(factors)}: that makes {n_cells} levels, and "
-            f"the limit is {MAX_LEVELS}."
+            f"{parameter.name} cannot vary by {in_prose(factors)}: that makes {n_cells} levels, "
+            f"and the limit is {MAX_LEVELS}."
         )
 
 

@@ -215,7 +215,7 @@ def log2(x: Lanes) -> Lanes:
 
 
 def to_lanes(values: Any) -> LaneArray:
-    """Numbers with draws on the first axis, as groups x ... x 16. The last draw fills up its group."""
+    """Numbers with draws on the first axis, as groups x ... x 16. The last draw pads its group."""
     values = np.asarray(values, np.float32)
     padded = values[np.minimum(np.arange(-(-len(values) // N_LANES) * N_LANES), len(values) - 1)]
     return np.ascontiguousarray(np.moveaxis(padded.reshape(-1, N_LANES, *values.shape[1:]), 1, -1))

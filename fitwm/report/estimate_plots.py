@@ -177,7 +177,7 @@ def draw_agreement(results: Results, pairs: pd.DataFrame) -> Figure:
 
 
 def plot_recovery(study: Any) -> Figure:
-    """From what `recover` returned, for its first model: reliability by length, and power by sample size."""
+    """For the first model of a `recover` study: reliability by length, power by sample size."""
     if study.parameters.empty:
         raise InputError("No parameter was recovered, so there is nothing to draw.")
     model = study.parameters["model"].iloc[0]

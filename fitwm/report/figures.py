@@ -17,7 +17,10 @@ from fitwm.results.results import Results
 from fitwm.stats.predictive import behaviour_of
 from fitwm.stats.variants import split_variants
 
-BARS = "Dots are the people's means, with one standard error; lines are the fitted models, and a band holds 95% of the cohorts simulated from the best of them, or from each if they are few."
+BARS = (
+    "Dots are the people's means, with one standard error; lines are the fitted models, and a "
+    "band holds 95% of the cohorts simulated from the best of them, or from each if they are few."
+)
 
 
 class Exhibit(NamedTuple):

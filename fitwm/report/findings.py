@@ -1,4 +1,4 @@
-"""What a run found, in a few plain sentences: which model won, what goes with what, what to doubt."""
+"""What a run found, in plain sentences: which model won, what goes with what, what to doubt."""
 
 from collections.abc import Iterator
 
@@ -68,7 +68,8 @@ def _winner(comparison: pd.DataFrame | None) -> Iterator[str]:
     verdict = "fits best, and is clearly" if is_clear else "fits best, but is not clearly"
     yield (
         f"{best['label']} {verdict} ahead of {second['label']}: it leads by {gap}. It is the best "
-        f"model for {best['n_best_' + best['criterion']]:g} of {counted(int(best['n_people']), 'participant')}."
+        f"model for {best['n_best_' + best['criterion']]:g} of "
+        f"{counted(int(best['n_people']), 'participant')}."
     )
 
 
@@ -89,13 +90,13 @@ def _links(links: pd.DataFrame | None, variant: Variant) -> Iterator[str]:
     ]
     yield (
         f"Under {variant.label}, {in_prose(told) or 'no parameter clearly goes with a score'}. Of "
-        f"{counted(len(own), 'link')} tested, the Bayes factor is above {TELLING} for {len(found)} and "
-        f"below 1/{TELLING}, which speaks for no link, for {len(absent)}."
+        f"{counted(len(own), 'link')} tested, the Bayes factor is above {TELLING} for "
+        f"{len(found)} and below 1/{TELLING}, which speaks for no link, for {len(absent)}."
     )
 
 
 def people_differ(population: pd.DataFrame) -> pd.Series:
-    """False where the SD's interval reaches down to a small part of its estimate, and so toward 0."""
+    """False where the SD's interval reaches down to a small part of its estimate, toward 0."""
     return (population["sd_low"] > population["sd"] / 4) | (population["structure"] == "shared")
 
 
@@ -118,9 +119,15 @@ def _doubts(variant: Variant) -> Iterator[str]:
             named = (
                 f"{row.parameter} ({_TWO_PLACES(row.reliability)})" for row in weak.itertuples()
             )
-            yield f"Under {variant.label}, single people's estimates have low reliability for {listing(named)}."
+            yield (
+                f"Under {variant.label}, single people's estimates have low reliability for "
+                f"{listing(named)}."
+            )
         if (population["r_hat"].gt(DOUBTFUL_R_HAT) | population["ess"].lt(FEW_DRAWS)).any():
-            yield f"The population of {variant.label} was sampled poorly (see r_hat and ess), so its figures are rough."
+            yield (
+                f"The population of {variant.label} was sampled poorly (see r_hat and ess), so "
+                "its figures are rough."
+            )
     for flag, words in {
         "at_chance": "were at chance",
         "few_draws": "have too few draws; raise --effort",
@@ -143,8 +150,7 @@ def misfits(predictive: pd.DataFrame) -> list[str]:
         )
         sentences.append(
             f"The data fall outside the 95% band of {label} in {len(missed):,} of "
-            f"{counted(len(own), 'statistic')} ({len(missed) / len(own):.0%}; up to 5% is expected)."
-            + f" The furthest are: {'; '.join(worst)}."
-            * bool(len(missed))
+            f"{counted(len(own), 'statistic')} ({len(missed) / len(own):.0%}; up to 5% is "
+            "expected)." + f" The furthest are: {'; '.join(worst)}." * bool(len(missed))
         )
     return sentences

@@ -60,18 +60,21 @@ _DELTAS = tuple(
 _EVIDENCE = (
     Term(
         "log_evidence", "Log evidence",
-        "log probability of the responses with all parameters averaged over, and its Monte Carlo error",
+        "log probability of the responses with all parameters averaged over, and its Monte Carlo "
+        "error",
         "tenths", ("log_evidence_se",),
     ),
     Term("delta_log_evidence", "ΔEvidence", _PAIRED, "tenths", ("delta_log_evidence_se",)),
 )  # fmt: skip
 _RELIABILITY = Term(
-    "reliability", "Reliability", "share of the differences between people's estimates that is not error", "bounded"
+    "reliability", "Reliability",
+    "share of the differences between people's estimates that is not error", "bounded",
 )  # fmt: skip
 _BAYES_FACTORS = (
     Term(
         "bf10", "BF10",
-        "Bayes factor for an effect against none, and in brackets with a prior half and twice as wide",
+        "Bayes factor for an effect against none, and in brackets with a prior half and twice as "
+        "wide",
         "ratio", ("bf10_narrow", "bf10_wide"), beside_names=("narrow", "wide"),
     ),
     Term("prior_sd", "Prior *SD*", "of the effect, whose prior is normal round 0", "own"),
@@ -164,7 +167,8 @@ KINDS = (
             Term(
                 "r",
                 "*r*",
-                "correlation, partial given any covariates (hierarchical and one-step: with the true parameter)",
+                "correlation, partial given any covariates (hierarchical and one-step: with the "
+                "true parameter)",
                 "bounded",
                 ("r_low", "r_high"),
             ),
@@ -404,7 +408,10 @@ KINDS = (
 )
 
 METHODS = {
-    "hierarchical": "Hierarchical = regression inside the population model, with posterior means, credible intervals and tail probabilities. ",
+    "hierarchical": (
+        "Hierarchical = regression inside the population model, with posterior means, credible "
+        "intervals and tail probabilities. "
+    ),
     "loading": "Loading = the score's correlation with the factor. ",
     "one_step": "One-step = regression through each person's whole likelihood profile. ",
     "two_step": "Two-step = regression on point estimates, with robust (HC3) errors. ",

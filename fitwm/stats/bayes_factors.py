@@ -41,14 +41,14 @@ def bayes_factors(draws: Floats, prior: Floats, freedom: float) -> dict[str, flo
 
 
 def _log_reweighted(posterior: Gaussian, width: float) -> float:
-    """The posterior's mean of (a prior of this width) / (the standard normal). Its axes are apart."""
+    """The posterior mean of (a prior of this width) / (the standard normal), axis by axis."""
     (mean, variances), change = posterior, width**-2 - 1
     stretch = 1 + change * variances
     return float(-(np.log(width**2 * stretch) + change * mean**2 / stretch).sum() / 2)
 
 
 def tail_probability(draws: Floats, freedom: float) -> float:
-    """Twice the posterior probability of the less likely sign. A t extends it past the last draws."""
+    """Twice the posterior probability of the rarer sign. A t extends it past the last draws."""
     rarer = min((draws > 0).sum(), (draws < 0).sum())
     if rarer >= 20:
         return 2 * rarer / len(draws)

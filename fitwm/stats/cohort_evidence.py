@@ -18,7 +18,7 @@ Name = tuple[str, tuple[Any, ...]]
 
 
 def whole_evidence(variant: Variant, people: Collection[str]) -> pd.DataFrame:
-    """By participant. If others were fitted too, the population is integrated again without them."""
+    """By participant. If others were fitted too, the population is integrated without them."""
     parts = {n: (p.log_evidence, p.variance) for n, p in variant.pooled.items() if n[0] in people}
     if len(parts) < len(variant.pooled) and not variant.lacks_population:
         for hierarchy in variant.hierarchies(

@@ -314,7 +314,10 @@ def _notes(
             f"{variant.fits['participant'].nunique():,} and {n_own:,} fitted"
         )
     if is_chosen:
-        yield "the evidence predicts these trials from the others, while log L, AIC and BIC were fitted to them"
+        yield (
+            "the evidence predicts these trials from the others, while log L, AIC and BIC were "
+            "fitted to them"
+        )
     if variant.n_failed:
         yield f"failed fits, left out for every model: {variant.n_failed}"
     if variant.lacks_population and variant.members and not all(v.lacks_population for v in fitted):

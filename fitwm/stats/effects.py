@@ -44,7 +44,7 @@ class Effects(NamedTuple):
 
 
 class _Design(NamedTuple):
-    """Each person with their blocks renamed by within-person cell, and the group that they are in."""
+    """Each person with their blocks renamed by within-person cell, and their group."""
 
     members: list[Member]
     groups: list[Cell]
@@ -225,7 +225,7 @@ class _Cells(NamedTuple):
             yield from (row | {"bf10_overall": overall} for row in rows)
 
     def _slices(self, pairs: Mapping[str, tuple[Any, Any]]) -> dict[Cell, dict[Cell, float]]:
-        """For each level of the other factors at which all its cells exist, the contrast's signs."""
+        """The contrast's signs, for each level of the other factors that has all its cells."""
         found: dict[Cell, dict[Cell, float]] = {}
         for cell in sorted(self.weights):
             if all(level in pairs[f] for f, level in cell if f in pairs):

@@ -1,4 +1,4 @@
-"""The common factor of several scores: score j = mean + loading j x factor + an error of its own."""
+"""The common factor of several scores: score j = mean + loading j x factor + its own error."""
 
 from typing import NamedTuple
 

@@ -142,8 +142,8 @@ def _predictors(
         and not pair <= set(predictors.scores) - set(predictors.plausible)
     ):
         raise InputError(
-            f"--contrast takes two parameters ({listing(sorted(columns), 12)}) or two scores from a "
-            f"file ({listing(predictors.scores, 12)}). Choose one model with --model."
+            f"--contrast takes two parameters ({listing(sorted(columns), 12)}) or two scores from "
+            f"a file ({listing(predictors.scores, 12)}). Choose one model with --model."
         )
     return predictors, loadings
 
@@ -154,7 +154,8 @@ def _other_fits(predictors: Predictors, request: Request) -> dict[str, pd.DataFr
     if not any(set(other.fits["participant"]) & set(predictors.scores.index) for other in others):
         raise InputError(
             f"The two fits have nobody in common: one has {listing(predictors.scores.index)}, and "
-            f"the other {listing(others[0].fits['participant'].unique())}. Name people alike in both."
+            f"the other {listing(others[0].fits['participant'].unique())}. Name people alike in "
+            "both."
         )
     chosen, names = {}, []
     for wanted in request.score or [_fitted_columns(others[0])[0]]:

@@ -60,7 +60,7 @@ class Question:
 def people_columns(
     scores: pd.DataFrame | None, trials: pd.DataFrame, names: Sequence[str]
 ) -> pd.DataFrame:
-    """By participant. Columns come from the scores or, if constant within each person, the trials."""
+    """By participant. Columns come from the scores or, if constant in each person, the trials."""
     people = pd.Index(trials["participant"].unique())
     known = pd.DataFrame(index=people) if scores is None else scores.set_index("participant")
     found, problems = ", ".join(map(str, known.columns)) or "no columns", []

@@ -136,7 +136,7 @@ def power_to_detect(
 def _cohorts(
     variant: Variant, estimates: pd.DataFrame, parameter: str | None
 ) -> Iterator[tuple[Hierarchy, str, Floats]]:
-    """With the standardised truth of the chosen parameter; by default, of the first that differs."""
+    """With the standardised truth of the chosen parameter, or else of the first that differs."""
     own = estimates[estimates["model"] == variant.label]
     for hierarchy in variant.hierarchies(
         [m for m in variant.members if m.level[0] == variant.label]

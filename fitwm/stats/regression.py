@@ -1,4 +1,4 @@
-"""The hierarchical regression: scores and groups inside the population, for every parameter at once."""
+"""The hierarchical regression: scores and groups inside the population, for every parameter."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -54,7 +54,7 @@ class Fit(NamedTuple):
         return merged(self.draws.coefficients)[:, 1:, column]
 
     def correlations(self, column: int, n_tested: int = 1) -> Floats:
-        """Draws x the first predictors: each one's r with the parameter, partial given the later ones."""
+        """Draws x the first predictors: each one's r with the parameter, given the later ones."""
         spread = np.sqrt(np.diag(self.design.covariance))
         precision = np.linalg.inv(self.design.covariance / np.outer(spread, spread))
         left = np.linalg.inv(precision[:n_tested, :n_tested])
@@ -80,7 +80,7 @@ class Fit(NamedTuple):
         }
 
     def thin_pools(self) -> dict[int, list[Gaussian]]:
-        """The members whose pools hold too few draws where their scores put them, and new references."""
+        """The members with too few draws where their scores put them, and new references."""
         coefficients, found = merged(self.draws.coefficients)[::5], {}
         covariance = merged(self.draws.covariance).mean(axis=0, keepdims=True)
         for number, z in zip(self.people, self.model.design, strict=True):

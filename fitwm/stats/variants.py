@@ -112,7 +112,7 @@ class Variant:
         return [Hierarchy([members[k] for k in own], self.specification) for own in found]
 
     def respecified(self) -> Specification:
-        """For evaluating the likelihood again, with everyone's own values of any shared parameters."""
+        """For evaluating the likelihood again, with everyone's own values of shared parameters."""
         if self.results.posteriors is None:
             raise InputError(f"{self.label} cannot be used for this: {NEEDS_REFIT}.")
         model = self.results.models.get(self.key)
@@ -159,7 +159,7 @@ def split_variants(results: Sequence[Results]) -> list[Variant]:
 
 
 def choose_variants(results: Sequence[Results], names: Sequence[str]) -> list[Variant]:
-    """Those with these labels or models; without names, all. The best by each run's table come first."""
+    """Those with these labels or models, or else all. The best by each run's table come first."""
 
     def rank(variant: Variant) -> tuple[int, int]:
         table = variant.results.comparison

@@ -9,9 +9,9 @@ import fitwm
 from fitwm import InputError
 from fitwm.inference.person import PersonFit
 from fitwm.running import group_stage
-from fitwm.running.store import FitStore
 from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
+from fitwm.running.store import FitStore
 from tests.commands.cheap import Items
 
 PEOPLE = ["sim001", "sim002", "sim003", "sim004"]

@@ -1,33 +1,33 @@
 from dataclasses import replace
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
-from scipy.stats import multivariate_normal, norm
 from scipy.special import logsumexp
-import optuna
-from fitwm.inference.likelihood import Likelihood, Stream
-from fitwm.inference.sharing import fit_shared
-from fitwm.running.units import keep_participants
-from fitwm.tasks.read import read_trials
-from tests.commands.cheap import Items
-from tests.models.category import oracles
+from scipy.stats import multivariate_normal, norm
 
 import fitwm
-from fitwm.inference.surface import Surface
+from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.person import fit_person
 from fitwm.inference.profile import estimate_capacity
 from fitwm.inference.scoring import average
+from fitwm.inference.sharing import fit_shared
 from fitwm.inference.specification import specify
+from fitwm.inference.surface import Surface
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
+from fitwm.running.units import keep_participants
 from fitwm.tasks.designs import design
+from fitwm.tasks.read import read_trials
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Reading, Trials
+from tests.commands.cheap import Items
 from tests.inference.toy_models import Averaged, Collapsing, Normal, Plain, cohort
+from tests.models.category import oracles
 
 ERRORS = np.random.default_rng(0).normal(0.1, 0.25, 200)
 

@@ -2,13 +2,13 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fitwm.errors import InputError
 from fitwm.inference.specification import Specification, respecify, specify
 from fitwm.models.parameters import Parameter
 from fitwm.models.registry import all_models
-from hypothesis import given
-from hypothesis import strategies as st
 from fitwm.tasks.designs import design
 from fitwm.tasks.trials import Reading, Trials
 

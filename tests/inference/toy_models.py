@@ -5,9 +5,9 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
-import fitwm
 from scipy.stats import norm
 
+import fitwm
 from fitwm.models.contract import ExactModel, SimulatedModel
 from fitwm.models.parameters import Parameter
 from fitwm.tasks.trials import Reading, Trials

@@ -2,12 +2,11 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
+
 import fitwm
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import all_models
-import pandas as pd
-import pytest
-
 from fitwm.tasks.read import read_trials
 from fitwm.tasks.summary import summarise
 from tests.reading.samples import assert_same, category_frame, refusal, write

@@ -48,7 +48,7 @@ def _normal(bits: np.uint64) -> np.float32:
 
 @bare_step
 def _switch_rule(state: Weights, n_rules: int, settings: _Settings, key: np.uint64) -> None:
-    """Rules compete by salience, plus perseveration for this one and a Poisson bonus for any one."""
+    """Rules compete by salience, plus perseveration for this one and a Poisson bonus for any."""
     active, favoured = int(state[RULE]), low_index(random_bits(key), n_rules)
     left, term, bonus = np.float64(high_uniform(random_bits(key))), np.exp(-settings.selection), 0
     while left > term > 0:

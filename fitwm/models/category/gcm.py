@@ -102,7 +102,8 @@ class Gcm(Attending):
     )
     departures = (
         "Attention was integrated over an even grid in each problem, and not fitted. We added "
-        "forgetting, a background, a lapse, and a tendency to repeat the last response to a stimulus."
+        "forgetting, a background, a lapse, and a tendency to repeat the last response to a "
+        "stimulus."
     )
     parameters = (
         SPECIFICITY,

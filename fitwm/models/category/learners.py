@@ -100,7 +100,7 @@ def new_learners(problem: Problem, rule: Weights, n: int, mode: int, n_rows: int
 
 
 def lineages(learners: Learners, n: int, rng: np.random.Generator) -> NDArray[np.uint32]:
-    """Trial x line: the ancestors of n final learners, drawn by how well they explain the person."""
+    """Trial x line: the ancestors of n final learners, drawn by how well they fit the person."""
     line = np.empty(n, np.uint32)
     systematic_draws(learners.weight, f32(rng.random()), line)
     lines = [line := ancestors[line] for ancestors in learners.ancestors[::-1]]

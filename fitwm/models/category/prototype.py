@@ -33,7 +33,7 @@ def _evidence(
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Each label's row of `work` has its units' sums and then its count. The last is for distances."""
+    """A label's row of `work` has its units' sums, then its count. The last is for distances."""
     values, sums, evidence = as_lanes(all_values), as_lanes(work), as_lanes(out)
     specificity, retention, background = values[0], exp2(-LOG2_E * values[1]), values[2]
     n_units, distance = len(units.feature), sums[-1]
@@ -63,7 +63,8 @@ class Prototype(Attending):
     summary = "Similarity to each category's running mean, with attention to each feature"
     citation = (
         "Smith, J. D., & Minda, J. P. (1998). Prototypes in the mist: The early epochs of category "
-        "learning. Journal of Experimental Psychology: Learning, Memory, and Cognition, 24, 1411-1436."
+        "learning. Journal of Experimental Psychology: Learning, Memory, and Cognition, 24, "
+        "1411-1436."
     )
     departures = (
         "Prototypes were running means of fading exemplars, and attention was integrated over an "

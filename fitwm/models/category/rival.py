@@ -60,7 +60,7 @@ def determinism(default: float) -> Parameter:
 
 @cache
 def weightings(n_features: int, kind: str) -> Floats:
-    """Ways to share attention: an even grid over all of them, as fine as is quick, and equal shares."""
+    """Ways to share attention: an even grid, as fine as is quick, and equal shares."""
     equal = np.full((1, n_features), 1 / max(n_features, 1))
     if kind == "equal" or n_features < 2:
         return equal

@@ -19,7 +19,8 @@ class SignalDetection(Detector):
     citation = "Rouder, Morey, Cowan, Zwilling, Morey & Pratte (2008), PNAS 105, 5975-5979"
     parameters = (
         Parameter(
-            "sensitivity", "d' at set size 1", 5.0, (0.05, 100.0), log=True, usual=(3.5, 8.0), prior=(5.0, 1.0),
+            "sensitivity", "d' at set size 1", 5.0, (0.05, 100.0), log=True,
+            usual=(3.5, 8.0), prior=(5.0, 1.0),
         ),
         Parameter(
             "power", "d' falls as set size to the minus this power", 0.7, (0.0, 4.0),
@@ -29,7 +30,8 @@ class SignalDetection(Detector):
         ),
         Parameter(
             "criterion", "c: above 0, a bias toward saying same", 0.0, (-4.0, 4.0),
-            limits=(-100.0, 100.0), usual=(-0.5, 0.5), per_trial=True, vary_by="p_change", prior=(0.0, 0.8),
+            limits=(-100.0, 100.0), usual=(-0.5, 0.5), per_trial=True, vary_by="p_change",
+            prior=(0.0, 0.8),
         ),
         Parameter(
             "lapse", "Chance of not attending to the display", 0.02, (0.0, 1.0),

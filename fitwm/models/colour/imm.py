@@ -67,7 +67,8 @@ class Interference(ColourRival):
             default=0.05, affects=has_non_targets,
         ),
         Parameter(
-            "distance_falloff", "Decay of the probe's reach, per radian of distance", 3.0, (0.05, 30.0),
+            "distance_falloff", "Decay of the probe's reach, per radian of distance", 3.0,
+            (0.05, 30.0),
             limits=(0.0, 1000.0), log=True, affects=has_non_targets, prior=(4.0, 1.0),
         ),
         Parameter(

@@ -29,7 +29,8 @@ _KAPPAS, _EM_STEPS = np.geomspace(0.3, 400, 20), 8
 
 _KAPPA = replace(KAPPA, per_trial=True, vary_by="set_size")
 _GUESS_RATE = Parameter(
-    "guess_rate", "Share of uniform guesses among the responses that are not swaps", 0.15, (0.0, 1.0),
+    "guess_rate", "Share of uniform guesses among the responses that are not swaps", 0.15,
+    (0.0, 1.0),
     log=True, offset=0.05, usual=(0.02, 0.35), per_trial=True, vary_by="set_size", prior=(0.1, 2.0),
 )  # fmt: skip
 _SWAP_RATE = replace(

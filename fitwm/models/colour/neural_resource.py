@@ -16,8 +16,8 @@ import numpy as np
 from scipy.special import gammaln, i0e, i1e, j0, logsumexp
 
 from fitwm.models.colour.recalls import Recalls
-from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, target_load, von_mises_peak
-from fitwm.models.colour.tabulated import ANGLES, CELLS, SWAPS, Tabulated
+from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, target_load
+from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, to_density
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -51,8 +51,7 @@ class NeuralResource(Tabulated):
         tilt = kappa * np.cos(ANGLES)
         exponent = _growth(tilt) - kappa - np.log(i0e(kappa))
         log_each = _walks(len(counts))(np.arcsinh(tilt)) + exponent[..., None] * counts
-        density = chances @ np.exp(np.maximum(log_each, -200)).mT
-        return np.log(density / (density @ CELLS)[..., None])
+        return to_density(np.log(chances @ np.exp(np.maximum(log_each, -200)).mT))
 
     def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
         counts = rng.poisson(_mean_count(data, values)[data.condition])

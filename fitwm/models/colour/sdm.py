@@ -12,7 +12,7 @@ import pandas as pd
 
 from fitwm.models.colour.recalls import Recalls, missing_non_targets
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, power_law, power_of
-from fitwm.models.colour.tabulated import ANGLES, CELLS, SWAPS, Tabulated
+from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, to_density
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -45,8 +45,7 @@ class SignalDiscrimination(Tabulated):
         return missing_non_targets(table)
 
     def log_noise(self, data: Recalls, values: Values) -> Floats:
-        activation = _activation(data, values, ANGLES)
-        return activation - np.log(np.exp(activation) @ CELLS)[..., None]
+        return to_density(_activation(data, values, ANGLES))
 
     def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
         noise = (_FINE[1] - _FINE[0]) * (rng.random(len(data.error)) - 0.5)

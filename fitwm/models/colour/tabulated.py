@@ -71,6 +71,14 @@ class Tabulated(ColourRival):
         return wrap(data.offset[reported] + self.draw_noise(data, values, rng) + motor)
 
 
+def to_density(log_height: Floats) -> Floats:
+    """Normalised as `_mix` will interpolate it, since a peak may be narrower than a step."""
+    wide = np.concatenate([log_height[..., 1:2], log_height, log_height[..., -2:-1]], axis=-1)
+    halfway = (9 * (wide[..., 1:-2] + wide[..., 2:-1]) - wide[..., :-3] - wide[..., 3:]) / 16
+    total = np.exp(log_height) @ CELLS / 2 + np.exp(halfway).sum(axis=-1) * ANGLES[1]
+    return log_height - np.log(total)[..., None]
+
+
 def _cue_and_bias(values: Values) -> tuple[Floats, Floats]:
     return np.reshape(values["cue_weight"], (-1, 1)), np.reshape(values["bias"], (-1, 1))
 
@@ -102,7 +110,7 @@ def _mix(
     is_cued: Mask,
     set_size: Indices,
 ) -> Floats:
-    """Draw x trial: each item's density, by cubic interpolation, times its chance of being reported."""
+    """Draw x trial: each item's density, by cubic interpolation, times its chance of report."""
     last = tables.shape[2] - 1
     density, total = np.zeros((len(swap), trial.max() + 1)), np.empty(trial.max() + 1)
     for draw in range(len(swap)):

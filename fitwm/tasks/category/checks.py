@@ -36,7 +36,8 @@ def read_category(
     columns = {"problem": names, **features, "category": coded(category, codes)}
     if answers is None and len(typed) > 2:
         sheet.refuse(
-            f"with {len(typed)} categories, `{sheet.header('correct')}` does not say which wrong one "
+            f"with {len(typed)} categories, `{sheet.header('correct')}` does not say which wrong "
+            "one "
             "was chosen. Add a `response` column."
         )
         sheet.raise_problems()

@@ -17,7 +17,10 @@ Values: TypeAlias = Floats | pd.Series
 
 
 def read_features(sheet: Sheet, problem: np.ndarray) -> tuple[dict[str, Values], tuple[Named, ...]]:
-    """Each feature as numbers or, if nominal, words; and what 0 and 1 stand for. `problem` numbers people's problems."""
+    """Each feature as numbers or, if nominal, words; and what 0 and 1 stand for.
+
+    `problem` numbers people's problems.
+    """
     _split_stimulus_codes(sheet)
     columns = [name for name in feature_columns(sheet.frame) if not sheet.blank(name).all()]
     if len(columns) > MAX_FEATURES:
@@ -67,7 +70,8 @@ def _named_levels(sheet: Sheet, column: str) -> tuple[Values, Named]:
         sheet.refuse_cells(
             column,
             labels.isin(levels[MAX_NOMINAL_VALUES:]).to_numpy(),
-            f"has {len(levels)} named values ({listing(levels)}), and the limit is {MAX_NOMINAL_VALUES}",
+            f"has {len(levels)} named values ({listing(levels)}), and the limit is "
+            f"{MAX_NOMINAL_VALUES}",
             "Give ordered values as numbers, or split the feature into several.",
         )
         refuse_rare(sheet, column, sheet.levels(column, coded=False), "value")

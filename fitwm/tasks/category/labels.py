@@ -95,7 +95,7 @@ def read_labels(
 
 
 def refuse_rare(sheet: Sheet, column: str, labels: Labels, noun: str) -> None:
-    """A third word is more often a slip if it is rare in every problem, or uncommon and like another."""
+    """A third word is likely a slip if rare in every problem, or uncommon and like another."""
     problem = sheet.levels("problem")[0] if "problem" in sheet else np.zeros(len(labels[0]), int)
     common = _by_frequency(labels)
     counts = pd.crosstab(problem, labels[1].to_numpy()[labels[0]])[common]
@@ -111,7 +111,8 @@ def refuse_rare(sheet: Sheet, column: str, labels: Labels, noun: str) -> None:
         column,
         _rows_with(labels, rare),
         f"has a rare {noun} ({listing(rare)}) beside {listing(w for w in common if w not in rare)}",
-        f"Correct the spelling, or pass {option('--recode', f'{sheet.header(column)}:{listing(rare[:1])}=RIGHT')}.",
+        "Correct the spelling, or pass "
+        f"{option('--recode', f'{sheet.header(column)}:{listing(rare[:1])}=RIGHT')}.",
         "rare",
     )
 

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import fitwm
-from fitwm.models.category import sequence
 from fitwm.kernel_math import draw_key
-from fitwm.models.category import resampling
+from fitwm.models.category import resampling, sequence
 from fitwm.models.category.learners import MARGINAL, RULE, new_learners
 from fitwm.models.category.particles import table
 from fitwm.models.category.particles.ideal import IdealBayes

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+from fitwm.kernel_math import draw_key
 from fitwm.models.category import sequence
 from fitwm.models.category.particles import forest, forest_moves, table
 from fitwm.models.category.particles.model import ParticleFilter
 from fitwm.models.category.sequence import ABSENT, CONTINUOUS, Problem
 from fitwm.models.parameters import defaults
-from fitwm.kernel_math import draw_key
 from tests.models.category import oracles
 
 PAPER = defaults(ParticleFilter.parameters)

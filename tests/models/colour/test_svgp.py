@@ -12,9 +12,9 @@ from fitwm.inference.person import fit_person
 from fitwm.inference.specification import specify
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
-from fitwm.models.lanes import N_LANES
 from fitwm.models.colour.svgp.model import rule_from, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, deal_points, draw
+from fitwm.models.lanes import N_LANES
 from fitwm.tasks.colour.design import design
 from fitwm.tasks.read import read_trials
 from fitwm.tasks.trials import Reading, Trials

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fitwm.models.colour.svgp import bound, compiled_engine, matrices
-from fitwm.models.lanes import N_LANES, as_lanes, cos_sin, empty_lanes, exp2, in_lanes, log2
 from fitwm.models.colour.svgp.model import Svgp, SvgpJoint, settings_from
 from fitwm.models.colour.svgp.simulation import JITTER, Displays, deal_points, draw
+from fitwm.models.lanes import N_LANES, as_lanes, cos_sin, empty_lanes, exp2, in_lanes, log2
 from tests.models.colour.colour_cases import circle, display, log_p, values_of
 
 torch = pytest.importorskip("torch")

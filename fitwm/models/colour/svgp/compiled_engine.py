@@ -69,7 +69,7 @@ class _Workspace(NamedTuple):
 
 
 class _Traces(NamedTuple):
-    """Each block's Z, and each function's q(u) as what data have added to its natural parameters."""
+    """Each block's Z, and each function's q(u) as what data added to its natural parameters."""
 
     inducing: LaneArray
     gram: LaneArray

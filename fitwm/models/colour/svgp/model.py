@@ -1,8 +1,8 @@
 """Working memory as sparse Gaussian processes that share R inducing points.
 
 In `svgp` each item is a function on the colour wheel, learned from noisy samples of it, and all are
-held at the same R inducing points Z. In `svgp_joint` one function of location and colour holds every
-item, so that they compete for the points. Encoding moves Z to where it serves the items best.
+held at the same R inducing points Z. In `svgp_joint` one function of location and colour holds
+every item, so that they compete for the points. Encoding moves Z to where it serves the items best.
 An item's weight (1/N, or its adaptive weight during maintenance) tempers its data against the
 prior. A trial's likelihood is the response's density under `recall`'s rule, averaged over
 simulations of that very display.
@@ -73,8 +73,8 @@ class Svgp(SimulatedModel):
     )
     parameters: ClassVar[tuple[Parameter, ...]] = (*SEPARATE, *ADAPTATION, ENGINE)
     departures = (
-        "Each item had its own function, and they shared only the inducing points' places. The rule of "
-        "recall and the likelihood are ours."
+        "Each item had its own function, and they shared only the inducing points' places. The "
+        "rule of recall and the likelihood are ours."
     )
     max_effort = 4.0
     follows_cues = True

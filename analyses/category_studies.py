@@ -1,4 +1,4 @@
-"""Does WMC go with L, with guessing, or with neither? Two public SHJ data sets.
+"""Which learner fits people best, how reliable is L, and does it go with WMC? Two SHJ data sets.
 
 python -m analyses.category_studies
 """
@@ -8,89 +8,71 @@ import pandas as pd
 
 import fitwm
 from analyses import study_tables
-from analyses.publish import RESULTS, put_figure, put_table, with_error
+from analyses.publish import RESULTS, copy_of, put_figure, put_table, with_error
 
-PAGE = "category-studies"
-FILTER = "particle_filter"
-RIVALS = ["ideal_bayes", "alcove", "gcm", "sustain"]
-NUISANCE = ["leaf_prior", "determinism", "lapse"]
-HELD_OUT = {"cv": True, "folds": 2}
-REPETITION = {"params": {"repetition": (0, 1)}, "label": "repetition"}
-
-LEWANDOWSKY = {
-    "main": {"models": [FILTER, "single_particle", "guessing"], **HELD_OUT},
-    "marginal": {"models": FILTER, "likelihood": "marginal", "label": "marginal"},
-    "rivals": {"models": RIVALS, **HELD_OUT},
-    "repetition": {"models": RIVALS, **REPETITION, **HELD_OUT},
-    "ablations": {"models": ["no_resampling", "no_rejuvenation"]},
-    "shared": {"models": FILTER, "share": NUISANCE, "label": "shared"},
+PAGE, SPAN_DATA = "category-studies", "lewandowsky2011"
+FORGETFUL, PAPERS = FILTERS = "forgetful_filter", "particle_filter"
+RIVALS = ["gcm", "alcove", "sustain", "prototype", "ideal_bayes", "guessing"]
+QUICK = {"effort": 0.25}  # enough for a cohort's evidence, though not for one person's interval
+ONE, FREE_MOVES = {"n_particles": 1}, {"n_moves": (0.02, 4)}
+VARIANTS = {
+    FORGETFUL: {"models": FORGETFUL},
+    PAPERS: {"models": PAPERS},
+    "rivals": {"models": RIVALS},
+    "one": {"models": FORGETFUL, "params": ONE, "label": f"{FORGETFUL}, L = 1", **QUICK},
 }
-NOSOFSKY = {
-    "main": {"models": [FILTER, "single_particle", *RIVALS, "guessing"]},
-    "repetition": {"models": RIVALS, **REPETITION},
+MOVES = {
+    "free moves": {"params": FREE_MOVES},
+    "free moves, L = 1": {"params": FREE_MOVES | ONE},
 }
 
 
 def lewandowsky(variant: str) -> fitwm.Results:
-    return fitwm.fit(
-        "lewandowsky2011", out=RESULTS / f"lewandowsky-{variant}", **LEWANDOWSKY[variant]
-    )
+    return fitwm.fit(SPAN_DATA, out=RESULTS / f"lewandowsky-{variant}", **VARIANTS[variant])
 
 
 def nosofsky(variant: str) -> fitwm.Results:
-    return fitwm.fit("nosofsky1994", out=RESULTS / f"nosofsky-{variant}", **NOSOFSKY[variant])
+    options = VARIANTS[variant] | (QUICK if variant in FILTERS else {})
+    return fitwm.fit("nosofsky1994", out=RESULTS / f"nosofsky-{variant}", **options)
 
 
-def halves() -> fitwm.Results:
-    trials = fitwm.read("lewandowsky2011")
+def variation(model: str, name: str, **options) -> fitwm.Results:
+    """In a folder of its own, which starts with the main fit's finished work."""
+    out = copy_of(RESULTS / f"lewandowsky-{model}", name)
+    return fitwm.fit(SPAN_DATA, model, out=out, **options)
+
+
+def independent(model: str) -> fitwm.Results:
+    return variation(model, "independent", population="independent")
+
+
+def every_third() -> list[str]:
+    return list(fitwm.read(SPAN_DATA)["participant"].unique()[::3])
+
+
+def free_moves(label: str) -> fitwm.Results:
+    options = {"participants": every_third(), "label": label, **MOVES[label], **QUICK}
+    return fitwm.fit(SPAN_DATA, FORGETFUL, out=RESULTS / "lewandowsky-moves", **options)
+
+
+def second_seed() -> fitwm.Results:
+    out = RESULTS / "lewandowsky-seed"
+    return fitwm.fit(SPAN_DATA, PAPERS, participants=every_third(), seed=2, out=out)
+
+
+def halves(model: str, population: str) -> fitwm.Results:
+    trials = fitwm.read(SPAN_DATA)
     trials["half"] = np.where(trials["type"].astype(int) % 2, "I, III, V", "II, IV, VI")
-    return fitwm.fit(trials, FILTER, by="half", out=RESULTS / "lewandowsky-halves")
+    out = RESULTS / f"lewandowsky-halves-{model}"
+    return fitwm.fit(trials, model, by="half", population=population, out=out, **QUICK)
 
 
-def quadrupled() -> fitwm.Results:
-    people = fitwm.read("lewandowsky2011")["participant"].unique()[::3]
-    out = RESULTS / "lewandowsky-effort"
-    return fitwm.fit("lewandowsky2011", FILTER, participants=list(people), effort=4, out=out)
-
-
-def simulation_check(usual: fitwm.Results, precise: fitwm.Results) -> pd.DataFrame:
-    pairs = precise.fits.merge(usual.fits, on=["participant", "model"], suffixes=("", "_usual"))
-    changes = {
-        "log L": np.log(pairs["capacity_mean"] / pairs["capacity_mean_usual"]),
-        "log-likelihood": pairs["log_lik"] - pairs["log_lik_usual"],
+def sampling(run: fitwm.Results) -> dict[str, object]:
+    draws, [row] = run.parameters.groupby("participant")["ess"].min(), run.comparison.itertuples()
+    return {
+        "model": f"`{row.label}`",
+        "people with 100 effective draws": f"{(draws >= 100).mean():.0%}",
+        "fewest": f"{draws.min():.0f}",
+        "summed maximum": with_error(row.log_lik, row.log_lik_se, 0),
+        "log evidence": with_error(row.log_evidence, row.log_evidence_se, 1),
     }
-    return pd.DataFrame(
-        {
-            "change with four times the simulations": name,
-            "people": len(change),
-            "mean": with_error(change.mean(), change.sem(), 3),
-            "SD over people": f"{change.std():.2f}",
-        }
-        for name, change in changes.items()
-    )
-
-
-def main() -> None:
-    fits = {variant: lewandowsky(variant) for variant in LEWANDOWSKY}
-    comparable = [run for variant, run in fits.items() if variant != "marginal"]
-    put_table(PAGE, "lewandowsky", study_tables.comparison(*comparable))
-    put_table(PAGE, "nosofsky", study_tables.comparison(*map(nosofsky, NOSOFSKY)))
-
-    filters = {name: fits[name] for name in ("main", "marginal", "shared")}
-    links = fitwm.relate(list(filters.values()), method=["one_step", "pearson"])
-    links = links[links["model"] == FILTER].replace({"label": {FILTER: "sequential"}})
-    is_capacity = links["parameter"] == "n_particles"
-    put_table(PAGE, "capacity", study_tables.links(links[is_capacity], "label", "sample", "method"))
-    others = study_tables.links(links[~is_capacity], "label", "parameter", "sample")
-    put_table(PAGE, "nuisance", others.drop(columns="slope"))
-    rows = [study_tables.capacities(name, run, FILTER) for name, run in filters.items()]
-    put_table(PAGE, "estimates", pd.DataFrame(rows).replace({"fit": {"main": "sequential"}}))
-
-    put_table(PAGE, "reliability", pd.DataFrame([study_tables.reliability("L", halves())]))
-    put_table(PAGE, "simulations", simulation_check(fits["main"], quadrupled()))
-    put_figure(fitwm.plots.plot_capacity(fits["main"]), "lewandowsky-capacity")
-    put_figure(fitwm.plots.plot_learning_curves(fits["main"]), "lewandowsky-curves")
-
-
-if __name__ == "__main__":
-    main()

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import fitwm
 from analyses.publish import put_figure, put_table, with_error
 
-PAGE = "particle-filter"
+PAGE = "category-models"
 LADDER = [1, 2, 5, 10, 20, 50, 100]
 READINGS = {
     "literal": {"resampling": "multinomial", "n_moves": 1},

@@ -1,6 +1,7 @@
 """Writes the scripts' tables and figures into the manual, so that no figure is copied by hand."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,14 @@ from matplotlib.figure import Figure
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 RESULTS = ROOT / "results"  # finished fits are kept here, so a rerun does only what is missing
+
+
+def copy_of(folder: Path, name: str) -> Path:
+    """A new result folder that starts with this one's finished fits."""
+    new = folder.with_name(f"{folder.name}-{name}")
+    if not new.exists():
+        shutil.copytree(folder / ".fitwm", new / ".fitwm")
+    return new
 
 
 def put_table(page: str, name: str, table: pd.DataFrame) -> None:

@@ -1,108 +1,106 @@
-"""Can L and R be recovered from simulated people, and can another parameter pass for them?
+"""Do intervals, reliabilities and links mean what they say, for people like the real ones?
+
+People are simulated from the populations that the category and colour studies fitted, on the real
+people's trials, and fitted with everything free. Cohorts are resampled from them, and each gets a
+population of its own.
 
 python -m analyses.recovery
 """
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
 
 import fitwm
-from analyses.publish import RESULTS, put_table, with_error, with_interval
+from analyses.publish import RESULTS, put_table
+from analyses.study_tables import intervals
+from fitwm.inference.hierarchy import Hierarchy, reliability, summary_of
+from fitwm.inference.population import merged, regression_on, sample
+from fitwm.stats.recovery import linked_scores
+from fitwm.stats.regression import Design, regress
+from fitwm.stats.variants import split_variants
 
-FILTER = {"models": "particle_filter"}
-SHJ = {**FILTER, "task": "shj", "params": {"n_particles": (1, 64)}}
-KR = {**FILTER, "task": "kr", "known": True}
-COLOUR = {"models": "svgp", "task": "colour"}
+PAGE = "recovery"
 STUDIES = {
-    "SHJ, others known": {**SHJ, "known": True, "n": 400},
-    "SHJ, all free": {**SHJ, "n": 100},
-    "SHJ, all free, stopping at a criterion": {**SHJ, "criterion": 2, "n": 60, "seed": 2},
-    "KR, others known, literal": {**KR, "n": 40},
-    "KR, others known, literal, determinism 4": {
-        **KR,
-        "params": {"determinism": 4},
-        "n": 40,
-    },
-    "KR, others known, systematic with 5 moves": {
-        **KR,
-        "params": {"resampling": "systematic", "n_moves": 5},
-        "n": 24,
-        "effort": 0.25,
-    },
-    "colour, others known": {**COLOUR, "known": True, "n": 24},
-    "colour, all free": {**COLOUR, "n": 60},
+    "forgetful_filter": {"like": RESULTS / "lewandowsky-forgetful_filter", "n": 113},
+    "svgp": {"like": RESULTS / "oberauer_lin2017", "n": 57},
+    "svgp_joint": {"like": RESULTS / "oberauer_lin2017", "n": 57},
 }
-CONFOUNDS = {
-    "SHJ, all free": ["lapse", "determinism", "leaf_prior"],
-    "SHJ, all free, stopping at a criterion": ["lapse", "determinism", "leaf_prior"],
-    "colour, all free": ["gain", "confusion"],
-}
-LINK, N_COHORTS = 0.7, 200
+LEARNERS = ["forgetful_filter", "rmc", "covis", "gcm"]
+EFFORT, LINK, N_COHORTS, COHORT_SIZE = 0.25, 0.7, 100, 40
 
 
-def recover(name: str):
-    folder = "recovery-" + "-".join(name.lower().replace(",", "").split())
-    return fitwm.recover(out=RESULTS / folder, **STUDIES[name])
+def recover(model: str):
+    out = RESULTS / f"recovery-{model}"
+    return fitwm.recover(model, effort=EFFORT, studies=50, out=out, **STUDIES[model])
 
 
-def capacity_row(name: str, study) -> dict[str, object]:
-    row = study.parameters.dropna(subset="coverage").iloc[0]
-    return {
-        "simulated people": name,
-        "n": row["n"],
-        "capacity": f"{row['true_low']:.0f}-{row['true_high']:.0f}",
-        "r": with_interval(row["r"], row["r_low"], row["r_high"]),
-        "bias in log": with_error(row["bias"], row["bias_se"]),
-        "95% interval covers": with_error(row["coverage"], row["coverage_se"]),
-    }
+def confusion():
+    design = {"task": "shj", "types": (1, 2, 6), "blocks": 4, "ladder": (1, 2, 4, 8)}
+    out = RESULTS / "recovery-learners"
+    return fitwm.recover(LEARNERS, n=6, effort=0.15, people=30, studies=1, out=out, **design)
 
 
-def false_links(name: str, study, parameter: str) -> dict[str, object]:
-    """Scores that follow one other parameter, and are unrelated to true capacity."""
+def one_cohort(pool: Hierarchy, truth: np.ndarray, seed: int) -> list[dict]:
+    """`truth` is people x parameters, in natural units. The capacity comes first."""
+    rng, axes = np.random.default_rng(seed), pool.layout.axes
+    people = rng.integers(len(truth), size=COHORT_SIZE)
+    model = regression_on(pool.layout, COHORT_SIZE)
+    draws = merged(sample(pool.cohort.subset(people), model, [seed], 750, 1, enough=0).people)
+    true = np.column_stack([axis.place(own) for axis, own in zip(axes, truth.T, strict=True)])
+    rows = []
+    for k, axis in enumerate(axes):
+        _, low, high = np.transpose([summary_of(axis, own) for own in draws[..., k].T])
+        x = axis.clipped(draws[..., k])
+        # The score follows this parameter, and is unrelated to true capacity.
+        driver = true[:, k] - np.polyval(np.polyfit(true[:, 0], true[:, k], 1), true[:, 0])
+        driver = driver[people] / driver.std() if k else rng.standard_normal(COHORT_SIZE)
+        design = Design(linked_scores(driver, LINK, rng)[:, None])
+        link = regress(pool, people, design, seed).cells(0)
+        rows.append(
+            {
+                "parameter": pool.keys[k][1],
+                "covered": ((low <= truth[people, k]) & (truth[people, k] <= high)).mean(),
+                "stated": reliability(x),
+                "true": np.corrcoef(x.mean(axis=0), true[people, k])[0, 1] ** 2,
+                "false link": link["ci_low"] > 0 or link["ci_high"] < 0,
+            }
+        )
+    return rows
+
+
+def calibration(study) -> pd.DataFrame:
+    [variant] = split_variants([study.results])
+    [pool] = variant.hierarchies()
     truth = study.estimates.pivot(index="participant", columns="parameter", values="true")
-    capacity = study.parameters.dropna(subset="coverage")["parameter"].iloc[0]
-    # A chance correlation with true capacity in this one cohort would be a real link: remove it.
-    driver = truth[parameter].rank()
-    line = np.polyfit(np.log(truth[capacity]), driver, 1)
-    driver -= np.polyval(line, np.log(truth[capacity]))
-    noise = np.random.default_rng(1).standard_normal((len(truth), N_COHORTS))
-    scores = LINK * (driver / driver.std()).to_numpy()[:, None] + np.sqrt(1 - LINK**2) * noise
-    scores = pd.DataFrame(scores, truth.index).add_prefix("wmc_").reset_index()
-    links = fitwm.relate(
-        study.results, scores, parameter=capacity, method=["one_step", "pearson"], progress=False
-    )
-    links = links[links["sample"] == links["sample"].iloc[0]]
-    claimed = (links["p"] < 0.05).groupby(links["method"]).mean()
-    estimate = study.estimates.query("parameter == @capacity").set_index("participant")["estimate"]
-    known = sm.add_constant(np.column_stack([driver / driver.std(), np.log(truth[capacity])]))
-    leak = sm.OLS(np.log(estimate[truth.index].to_numpy(float)), known).fit()
-    return {
-        "simulated people": name,
-        "WMC drives": f"`{parameter}`",
-        "link claimed, one-step": f"{claimed['one_step']:.1%}",
-        "link claimed, Pearson": f"{claimed['pearson']:.1%}",
-        "leak": with_interval(leak.params[1], *leak.conf_int()[1]),
+    truth = truth.loc[[m.participant for m in pool.members], [column for _, column in pool.keys]]
+    rows = [row for seed in range(N_COHORTS) for row in one_cohort(pool, truth.to_numpy(float), seed)]
+    means = pd.DataFrame(rows).groupby("parameter", sort=False).mean()
+    whole = study.parameters.set_index("parameter").loc[means.index]
+    shown = {
+        "model": f"`{variant.label}`",
+        "parameter": "`" + means.index + "`",
+        "r with the truth": intervals(whole, "r", "r_low", "r_high"),
+        "95% interval covers": means["covered"].map("{:.0%}".format),
+        "reliability stated": means["stated"].map("{:.2f}".format),
+        "true": means["true"].map("{:.2f}".format),
+        "false links with capacity": means["false link"].map("{:.0%}".format),
     }
+    return pd.DataFrame(shown)
 
 
-def main() -> None:
-    studies = {name: recover(name) for name in STUDIES}
-    put_table("recovery", "capacity", pd.DataFrame(map(capacity_row, studies, studies.values())))
-    rows = [
-        false_links(name, studies[name], other) for name in CONFOUNDS for other in CONFOUNDS[name]
-    ]
-    put_table("recovery", "confounds", pd.DataFrame(rows))
-    free = [study for name, study in studies.items() if name.endswith("all free")]
-    others = pd.concat(study.parameters for study in free).query("coverage.isna()")
-    r = [with_interval(*row) for row in others[["r", "r_low", "r_high"]].to_numpy()]
-    spans = [f"{low:.2g}-{high:.2g}" for low, high in others[["true_low", "true_high"]].to_numpy()]
-    put_table("recovery", "others", others[["model", "parameter"]].assign(range=spans, r=r))
-    power = pd.concat(study.power for study in free).pivot(
-        index=["model", "link"], columns="n_people", values="power"
-    )
-    put_table("recovery", "power", power.round(2).add_prefix("N = ").reset_index())
+def put_calibration() -> None:
+    studies = [recover(model) for model in STUDIES]
+    put_table(PAGE, "calibration", pd.concat(map(calibration, studies)))
+    power = pd.concat(study.power for study in studies)
+    power = power.pivot(index=["model", "link"], columns="n_people", values="power")
+    put_table(PAGE, "power", power.round(2).add_prefix("N = ").reset_index())
+
+
+def put_confusion() -> None:
+    table = confusion().confusion.query("criterion == 'evidence'")
+    put_table(PAGE, "confusion", table[["true_model", "n", *LEARNERS]].round(2))
 
 
 if __name__ == "__main__":
-    main()
+    put_calibration()
+    put_confusion()

@@ -90,4 +90,4 @@ def calibrate(scenario: Scenario) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    put_table("statistics", "calibration", pd.DataFrame(map(calibrate, SCENARIOS)))
+    put_table("recovery", "one-step", pd.DataFrame(map(calibrate, SCENARIOS)))

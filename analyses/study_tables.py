@@ -1,72 +1,71 @@
 """The tables that the real-data studies have in common, cut down for the manual."""
 
-import numpy as np
 import pandas as pd
 
 import fitwm
 from analyses.publish import with_error, with_interval
-from fitwm.stats.two_step import fisher_interval
 
 
-def comparison(*results: fitwm.Results) -> pd.DataFrame:
+def comparison(*runs: fitwm.Results) -> pd.DataFrame:
     """Differences from the best model, with standard errors over people."""
-    table = fitwm.compare(*results)
+    table, checks = fitwm.compare(*runs), pd.concat(run.predictive for run in runs)
     shown = {
         "model": "`" + table["label"] + "`",
-        "parameters": table["n_params"].map("{:,.0f}".format),
-        "log-likelihood": _errors(table, "log_lik"),
-        "ΔAIC": _errors(table, "delta_aic"),
-        "ΔBIC": _errors(table, "delta_bic"),
-        "people best fitted (AIC)": table["n_best_aic"].map("{:.0f}".format),
+        "log evidence": errors(table, "log_evidence"),
+        "Δ evidence": errors(table, "delta_log_evidence"),
+        "people best fitted": table["n_best_evidence"].map("{:.0f}".format),
+        "ΔAIC": errors(table, "delta_aic"),
     }
     if "delta_cv_log_lik" in table:
-        shown["Δ held-out"] = _errors(table, "delta_cv_log_lik")
-    return pd.DataFrame(shown)
+        shown["Δ held-out"] = errors(table, "delta_cv_log_lik")
+    outside = table["label"].map(checks.groupby("label")["outside"].mean())
+    return pd.DataFrame(shown).assign(**{"outside the band": outside.map("{:.0%}".format)})
 
 
-def _errors(table: pd.DataFrame, column: str) -> list[str]:
+def side_by_side(runs: dict[str, fitwm.Results], column: str) -> pd.DataFrame:
+    """One column of the comparison for each data set."""
+    tables = {name: comparison(run).set_index("model")[column] for name, run in runs.items()}
+    return pd.concat(tables, axis=1).add_prefix("`").add_suffix("`").reset_index()
+
+
+def errors(table: pd.DataFrame, column: str) -> list[str]:
     return [with_error(*pair, 0) for pair in table[[column, f"{column}_se"]].to_numpy(float)]
 
 
+def intervals(table: pd.DataFrame, *columns: str, digits: int = 2) -> list[str]:
+    return [with_interval(*row, digits) for row in table[list(columns)].to_numpy(float)]
+
+
+def factors(values: pd.Series) -> list[str]:
+    return ["> 1,000" if bf > 1000 else f"{bf:.{2 if bf < 1 else int(bf < 10)}f}" for bf in values]
+
+
 def links(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
-    """Rows of `relate`, for the columns in `keys`."""
+    """Hierarchical rows of `relate`, for the columns in `keys`."""
     return table[list(keys)].assign(
-        n=table["n"],
-        slope=[with_interval(*row) for row in table[["slope", "ci_low", "ci_high"]].to_numpy()],
-        r=[with_interval(*row) for row in table[["r", "r_low", "r_high"]].to_numpy(float)],
-        p=["< .001" if p < 0.001 else f"{p:.3f}".lstrip("0") for p in table["p"]],
+        reliability=table["reliability"].map("{:.2f}".format),
+        slope=intervals(table, "slope", "ci_low", "ci_high"),
+        r=intervals(table, "r", "r_low", "r_high"),
+        BF10=factors(table["bf10"]),
     )
 
 
-def correlation(first: pd.Series, second: pd.Series) -> tuple[float, float, float]:
-    """Pearson's r and its 95% interval."""
-    r, n = first.corr(second), (first + second).count()
-    return r, *fisher_interval(r, n - 3)
+def population(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """Rows of population.csv."""
+    return table[list(keys)].assign(
+        median=intervals(table, "median", "median_low", "median_high"),
+        SD=intervals(table, "sd", "sd_low", "sd_high"),
+        reliability=table["reliability"].map("{:.2f}".format),
+    )
 
 
-def reliability(name: str, halves: fitwm.Results) -> dict[str, object]:
-    """Split-half reliability of log capacity, from a fit with `by="half"`."""
-    wide = np.log(halves.fits.pivot(index="participant", columns="half", values="capacity_mean"))
-    r = np.array(correlation(*(wide[half] for half in wide)))
-    return {
-        "data": name,
-        "people": len(wide),
-        "r between halves": with_interval(*r),
-        "Spearman-Brown": with_error(2 * r[0] / (1 + r[0]), 0) if r[0] > 0 else "",
+def halves(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """Rows of `reliability`."""
+    shown = {
+        "population": table["structure"],
+        "people": table["n"],
+        "r between halves": intervals(table, "r", "r_low", "r_high"),
+        "unpooled": table["own_r"].map("{:.2f}".format),
+        "stated for a half": table["stated_reliability"].map("{:.2f}".format),
     }
-
-
-def capacities(name: str, results: fitwm.Results, model: str) -> dict[str, object]:
-    """Where the capacity estimates lie, and how often the data leave them open."""
-    fits = results.fits[results.fits["model"] == model]
-    low, median, high = fits["capacity_mean"].quantile([0.25, 0.5, 0.75])
-    flagged = fits["flags"].fillna("").str.contains
-    return {
-        "fit": name,
-        "people": len(fits),
-        "median capacity [quartiles]": with_interval(median, low, high, 1),
-        "lower bound only": flagged("lower_bound_only").sum(),
-        "flat profile": flagged("flat_profile").sum(),
-        "at chance": flagged("at_chance").sum(),
-        "median `log_lik_se`": f"{fits['log_lik_se'].median():.2f}",
-    }
+    return table[list(keys)].assign(**shown)

@@ -5,6 +5,7 @@ python data/make_examples.py
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import fitwm
@@ -12,6 +13,46 @@ import fitwm
 HERE = Path(__file__).parent
 N_PEOPLE = 8
 LEARNERS = {"n_particles": (1, 64), "determinism": 3, "lapse": 0.02}
+
+SPAN_TASKS = ("operation", "sentence", "spatial", "updating")
+
+
+def retro_cue() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Trials and scores. The young gain more from a cue, and the spans' factor goes with kappa."""
+    design = {"task": "colour", "set_sizes": 4, "n_trials": 120, "cues": ("neutral", "valid")}
+    people = {"kappa": (4, 30), "guess_rate": (0.05, 0.25), "swap_rate": (0.15, 0.35)}
+    groups = []
+    for seed, (age, weight) in enumerate({"young": 6, "old": 1.5}.items(), 1):
+        params = people | {"cue_weight": weight}
+        own = fitwm.simulate("mixture3", n=12, params=params, seed=seed, **design)
+        groups.append(own.assign(participant=own["participant"].str.replace("sim", age), age=age))
+    trials = pd.concat(groups, ignore_index=True)
+    spans = fitwm.simulate_scores(trials, {"kappa": 0.7}, model="mixture3")
+    noise = np.random.default_rng(1).normal(0, 0.6, (len(spans), len(SPAN_TASKS)))
+    spans[list(SPAN_TASKS)] = (50 + 10 * (spans.pop("wmc").to_numpy()[:, None] + noise)).round()
+    return trials.drop(columns=trials.filter(regex="true_|cued_item")), spans
+
+
+def raw_export(shj: pd.DataFrame) -> pd.DataFrame:
+    """The same trials as an experiment's software might save them, among rows that are none."""
+    trials = pd.DataFrame(
+        {
+            "Subject": shj["participant"],
+            "Phase": "main",
+            "Screen": "stimulus",
+            "Task": shj["problem"],
+            "Size": shj["feature_1"].map({0: "small", 1: "large"}),
+            "Shape": shj["feature_2"].map({0: "square", 1: "triangle"}),
+            "Fill": shj["feature_3"].map({0: "white", 1: "black"}),
+            "Answer": shj["category"],
+            "Key": shj["response"].map({"A": "f", "B": "j"}),
+        }
+    )
+    first = trials.drop_duplicates("Subject")
+    welcome = first[["Subject"]].assign(Screen="instructions", Key="space")
+    feedback = trials.assign(Screen="feedback", Key="space")
+    rows = pd.concat([welcome, first.assign(Phase="practice"), trials, feedback])
+    return rows.sort_index(kind="stable")[trials.columns]
 
 
 def main() -> None:
@@ -44,13 +85,10 @@ def main() -> None:
             "source": "simulated",
         }
     )
-    for name, table in {
-        "shj": shj,
-        "kr": kr,
-        "colour": colour,
-        "change": change,
-        "scores": scores,
-    }.items():
+    cue, spans = retro_cue()
+    tables = {"shj": shj, "kr": kr, "colour": colour, "change": change, "scores": scores}
+    tables |= {"cue": cue, "spans": spans, "raw_export": raw_export(shj)}
+    for name, table in tables.items():
         angles = dict.fromkeys(table.filter(regex="target|response"), 1)
         constant = [name for name in table.filter(like="true_") if table[name].nunique() == 1]
         table = table.drop(columns=constant).assign(source="simulated")

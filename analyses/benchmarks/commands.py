@@ -18,16 +18,18 @@ import pandas as pd
 import fitwm
 from analyses.publish import put_table
 
-TINY, LARGE = 6, 1000  # people
+TINY, LARGE, LEARNERS = 6, 1000, 60  # people; the last, at most, for the filter
 QUIET = {"progress": False}
 # A step's name, its Python call, and its command line if it has one.
 Step = tuple[str, Callable[[], object], str | None]
 
 
 def colour_steps(n: int) -> Iterator[Step]:
-    n_trials = 40 if n == TINY else 800
-    cohort = {"task": "colour", "n": n, "n_trials": n_trials, "params": {"kappa": (4, 40)}}
-    options = f"--task colour --n {n} --design n_trials={n_trials} --set kappa=4:40"
+    n_trials = 40 if n == TINY else 400
+    cohort = {"task": "colour", "n": n, "n_trials": n_trials, "set_sizes": (2, 6)}
+    cohort["params"] = {"kappa": (4, 40)}
+    options = f"--task colour --n {n} --design n_trials={n_trials} --design set_sizes=2,6"
+    options += " --set kappa=4:40"
     files = {"out": "colour.csv", "scores_out": "scores.csv", "link": {"kappa": 0.5}}
     yield (
         "simulate",
@@ -49,6 +51,11 @@ def colour_steps(n: int) -> Iterator[Step]:
     yield "load", partial(fitwm.load, "fits"), None
     yield "compare", partial(fitwm.compare, "fits"), "compare fits"
     yield "relate", partial(fitwm.relate, "fits", **QUIET), "relate fits"
+    yield "predict", partial(fitwm.predict, "fits", **QUIET), "predict fits"
+    yield "effects", partial(fitwm.effects, "fits", models="mixture2"), "effects fits --model mixture2"
+    halves = partial(fitwm.reliability, "fits", models="slots", **QUIET)
+    yield "reliability", halves, "reliability again --model slots"
+    yield "to_arviz", partial(fitwm.to_arviz, "fits"), None
     yield "report", partial(fitwm.report, "fits"), "report fits"
     results = fitwm.load("fits")
     for suffix in ("csv", "md", "tex", "html", "docx", "xlsx"):
@@ -58,8 +65,8 @@ def colour_steps(n: int) -> Iterator[Step]:
         yield f"plot_{plot}", partial(drawn, plot, results), None
     yield (
         "recover",
-        partial(fitwm.recover, "slots", **cohort, out="recovery", **QUIET),
-        f"recover --model slots {options} --out recovery-again",
+        partial(fitwm.recover, "slots", **cohort, studies=20, out="recovery", **QUIET),
+        f"recover --model slots {options} --studies 20 --out recovery-again",
     )
 
 
@@ -70,6 +77,7 @@ def category_steps(n: int) -> Iterator[Step]:
     results = fitwm.fit("kr.csv", "guessing", **QUIET)
     yield "plot_context_sensitivity", partial(drawn, "context_sensitivity", results), None
 
+    n = min(n, LEARNERS)
     cohort = {"task": "shj", "n": n, "types": (2, 6), "blocks": 4, "link": {"n_particles": 0.5}}
     drawn_from = {"n_particles": (1, 64)}
     trials = fitwm.simulate("particle_filter", params=drawn_from, scores_out="wmc.csv", **cohort)
@@ -77,6 +85,7 @@ def category_steps(n: int) -> Iterator[Step]:
     results = fitwm.fit(trials, "particle_filter", params=known, wmc="wmc.csv", out="shj", **QUIET)
     yield "relate, with capacity profiles", partial(fitwm.relate, "shj", **QUIET), "relate shj"
     yield "report, with capacity profiles", partial(fitwm.report, "shj"), "report shj"
+    yield "strategies", partial(fitwm.strategies, "shj", **QUIET), "strategies shj"
     for plot in ("learning_curves", "capacity", "profiles"):
         yield f"plot_{plot}", partial(drawn, plot, results), None
     yield "models", fitwm.models, "models"

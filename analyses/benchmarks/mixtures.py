@@ -2,7 +2,7 @@
 
 The toolbox fits the same model (no bias) from its own starting values and bounds. Both sides go
 from a person's table to estimates and a log-likelihood. The note also gives the ratio for all of
-`fit_person`, which goes on to flag the fit, simulate from it and tabulate every trial.
+`fit_person`, which goes on to sample the posterior, flag the fit and tabulate every trial.
 """
 
 import time
@@ -11,9 +11,10 @@ from collections.abc import Callable
 import biased_memory_toolbox as toolbox
 import numpy as np
 import pandas as pd
-from fitwm.inference.ladder_search import search_ladder
+from analyses.benchmarks.timing import row
 
 from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.maximum import exact_maximum
 from fitwm.inference.person import fit_person
 from fitwm.inference.specification import Specification, specify
 from fitwm.tasks.colour.columns import wrap
@@ -39,7 +40,7 @@ def with_toolbox(table: pd.DataFrame, spec: Specification) -> float:
 
 
 def with_fitwm(table: pd.DataFrame, spec: Specification) -> float:
-    return search_ladder(Likelihood(spec, table))[0].log_lik
+    return exact_maximum(Likelihood(spec, table), {}).log_lik
 
 
 def in_full(table: pd.DataFrame, spec: Specification) -> float:
@@ -63,14 +64,10 @@ def measure() -> list[dict]:
         (ours, our_fit), (whole, _), (theirs, their_fit) = (
             timed(fit, people, spec) for fit in (with_fitwm, in_full, with_toolbox)
         )
-        rows.append(
-            {
-                "work": f"`{spec.label}` fits of Bays et al.",
-                "beside": "biased-memory-toolbox",
-                "target": 10,
-                "ratio": theirs / ours,
-                "note": f"log-likelihood {our_fit:,.1f} against {their_fit:,.1f}; "
-                f"{theirs / whole:.1f}x with our flags, simulations and trial table",
-            }
+        note = (
+            f"log-likelihood {our_fit:,.1f} against {their_fit:,.1f}; "
+            f"{theirs / whole:.1f}x with each person's posterior too"
         )
+        work = f"`{spec.label}` maxima of Bays et al."
+        rows.append(row(work, "biased-memory-toolbox", 10, theirs / ours, note))
     return rows

@@ -1,25 +1,15 @@
 """The compiled filter beside the plain-Python one that the tests use, per particle and trial."""
 
-import time
-
 import numpy as np
 
-from fitwm.models.category.particles.model import ParticleFilter, response_probabilities
+from analyses.benchmarks.timing import fastest, row
+from fitwm.models.category.particles.model import ParticleFilter
 from fitwm.models.parameters import defaults
 from fitwm.tasks.designs import design
 from tests.models.category.plain_filter import plain_predictions
 
-N_PARTICLES, N_LEARNERS = 16, 128  # the number of learners that a search uses at this L
+N_PARTICLES = 16
 TARGETS = {"shj": 2000, "kr": 200}
-
-
-def fastest(work, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def measure_task(task: str) -> dict:
@@ -27,21 +17,18 @@ def measure_task(task: str) -> dict:
     values = defaults(model.parameters) | {"n_particles": N_PARTICLES}
     table = design(task, rng)
     table["response"] = model.simulate(model.prepare(table), values, rng)
-    problems, steps = model.prepare(table), N_PARTICLES * table["category"].count()
+    data, steps = model.prepare(table), N_PARTICLES * table["category"].count()
+
+    def plainly() -> list:
+        problems = data.trials.problems
+        return [plain_predictions(p, N_PARTICLES, seed=n) for p in problems for n in range(8)]
 
     # The compiled side also does the response rule and the outer SMC; the plain one only learns.
-    compiled = fastest(lambda: response_probabilities(problems, values, N_LEARNERS, rng), 10)
-    plain = fastest(
-        lambda: [plain_predictions(p, N_PARTICLES, seed=n) for p in problems for n in range(8)], 2
-    )
-    compiled, plain = 1e9 * compiled / steps / N_LEARNERS, 1e9 * plain / steps / 8
-    return {
-        "work": f"the filter on {task.upper()}",
-        "beside": "plain Python",
-        "target": TARGETS[task],
-        "ratio": plain / compiled,
-        "note": f"{compiled:.1f} ns against {plain:,.0f} ns per particle and trial",
-    }
+    compiled = fastest(lambda: model.run_once(data, values, rng, 1.0), 10)
+    compiled = 1e9 * compiled / steps / model.n_learners(values, 1.0)
+    plain = 1e9 * fastest(plainly, 2) / steps / 8
+    note = f"{compiled:.1f} ns against {plain:,.0f} ns per particle and trial"
+    return row(f"the filter on {task.upper()}", "plain Python", TARGETS[task], plain / compiled, note)
 
 
 def measure() -> list[dict]:

@@ -9,13 +9,16 @@ from multiprocessing import get_context
 import pandas as pd
 
 import fitwm
+from analyses.benchmarks.timing import row
 
 FILTER = {
     "model": "particle_filter",
     "task": "shj",
     "params": {"n_particles": (1, 64), "lapse": 0.1},
+    "types": (2, 4),
 }
 SVGP = {"model": "svgp", "task": "colour", "params": {"n_inducing": 3}}
+USUAL = "the usual size (time; lower is better)"
 
 
 def seconds(cohort: dict, jobs: int = 1, copies: int = 1, **size) -> float:
@@ -38,32 +41,16 @@ def ten_times(work: str, usual: float, cohort: dict, **size) -> dict:
     # A spawned process would inherit this one's peak memory.
     with ProcessPoolExecutor(1, get_context("forkserver")) as fresh_process:
         elapsed, megabytes = fresh_process.submit(with_peak_memory, cohort, size).result()
-    return {
-        "work": work,
-        "beside": "the usual size (time; lower is better)",
-        "target": 11,
-        "ratio": elapsed / usual,
-        "note": f"{elapsed:.0f} s; peak memory {megabytes:.0f} MB",
-    }
+    return row(work, USUAL, 11, elapsed / usual, f"{elapsed:.0f} s; peak memory {megabytes:.0f} MB")
 
 
 def measure() -> list[dict]:
-    few, many = seconds(FILTER, n=8), seconds(FILTER, copies=10, n=8)
+    few, many = seconds(FILTER, n=5, blocks=6), seconds(FILTER, copies=10, n=5, blocks=6)
+    shared = seconds(FILTER, jobs=2, copies=10, n=5, blocks=6)
+    short = seconds(FILTER, n=2, blocks=6), seconds(SVGP, n=1, n_trials=400)
     return [
-        {
-            "work": "two workers",
-            "beside": "one",
-            "target": 1.8,
-            "ratio": many / seconds(FILTER, jobs=2, copies=10, n=8),
-            "note": "80 people, with the workers' start-up",
-        },
-        {
-            "work": "ten times the people",
-            "beside": "the usual size (time; lower is better)",
-            "target": 11,
-            "ratio": many / few,
-            "note": f"{many:.0f} s for 80 people",
-        },
-        ten_times("ten times the trials, filter", seconds(FILTER, n=4), FILTER, n=4, blocks=120),
-        ten_times("ten times the trials, SVGP", seconds(SVGP, n=1), SVGP, n=1, n_trials=8000),
+        row("two workers", "one", 1.8, many / shared, "50 people, with the workers' start-up"),
+        row("ten times the people", USUAL, 11, many / few, f"{many:.0f} s for 50 people"),
+        ten_times("ten times the trials, filter", short[0], FILTER, n=2, blocks=60),
+        ten_times("ten times the trials, SVGP", short[1], SVGP, n=1, n_trials=4000),
     ]

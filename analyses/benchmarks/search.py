@@ -1,86 +1,113 @@
-"""One person's whole fit beside PyBADS driving the same likelihood.
+"""One person's fit beside PyBADS and PyVBMC, which drive fitwm's own likelihood.
 
-PyBADS runs in its mode for noisy objectives, otherwise with its defaults, on the same scales and
-bounds. It searches the capacity with the other parameters, and gives one optimum. `fit` also gives
-the whole profile and the errors. Both optima are then scored on fresh seeds.
+Both run in their modes for noisy targets, and otherwise with their defaults. PyBADS gives one
+optimum, and both optima are then scored on fresh seeds. PyVBMC gets our priors and a measured
+noise SD, and both evidences are held to a run of our sampler with more draws and another seed.
 """
 
-import time
+import logging
 
 import numpy as np
 import pandas as pd
 from pybads import BADS
+from pyvbmc import VBMC
 
 import fitwm
-from fitwm.models.parameters import defaults
-from fitwm.models.registry import get_model
+from analyses.benchmarks.timing import QUIET, row, timed
+from fitwm.inference import modes
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.person import fit_person
+from fitwm.inference.posterior import start_pool
+from fitwm.inference.specification import specify
 from fitwm.tasks.read import read_trials
 
-# Every so many people, from the first.
-CASES = {"particle_filter": ("lewandowsky2011", 6), "svgp": ("bays2009", 3)}
-QUIET = {"jobs": 1, "progress": False}
+# The data, and how many people at even steps through them meet PyBADS and PyVBMC.
+CASES = {"particle_filter": ("lewandowsky2011", 6, 1), "svgp": ("bays2009", 2, 1)}
+VBMC_EFFORT = 2  # for a noise SD near 1, which its authors advise
 
 
-def with_pybads(name: str, trials, free: list[str]) -> dict[str, float]:
-    model, rng = get_model(name), np.random.default_rng(1)
-    data = model.prepare(read_trials(trials).table)
-    usual = defaults(model.parameters)
-    axes = [p for p in model.parameters if p.name in free]
+def bound(name: str, trials: pd.DataFrame, **options) -> Likelihood:
+    checked = read_trials(trials)
+    return Likelihood(*specify(name, checked, **options), checked.table)
+
+
+def with_pybads(likelihood: Likelihood) -> dict[str, float]:
+    rng, space, [capacity] = np.random.default_rng(1), likelihood.space, likelihood.capacities
+    fewest, *_, most = likelihood.spec.ladder
 
     def natural(point: np.ndarray) -> dict[str, float]:
-        values = {}
-        for p, u in zip(axes, np.ravel(point), strict=True):
-            low, high = np.array(p.bounds) + p.offset
-            value = low * (high / low) ** u if p.log or p.ladder else low + u * (high - low)
-            value = float(np.clip(value - p.offset, *p.bounds))
-            values[p.name] = round(value) if p.ladder else value
-        return values
+        first, *rest = np.ravel(point)
+        return {capacity: round(fewest * (most / fewest) ** first)} | space.estimates(np.array(rest))
 
     def loss(point: np.ndarray) -> float:
-        values = usual | natural(point)
-        return -model.run_once(data, values, rng, 1.0).sum()
+        return -likelihood.simulated_log_p(natural(point), rng, 1.0).sum()
 
-    start, low, high, plausible_low, plausible_high = (
-        np.full(len(axes), u) for u in (0.4, 0.0, 1.0, 0.1, 0.9)
-    )
+    ends = (np.full(len(space) + 1, u) for u in (0.4, 0.0, 1.0, 0.1, 0.9))
     options = {"uncertainty_handling": True, "display": "off", "random_seed": 1}
-    search = BADS(loss, start, low, high, plausible_low, plausible_high, options=options)
-    return natural(search.optimize()["x"])
+    return natural(BADS(loss, *ends, options=options).optimize()["x"])
 
 
-def timed(work, *arguments, **options):
-    start = time.process_time()
-    return work(*arguments, **options), time.process_time() - start
+def fresh_score(name: str, trials: pd.DataFrame, values: dict) -> float:
+    return fitwm.fit(trials, name, params=values, seed=2, effort=2, **QUIET).fits["log_lik"].item()
 
 
-def fresh_score(name: str, trials, values: dict) -> float:
-    return fitwm.fit(trials, name, params=values, seed=2, effort=4, **QUIET).fits["log_lik"].item()
+def for_the_maximum(name: str, trials: pd.DataFrame) -> dict:
+    likelihood = bound(name, trials)
+    fit, ours = timed(fit_person, likelihood.spec, likelihood.table)
+    found, theirs = timed(with_pybads, likelihood)
+    own = {column: fit.summary[column] for column in likelihood.columns}
+    lead = fresh_score(name, trials, own) - fresh_score(name, trials, found)
+    return {"ours": ours, "theirs": theirs, "lead": lead}
 
 
-def race(name: str, trials) -> dict:
-    results, our_time = timed(fitwm.fit, trials, name, **QUIET)
-    fit = results.fits.iloc[0].dropna()
-    free = [column for column in results.run["models"][name]["free"] if column in fit]
-    found, their_time = timed(with_pybads, name, trials, free)
-    lead = fresh_score(name, trials, fit[free].to_dict()) - fresh_score(name, trials, found)
-    return {"ours": our_time, "theirs": their_time, "lead": lead}
+def our_evidence(likelihood: Likelihood) -> float:
+    return start_pool(likelihood, modes.explore(likelihood)).log_evidence(likelihood.prior)
 
 
-def measure_model(name: str) -> dict:
-    dataset, stride = CASES[name]
+def with_pyvbmc(likelihood: Likelihood) -> float:
+    rng, prior = np.random.default_rng(1), likelihood.prior
+    np.random.seed(1)  # noqa: NPY002  (PyVBMC draws from NumPy's global generator)
+
+    def target(x: np.ndarray) -> tuple[float, float]:
+        runs = likelihood.log_lik(np.tile(x, (4, 1)), rng, VBMC_EFFORT / 2)
+        mean = np.logaddexp.reduce(runs) - np.log(len(runs))
+        noise = max(runs.std(ddof=1) / len(runs) ** 0.5, 0.1)
+        return float(mean + prior.log_density(np.atleast_2d(x))[0]), float(noise)
+
+    options = {"specify_target_noise": True, "display": "off"}
+    plausible = (prior.mean + side * prior.sd for side in (-1, 1))
+    search = VBMC(target, prior.mean, None, None, *plausible, options=options)
+    return search.optimize()[1]["elbo"]
+
+
+def for_the_evidence(name: str, trials: pd.DataFrame) -> dict:
+    own, ours = timed(our_evidence, bound(name, trials))
+    found, theirs = timed(with_pyvbmc, bound(name, trials))
+    truth = our_evidence(bound(name, trials, effort=4, seed=2))
+    return {"ours": ours, "theirs": theirs, "our": abs(own - truth), "their": abs(found - truth)}
+
+
+def measure_model(name: str) -> list[dict]:
+    dataset, n_maxima, n_evidences = CASES[name]
     people = [trials for _, trials in fitwm.read(dataset).groupby("participant", sort=False)]
-    race(name, people[-1].head(40))  # loads both sides' libraries and the kernels
-    races = pd.DataFrame(race(name, trials) for trials in people[::stride])
-    mean = races.mean()
-    return {
-        "work": f"one person's `{name}` fit",
-        "beside": "PyBADS",
-        "target": 5,
-        "ratio": mean["theirs"] / mean["ours"],
-        "note": f"{mean['ours']:.2f} s against {mean['theirs']:.2f} s; our log-likelihood leads by "
-        f"{mean['lead']:.1f} ± {races['lead'].sem():.1f} (means of {len(races)} people)",
-    }
+    fitwm.fit(people[-1].head(40), name, effort=0.1, **QUIET)  # loads the kernels
+
+    def races(race, n: int) -> pd.DataFrame:
+        step = len(people) // n
+        return pd.DataFrame(race(name, trials) for trials in people[step // 2 :: step][:n])
+
+    def times(mean: pd.Series, n: int) -> tuple[float, str]:
+        text = f"{mean['ours']:.1f} s against {mean['theirs']:.1f} s (n = {n})"
+        return mean["theirs"] / mean["ours"], text
+
+    ratio, text = times(mean := races(for_the_maximum, n_maxima).mean(), n_maxima)
+    note = f"{text}; our log-likelihood leads by {mean['lead']:.1f}"
+    whole = row(f"one person's whole `{name}` fit", "PyBADS", 2, ratio, note)
+    ratio, text = times(mean := races(for_the_evidence, n_evidences).mean(), n_evidences)
+    note = f"{text}; log evidence off by {mean['our']:.2f} against {mean['their']:.2f}"
+    return [row(f"one person's `{name}` posterior and evidence", "PyVBMC", 20, ratio, note), whole]
 
 
 def measure() -> list[dict]:
-    return [measure_model(name) for name in CASES]
+    logging.disable(logging.WARNING)
+    return [one for name in CASES for one in measure_model(name)]

@@ -1,6 +1,8 @@
-"""`demo`: a small simulated cohort, from trials to a report, offline."""
+"""`demo`: small simulated cohorts, from trials to a report, offline."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from fitwm.commands.arguments import FilePath
 from fitwm.commands.fit import fit
@@ -9,26 +11,58 @@ from fitwm.results.results import Results
 from fitwm.running.progress import Progress
 from fitwm.tasks.read import read_trials
 
-N_PEOPLE = 30
+N_PEOPLE = 16
 LINK = 0.7
-# The same for everyone, and known to the fit, which keeps the demo short.
-KNOWN = {"leaf_prior": 1.0, "determinism": 3.0, "lapse": 0.02}
+
+
+class _Study(NamedTuple):
+    """The first model is the true one. What is `known` is not fitted, to keep the demo short."""
+
+    models: list[str]
+    capacity: str
+    ends: tuple[int, int]
+    known: dict[str, float]
+    design: dict[str, Any]
+
+
+LEARNING = _Study(
+    ["forgetful_filter", "single_particle", "guessing"],
+    "n_particles",
+    (1, 64),
+    {"leaf_prior": 1, "determinism": 3, "lapse": 0.02, "forgetting": 0.03, "repetition": 0.05},
+    {"task": "shj", "blocks": 6},
+)
+RECALL = _Study(
+    ["svgp_joint"],
+    "n_inducing",
+    (3, 17),
+    {"gain": 12, "confusion": 0.01, "lapse": 0.01},
+    {"task": "colour", "set_sizes": (2, 6), "n_trials": 120},
+)
 
 
 def demo(
     out: FilePath | None = "fitwm-demo", *, jobs: int | None = None, progress: bool = True
 ) -> Results:
-    """Simulate people who learn the six SHJ problems, fit them, and relate capacity to scores."""
-    Progress(progress).say(
-        f"Simulating {N_PEOPLE} people with 1 to 64 particles each, and scores that correlate "
-        f"{LINK} with the log of that number.\nThe first run also compiles the models."
+    """Simulate people, fit their capacities, and relate those to scores.
+
+    The results are those of category learning. Those of colour recall are in `out`/colour.
+    """
+    tell, recall = Progress(progress), None if out is None else Path(out, "colour")
+    tell.say(
+        f"Simulating {N_PEOPLE} people who recall colours and {N_PEOPLE} who learn categories, with "
+        f"scores that correlate {LINK} with log capacity.\nThe first run also compiles the models."
     )
-    params = {"n_particles": (1, 64), **KNOWN}
-    trials = simulate("particle_filter", task="shj", n=N_PEOPLE, blocks=6, params=params)
-    scores = simulate_scores(trials, {"n_particles": LINK})
-    models = ["particle_filter", "single_particle", "guessing"]
+    _run(RECALL, out=recall, jobs=jobs, progress=progress)
+    if recall:
+        tell.say(f"The report on colour recall is {recall / 'report.html'}.")
+    return _run(LEARNING, out=out, jobs=jobs, progress=progress)
+
+
+def _run(study: _Study, **options: Any) -> Results:
+    params = {study.capacity: study.ends, **study.known}
+    trials = simulate(study.models[0], n=N_PEOPLE, params=params, **study.design)
+    scores = simulate_scores(trials, {study.capacity: LINK})
     checked = read_trials(trials)
     checked = replace(checked, reading=replace(checked.reading, source=trials["source"].iloc[0]))
-    return fit(
-        checked, models, wmc=scores, params=KNOWN, effort=0.5, out=out, jobs=jobs, progress=progress
-    )
+    return fit(checked, study.models, wmc=scores, params=study.known, effort=0.25, **options)

@@ -108,9 +108,10 @@ def test_simulate_and_recover(run):
 
 
 def test_the_demo_runs_and_reruns(run, monkeypatch, fitted):
-    monkeypatch.setattr("fitwm.commands.demo.N_PEOPLE", 4)
+    monkeypatch.setattr("fitwm.commands.demo.N_PEOPLE", 2)
     assert "n_particles" in run("demo --jobs 1").stdout
     assert len(fitwm.load("fitwm-demo").wmc)
+    assert set(fitwm.load("fitwm-demo/colour").fits["model"]) == {"svgp_joint"}
     Path("fitwm-demo/report.html").unlink()
     assert run("report fitwm-demo").exit_code == 0
     assert "simulated" in Path("fitwm-demo/report.html").read_text(encoding="utf-8").lower()

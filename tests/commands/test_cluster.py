@@ -51,6 +51,12 @@ def test_a_cluster_gives_the_local_numbers(address, colour, out, assert_same):
     assert_same(remote, fitwm.fit(colour, models, jobs=1, **options))
 
 
+def test_a_cluster_gives_the_local_population(address, seven, assert_same):
+    remote = fitwm.fit(seven, Items(), scheduler=address, progress=False)
+    assert remote.population["r_hat"].max() < 1.1
+    assert_same(remote, fitwm.fit(seven, Items(), jobs=1, progress=False))
+
+
 def test_recover_runs_on_a_cluster(address):
     options = {"task": "colour", "n": 4, "n_trials": 40, "links": ()}
     remote = fitwm.recover(Items(), scheduler=address, **options)

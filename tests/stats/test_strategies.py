@@ -81,7 +81,7 @@ def test_the_inferred_rule_is_the_true_one_as_often_as_its_probability_says(n_pa
 
 @pytest.fixture(scope="module")
 def switcher():
-    """Either of two features gives the category in training. Transfer shows which one is in use."""
+    """The relevant feature changes after trial 48, and the person follows four trials later."""
     table = design("shj", np.random.default_rng(1), types=1, blocks=6)
     is_early = table.index < 48
     table["category"] = np.where(is_early, table["feature_1"], table["feature_2"])

@@ -33,7 +33,8 @@ def lewandowsky(variant: str) -> fitwm.Results:
 
 def nosofsky(variant: str) -> fitwm.Results:
     options = VARIANTS[variant] | (QUICK if variant in FILTERS else {})
-    return fitwm.fit("nosofsky1994", out=RESULTS / f"nosofsky-{variant}", **options)
+    people, out = every(3, "nosofsky1994"), RESULTS / f"nosofsky-{variant}"
+    return fitwm.fit("nosofsky1994", participants=people, out=out, **options)
 
 
 def variation(model: str, name: str, **options) -> fitwm.Results:
@@ -46,18 +47,21 @@ def independent(model: str) -> fitwm.Results:
     return variation(model, "independent", population="independent")
 
 
-def every_third() -> list[str]:
-    return list(fitwm.read(SPAN_DATA)["participant"].unique()[::3])
+def every(step: int, data: str = SPAN_DATA) -> list[str]:
+    return list(fitwm.read(data)["participant"].unique()[::step])
 
 
 def free_moves(label: str) -> fitwm.Results:
-    options = {"participants": every_third(), "label": label, **MOVES[label], **QUICK}
+    options = {"participants": every(3), "label": label, **MOVES[label], **QUICK}
     return fitwm.fit(SPAN_DATA, FORGETFUL, out=RESULTS / "lewandowsky-moves", **options)
 
 
 def second_seed() -> fitwm.Results:
-    out = RESULTS / "lewandowsky-seed"
-    return fitwm.fit(SPAN_DATA, PAPERS, participants=every_third(), seed=2, out=out)
+    """Both seeds' fits of the same few people."""
+    options = {"participants": every(6), "population": False}
+    return variation(PAPERS, "seeds", seed=1, label="1", **options) and variation(
+        PAPERS, "seeds", seed=2, label="2", **options
+    )
 
 
 def halves(model: str, population: str) -> fitwm.Results:

@@ -21,9 +21,9 @@ from fitwm.stats.variants import split_variants
 
 PAGE = "recovery"
 STUDIES = {
-    "forgetful_filter": {"like": RESULTS / "lewandowsky-forgetful_filter", "n": 113},
-    "svgp": {"like": RESULTS / "oberauer_lin2017", "n": 57},
-    "svgp_joint": {"like": RESULTS / "oberauer_lin2017", "n": 57},
+    "forgetful_filter": {"like": RESULTS / "lewandowsky-forgetful_filter", "n": 80},
+    "svgp": {"like": RESULTS / "oberauer_lin2017", "n": 38},
+    "svgp_joint": {"like": RESULTS / "oberauer_lin2017", "n": 38},
 }
 LEARNERS = ["forgetful_filter", "rmc", "covis", "gcm"]
 EFFORT, LINK, N_COHORTS, COHORT_SIZE = 0.25, 0.7, 100, 40

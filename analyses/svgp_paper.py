@@ -1,6 +1,6 @@
 """Redraws the three results of Gong, Belledonne & Yildirim, with Monte Carlo error.
 
-Each is simulated under one setting that shows all three, and at values typical of people.
+Each SVGP is simulated under a setting chosen to show them, and at values typical of people.
 
 python -m analyses.svgp_paper
 """
@@ -24,6 +24,14 @@ SETTINGS = {
     },
     # The defaults, with about the median fit to the people of Bays et al. (2009).
     "people": {"gain": 10, "certainty_power": 0.7, "confusion": 0.01, "lapse": 0.005},
+    "joint demonstration": {
+        **{"kernel_kappa": 8, "sensory_sd": 0.2, "bump_height": 4, "noise_variance": 0.1},
+        **{"location_kappa": 2, "encoding_epochs": 20, "encoding_rate": 0.05},
+        **{"encoding_natural_rate": 0.1, "maintenance_steps": 10, "maintenance_rate": 0.02},
+        **{"natural_rate": 0.2, "temperature": 0.1, "baseline_relevance": 0.01},
+        **{"gain": 12, "certainty_power": 1, "confusion": 0, "lapse": 0},
+    },
+    "joint, people": {"gain": 12, "confusion": 0.015, "lapse": 0.007},
 }
 # About the median fit to the first five people of Oberauer & Lin's (2017) retro-cue experiment.
 CUED_PEOPLE = {"gain": 12, "certainty_power": 0.73, "confusion": 0.06, "distance_falloff": 0.55}

@@ -1,11 +1,12 @@
 """A pool of draws as a smooth stand-in for its likelihood.
 
-Separate draws cannot meet a population that is narrower than the gaps between them. So they are
-gathered into cells, and each cell's mean is blurred by a small normal kernel, and pulled in to keep
-the pool's mean and covariance (Liu & West, 2001). Dividing that mixture by the prior it was
-weighted under gives a likelihood whose integral against any normal population has a closed form.
+Separate draws cannot meet a population that is narrower than the gaps between them. So an even
+selection of them is blurred by a small normal kernel, and pulled in to keep the pool's mean and
+covariance (Liu & West, 2001). Dividing that mixture by the prior it was weighted under gives a
+likelihood whose integral against any normal population has a closed form.
 """
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -68,9 +69,9 @@ def smooth(pool: Pool, likelihood: Likelihood, reference: Gaussian) -> Smoothed:
     variances = np.maximum(variances, 1e-8 if ess > 2 * size else 1e-2 * max(variances.max(), 1e-2))
     z = (z - exact.mean) @ axes / np.sqrt(variances)
 
-    points = _cell_means(z[resampled(weights, N_KERNELS * PER_CELL)])
+    points = _one_from_each_cell(z[resampled(weights, N_KERNELS * PER_CELL)])
     points -= points.mean(axis=0)
-    # The spread within cells is lost, so the moments are made the pool's again.
+    # The selection is given the moments of the whole pool.
     stretch, turn = np.linalg.eigh(points.T @ points / N_KERNELS)
     points = points @ (turn / np.sqrt(np.maximum(stretch, 0.1))) @ turn.T
     share = BLUR * (4 / (size + 2) / min(ess, N_KERNELS)) ** (2 / (size + 4))
@@ -83,8 +84,12 @@ def smooth(pool: Pool, likelihood: Likelihood, reference: Gaussian) -> Smoothed:
     return Smoothed(pool.columns, centres, back * blur @ back.T, reference, evidence, variance, ess)
 
 
-def _cell_means(points: Floats) -> Floats:
-    """Halve the points again and again, each time across their widest spread."""
+def _one_from_each_cell(points: Floats) -> Floats:
+    """Halve the points again and again, each time across their widest spread.
+
+    The cells' means would be less noisy, but in many dimensions they lie on a lattice that is the
+    same for everyone. The population would gather on one of its points.
+    """
     cells = points[None]
     while len(cells) < N_KERNELS:
         widest = cells[:, :: max(cells.shape[1] // 64, 1)].var(axis=1).argmax(axis=1)
@@ -95,4 +100,5 @@ def _cell_means(points: Floats) -> Floats:
             .take(order.ravel(), axis=0)
             .reshape(2 * len(cells), -1, points.shape[1])
         )
-    return cells.mean(axis=1)
+    rng = np.random.default_rng(zlib.crc32(points.tobytes()))
+    return cells[range(N_KERNELS), rng.integers(PER_CELL, size=N_KERNELS)]

@@ -16,13 +16,6 @@ Scale = Literal["log", "logit", "linear"]
 WIDEST_PRIOR = 2.0  # the SD on an unbounded log or logit scale, where bounds say nothing
 
 
-class Prior(NamedTuple):
-    """Normal on the parameter's scale. The median is in natural units, and the SD on that scale."""
-
-    median: float
-    sd: float
-
-
 class Effect(NamedTuple):
     """Marks a parameter as the model's own account of what a column does.
 

@@ -1,5 +1,6 @@
 """Relates each fitted parameter to scores and groups: the table of `relate` and wmc.csv."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -287,5 +288,7 @@ def _holm(p: pd.Series) -> pd.Series:
     from statsmodels.stats.multitest import multipletests
 
     known = p.dropna().astype(float)
+    gc.freeze()  # statsmodels collects garbage on each call, which can outlast the regressions
     adjusted = multipletests(known, method="holm")[1] if len(known) else np.empty(0)
+    gc.unfreeze()
     return pd.Series(adjusted, known.index, dtype=float).reindex(p.index)

@@ -4,11 +4,9 @@ python -m analyses.category_studies
 """
 
 import numpy as np
-import pandas as pd
 
 import fitwm
-from analyses import study_tables
-from analyses.publish import RESULTS, copy_of, put_figure, put_table, with_error
+from analyses.publish import RESULTS, copy_of, with_error
 
 PAGE, SPAN_DATA = "category-studies", "lewandowsky2011"
 FORGETFUL, PAPERS = FILTERS = "forgetful_filter", "particle_filter"
@@ -59,9 +57,8 @@ def free_moves(label: str) -> fitwm.Results:
 def second_seed() -> fitwm.Results:
     """Both seeds' fits of the same few people."""
     options = {"participants": every(6), "population": False}
-    return variation(PAPERS, "seeds", seed=1, label="1", **options) and variation(
-        PAPERS, "seeds", seed=2, label="2", **options
-    )
+    variation(PAPERS, "seeds", seed=1, label="1", **options)
+    return variation(PAPERS, "seeds", seed=2, label="2", **options)
 
 
 def halves(model: str, population: str) -> fitwm.Results:

@@ -20,7 +20,9 @@ def main() -> None:
         comparisons.append(study_tables.comparison(results).assign(**named))
         capacities.append(results.population.assign(**named))
         halves += [
-            fitwm.reliability(RESULTS / name, models="fixed_capacity", population=kind).assign(**named)
+            fitwm.reliability(RESULTS / name, models="fixed_capacity", population=kind).assign(
+                **named
+            )
             for kind in ("independent", "correlated")
         ]
     put_table(PAGE, "comparison", pd.concat(comparisons).set_index("data").reset_index())

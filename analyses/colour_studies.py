@@ -6,8 +6,7 @@ python -m analyses.colour_studies
 import pandas as pd
 
 import fitwm
-from analyses import study_tables
-from analyses.publish import RESULTS, copy_of, put_figure, put_table
+from analyses.publish import RESULTS
 
 PAGE = "colour-studies"
 CUE_DATA, AGE_DATA = "oberauer_lin2017_cue", "loaiza_souza2018"

@@ -73,7 +73,9 @@ def calibration(study) -> pd.DataFrame:
     [pool] = variant.hierarchies()
     truth = study.estimates.pivot(index="participant", columns="parameter", values="true")
     truth = truth.loc[[m.participant for m in pool.members], [column for _, column in pool.keys]]
-    rows = [row for seed in range(N_COHORTS) for row in one_cohort(pool, truth.to_numpy(float), seed)]
+    rows = [
+        row for seed in range(N_COHORTS) for row in one_cohort(pool, truth.to_numpy(float), seed)
+    ]
     means = pd.DataFrame(rows).groupby("parameter", sort=False).mean()
     whole = study.parameters.set_index("parameter").loc[means.index]
     shown = {

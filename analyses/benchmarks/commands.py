@@ -52,7 +52,11 @@ def colour_steps(n: int) -> Iterator[Step]:
     yield "compare", partial(fitwm.compare, "fits"), "compare fits"
     yield "relate", partial(fitwm.relate, "fits", **QUIET), "relate fits"
     yield "predict", partial(fitwm.predict, "fits", **QUIET), "predict fits"
-    yield "effects", partial(fitwm.effects, "fits", models="mixture2"), "effects fits --model mixture2"
+    yield (
+        "effects",
+        partial(fitwm.effects, "fits", models="mixture2"),
+        "effects fits --model mixture2",
+    )
     halves = partial(fitwm.reliability, "fits", models="slots", **QUIET)
     yield "reliability", halves, "reliability again --model slots"
     yield "to_arviz", partial(fitwm.to_arviz, "fits"), None

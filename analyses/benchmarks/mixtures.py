@@ -11,8 +11,8 @@ from collections.abc import Callable
 import biased_memory_toolbox as toolbox
 import numpy as np
 import pandas as pd
-from analyses.benchmarks.timing import row
 
+from analyses.benchmarks.timing import row
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.maximum import exact_maximum
 from fitwm.inference.person import fit_person

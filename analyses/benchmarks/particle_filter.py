@@ -28,7 +28,9 @@ def measure_task(task: str) -> dict:
     compiled = 1e9 * compiled / steps / model.n_learners(values, 1.0)
     plain = 1e9 * fastest(plainly, 2) / steps / 8
     note = f"{compiled:.1f} ns against {plain:,.0f} ns per particle and trial"
-    return row(f"the filter on {task.upper()}", "plain Python", TARGETS[task], plain / compiled, note)
+    return row(
+        f"the filter on {task.upper()}", "plain Python", TARGETS[task], plain / compiled, note
+    )
 
 
 def measure() -> list[dict]:

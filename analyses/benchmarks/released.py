@@ -38,5 +38,7 @@ def measure() -> list[dict]:
                 f"{ours:.1f} s with the posterior against {theirs:.1f} s without; "
                 f"{seconds(ROOT, model, '{}'):.1f} s in today's fuller form"
             )
-            rows.append(row(f"`{model}` on 1,000 distinct stimuli", BESIDE, 10, theirs / ours, note))
+            rows.append(
+                row(f"`{model}` on 1,000 distinct stimuli", BESIDE, 10, theirs / ours, note)
+            )
     return rows

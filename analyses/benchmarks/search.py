@@ -37,7 +37,9 @@ def with_pybads(likelihood: Likelihood) -> dict[str, float]:
 
     def natural(point: np.ndarray) -> dict[str, float]:
         first, *rest = np.ravel(point)
-        return {capacity: round(fewest * (most / fewest) ** first)} | space.estimates(np.array(rest))
+        return {capacity: round(fewest * (most / fewest) ** first)} | space.estimates(
+            np.array(rest)
+        )
 
     def loss(point: np.ndarray) -> float:
         return -likelihood.simulated_log_p(natural(point), rng, 1.0).sum()

@@ -50,8 +50,9 @@ def demo(
     """
     tell, recall = Progress(progress), None if out is None else Path(out, "colour")
     tell.say(
-        f"Simulating {N_PEOPLE} people who recall colours and {N_PEOPLE} who learn categories, with "
-        f"scores that correlate {LINK} with log capacity.\nThe first run also compiles the models."
+        f"Simulating {N_PEOPLE} people who recall colours and {N_PEOPLE} who learn categories, "
+        f"with scores that correlate {LINK} with log capacity.\n"
+        "The first run also compiles the models."
     )
     _run(RECALL, out=recall, jobs=jobs, progress=progress)
     if recall:

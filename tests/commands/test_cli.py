@@ -103,7 +103,7 @@ def test_simulate_and_recover(run):
     line = f"simulate {task} --set kappa=5:20 --out sim.csv --scores-out s.csv --link kappa=0.5"
     assert "120 trials of 4 people" in run(line).stdout
     assert len(pd.read_csv("s.csv")) == 4
-    assert run(f"recover {task} --out recovery").exit_code == 0
+    assert run(f"recover {task} --studies 2 --out recovery").exit_code == 0
     assert set(pd.read_csv("recovery/recovery.csv")["parameter"]) == {"kappa[2]", "guess_rate[2]"}
 
 

@@ -4,6 +4,11 @@ It holds simulated people. It came from the command below, less report.html and 
 
     fitwm fit data/colour.csv --model svgp --model mixture2 --wmc data/scores.csv
         --participants sim001,sim002,sim003,sim004,sim005 --out tests/fixtures/results_format_1
+
+results_format_2 is kept likewise. It came from:
+
+    fitwm fit data/change.csv --model fixed_capacity --wmc data/scores.csv
+        --participants sim001,sim002,sim003,sim004,sim005 --out tests/fixtures/results_format_2
 """
 
 import shutil
@@ -59,3 +64,13 @@ def test_fitting_into_it_keeps_its_tables(tmp_path):
     fitwm.fit(fitwm.load(FOLDER).data, "mixture2", out=copy, progress=False)
     pd.testing.assert_frame_equal(fitwm.load(copy / "earlier-1").fits, fitwm.load(FOLDER).fits)
     assert fitwm.load(copy).population is not None
+
+
+def test_the_posteriors_of_format_2_give_its_population_and_links_again():
+    folder = FOLDER.with_name("results_format_2")
+    results, links = fitwm.load(folder), fitwm.relate(folder, method="hierarchical")
+    assert results.run["format_version"] == 2
+    written = pd.read_csv(folder / "wmc.csv").query("method == 'hierarchical'")
+    assert links["r"].tolist() == pytest.approx(written["r"].tolist(), abs=0.15)
+    means = fitwm.to_arviz(results).posterior["mean"].mean(("chain", "draw"))
+    assert means.to_numpy() == pytest.approx(results.population["mean"].to_numpy(), abs=0.15)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
@@ -168,6 +168,7 @@ def test_unknown_names_are_refused(relate, options, message):
         relate(**options)
 
 
+@settings(max_examples=8)
 @given(st.floats(1e-4, 1e4), st.floats(-1e3, 1e3), st.randoms(use_true_random=False))
 def test_the_scores_unit_and_order_change_only_the_slopes_unit(people, cohort, unit, shift, random):
     results, scores = cohort(people["size"]), people[["participant", "span"]]

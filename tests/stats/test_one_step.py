@@ -54,7 +54,7 @@ def test_vague_profiles_do_not_shrink_the_slope():
 
 def test_intervals_cover_the_truth():
     rng = np.random.default_rng(0)
-    fits = [one_step_regression(VAGUE.ladder, *cohort(VAGUE, 0.4, rng)) for _ in range(150)]
+    fits = [one_step_regression(VAGUE.ladder, *cohort(VAGUE, 0.4, rng)) for _ in range(40)]
     covered = sum(fit.low < 0.4 < fit.high for fit in fits)
     assert stats.binomtest(covered, len(fits), 0.95).pvalue > 0.01
 

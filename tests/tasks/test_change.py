@@ -80,7 +80,7 @@ def test_every_command_serves_it(trials):
     assert results.fits["cv_log_lik"].notna().all()
     assert results.fits["guess_change[low]"].count() == 3
     assert "False Alarms" in render_report(results)
-    study = fitwm.recover("fixed_capacity", task="change", n=12, n_trials=800, **QUIET)
+    study = fitwm.recover("fixed_capacity", task="change", n=12, n_trials=800, links=(), **QUIET)
     assert study.parameters.set_index("parameter").loc["n_slots", "r"] > 0.85
 
 

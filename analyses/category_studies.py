@@ -3,12 +3,14 @@
 python -m analyses.category_studies
 """
 
-import numpy as np
+import pandas as pd
 
 import fitwm
-from analyses.publish import RESULTS, copy_of, with_error
+from analyses import study_tables
+from analyses.publish import RESULTS, copy_of, put_figure, put_table, with_error
+from fitwm.stats.agreement import agreement, paired_estimates
 
-PAGE, SPAN_DATA = "category-studies", "lewandowsky2011"
+PAGE, SPAN_DATA = "studies", "lewandowsky2011"
 FORGETFUL, PAPERS = FILTERS = "forgetful_filter", "particle_filter"
 RIVALS = ["gcm", "alcove", "sustain", "prototype", "ideal_bayes", "guessing"]
 QUICK = {"effort": 0.25}  # enough for a cohort's evidence, though not for one person's interval
@@ -41,8 +43,8 @@ def variation(model: str, name: str, **options) -> fitwm.Results:
     return fitwm.fit(SPAN_DATA, model, out=out, **options)
 
 
-def independent(model: str) -> fitwm.Results:
-    return variation(model, "independent", population="independent")
+def independent() -> fitwm.Results:
+    return variation(FORGETFUL, "independent", population="independent")
 
 
 def every(step: int, data: str = SPAN_DATA) -> list[str]:
@@ -61,11 +63,14 @@ def second_seed() -> fitwm.Results:
     return variation(PAPERS, "seeds", seed=2, label="2", **options)
 
 
-def halves(model: str, population: str) -> fitwm.Results:
+def halves() -> fitwm.Results:
+    """Its halves are Types I, III and V, and Types II, IV and VI."""
     trials = fitwm.read(SPAN_DATA)
-    trials["half"] = np.where(trials["type"].astype(int) % 2, "I, III, V", "II, IV, VI")
-    out = RESULTS / f"lewandowsky-halves-{model}"
-    return fitwm.fit(trials, model, by="half", population=population, out=out, **QUICK)
+    trials["half"] = trials["type"].astype(int) % 2
+    for population in ("independent", "correlated"):
+        options = {"population": population, "label": population, **QUICK}
+        run = fitwm.fit(trials, FORGETFUL, by="half", out=RESULTS / "lewandowsky-halves", **options)
+    return run
 
 
 def sampling(run: fitwm.Results) -> dict[str, object]:
@@ -77,3 +82,59 @@ def sampling(run: fitwm.Results) -> dict[str, object]:
         "summed maximum": with_error(row.log_lik, row.log_lik_se, 0),
         "log evidence": with_error(row.log_evidence, row.log_evidence_se, 1),
     }
+
+
+def put_models() -> None:
+    runs = {variant: lewandowsky(variant) for variant in VARIANTS}
+    put_table(PAGE, "lewandowsky", study_tables.comparison(*runs.values()))
+    put_table("recovery", "sampling", pd.DataFrame(sampling(runs[name]) for name in FILTERS))
+    checks = pd.concat(runs[name].predictive for name in FILTERS)
+    first = checks.query("statistic == 'learning' and x == '1'")
+    bands = first.assign(band=study_tables.intervals(first, "predicted", "low", "high"))
+    bands = bands.round(2).pivot(index=["condition", "observed"], columns="label", values="band")
+    put_table(PAGE, "first-block", bands.reset_index())
+    put_figure(fitwm.plots.plot_learning_curves(runs[FORGETFUL]), "lewandowsky-curves")
+    put_figure(fitwm.plots.plot_capacity(runs[FORGETFUL], score="wmc"), "lewandowsky-capacity")
+
+
+def put_links() -> None:
+    runs = {
+        f"`{FORGETFUL}`, correlated": lewandowsky(FORGETFUL),
+        f"`{FORGETFUL}`, independent": independent(),
+        f"`{PAPERS}`, correlated": lewandowsky(PAPERS),
+    }
+    links = pd.concat(run.wmc.assign(fit=name) for name, run in runs.items())
+    links = links.query("method == 'hierarchical' and score == 'wmc'")
+    is_capacity = links["parameter"] == "n_particles"
+    put_table(PAGE, "wmc", study_tables.links(links[is_capacity], "fit", "sample"))
+    others = links[~is_capacity & (links["fit"] == next(iter(runs)))]
+    put_table(PAGE, "wmc-others", study_tables.links(others, "parameter", "sample"))
+
+
+def put_halves() -> None:
+    table = agreement(run := halves(), paired_estimates(run, "half"))
+    table = table.query("parameter in ('n_particles', 'leaf_prior', 'forgetting')")
+    put_table(PAGE, "category-halves", study_tables.halves(table, "parameter"))
+
+
+def put_moves() -> None:
+    *_, run = map(free_moves, MOVES)
+    put_table(PAGE, "moves", study_tables.comparison(run))
+    own = run.population.query("label == 'free moves' and parameter.str.startswith('n_')")
+    put_table(PAGE, "moves-population", study_tables.population(own, "parameter"))
+
+
+def put_nosofsky() -> None:
+    put_table(PAGE, "nosofsky", study_tables.comparison(*map(nosofsky, VARIANTS)))
+
+
+def put_seeds() -> None:
+    table = second_seed().comparison.sort_values("label")
+    shown = {"seed": table["label"], "people": table["n_people"]}
+    shown["log evidence"] = study_tables.errors(table, "log_evidence", 1)
+    put_table("recovery", "seeds", pd.DataFrame(shown))
+
+
+if __name__ == "__main__":
+    for put in (put_models, put_links, put_halves, put_moves, put_nosofsky, put_seeds):
+        put()

@@ -9,7 +9,7 @@ import fitwm
 from analyses import study_tables
 from analyses.publish import RESULTS, put_table
 
-PAGE = "change-detection"
+PAGE = "studies"
 DATA = ["rouder2008", "adam2015", "rhodes2018"]
 
 
@@ -25,10 +25,10 @@ def main() -> None:
             )
             for kind in ("independent", "correlated")
         ]
-    put_table(PAGE, "comparison", pd.concat(comparisons).set_index("data").reset_index())
+    put_table(PAGE, "change-comparison", pd.concat(comparisons).set_index("data").reset_index())
     slots, halves = (pd.concat(t).query("parameter == 'n_slots'") for t in (capacities, halves))
-    put_table(PAGE, "capacity", study_tables.population(slots, "data"))
-    put_table(PAGE, "halves", study_tables.halves(halves, "data"))
+    put_table(PAGE, "change-capacity", study_tables.population(slots, "data"))
+    put_table(PAGE, "change-halves", study_tables.halves(halves, "data"))
 
 
 if __name__ == "__main__":

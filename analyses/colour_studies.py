@@ -6,9 +6,10 @@ python -m analyses.colour_studies
 import pandas as pd
 
 import fitwm
-from analyses.publish import RESULTS
+from analyses import study_tables
+from analyses.publish import RESULTS, copy_of, put_figure, put_table
 
-PAGE = "colour-studies"
+PAGE = "studies"
 CUE_DATA, AGE_DATA = "oberauer_lin2017_cue", "loaiza_souza2018"
 HELD_OUT = {"cv": True, "folds": 2}
 QUICK = {"effort": 0.25}  # enough for a cohort's evidence, though not for one person's interval
@@ -28,6 +29,37 @@ def fit(name: str) -> fitwm.Results:
     return fitwm.fit(name, participants=people, out=RESULTS / name, **DATA[name])
 
 
-def halves(name: str) -> pd.DataFrame:
-    table = fitwm.reliability(RESULTS / name, models=SVGPS, population="independent")
-    return table.assign(data=f"`{name}`")
+def put_models() -> None:
+    runs = {name: fit(name) for name in DATA}
+    put_table(PAGE, "colour-evidence", study_tables.side_by_side(runs, "Δ evidence"))
+    put_table(PAGE, "colour-checks", study_tables.side_by_side(runs, "outside the band"))
+    held_out = study_tables.comparison(runs["zhang_luck2008"])[["model", "Δ held-out"]]
+    put_table(PAGE, "colour-held-out", held_out.set_index("model").T)
+    people = pd.concat(run.population.assign(data=f"`{name}`") for name, run in runs.items())
+    people = people.query("parameter == 'n_inducing'").sort_values("model", kind="stable")
+    put_table(PAGE, "colour-capacity", study_tables.population(people, "model", "data"))
+    put_figure(fitwm.plots.plot_errors(runs["oberauer_lin2017"]), "oberauer-errors")
+
+
+def put_halves() -> None:
+    table = fitwm.reliability(RESULTS / "oberauer_lin2017", models=SVGPS, population="independent")
+    table = table.query("parameter in ('n_inducing', 'gain')")
+    put_table(PAGE, "colour-halves", study_tables.halves(table, "model", "parameter"))
+
+
+def put_age() -> None:
+    parts = []
+    for kind in ("independent", "correlated"):
+        out = copy_of(RESULTS / AGE_DATA, kind)
+        run = fitwm.fit(AGE_DATA, SVGPS, population=kind, out=out, **DATA[AGE_DATA])
+        links = fitwm.relate(run, group="age_group", method="hierarchical")
+        parts.append(links.query("sample == 'all'").assign(population=kind))
+    table = pd.concat(parts).query("parameter in ('n_inducing', 'gain')")
+    table = table.sort_values(["model", "parameter"], ascending=False, kind="stable")
+    table = study_tables.links(table, "model", "parameter", "population").drop(columns="r")
+    put_table(PAGE, "age", table.rename(columns={"slope": parts[0]["score"].iloc[0]}))
+
+
+if __name__ == "__main__":
+    for put in (put_models, put_halves, put_age):
+        put()

@@ -28,8 +28,8 @@ def side_by_side(runs: dict[str, fitwm.Results], column: str) -> pd.DataFrame:
     return pd.concat(tables, axis=1).add_prefix("`").add_suffix("`").reset_index()
 
 
-def errors(table: pd.DataFrame, column: str) -> list[str]:
-    return [with_error(*pair, 0) for pair in table[[column, f"{column}_se"]].to_numpy(float)]
+def errors(table: pd.DataFrame, column: str, digits: int = 0) -> list[str]:
+    return [with_error(*pair, digits) for pair in table[[column, f"{column}_se"]].to_numpy(float)]
 
 
 def intervals(table: pd.DataFrame, *columns: str, digits: int = 2) -> list[str]:

@@ -17,7 +17,7 @@ QUICK = {"effort": 0.25}  # enough for a cohort's evidence, though not for one p
 ONE, FREE_MOVES = {"n_particles": 1}, {"n_moves": (0.02, 4)}
 VARIANTS = {
     FORGETFUL: {"models": FORGETFUL},
-    PAPERS: {"models": PAPERS},
+    PAPERS: {"models": PAPERS, **QUICK},
     "rivals": {"models": RIVALS},
     "one": {"models": FORGETFUL, "params": ONE, "label": f"{FORGETFUL}, L = 1", **QUICK},
 }
@@ -58,14 +58,15 @@ def free_moves(label: str) -> fitwm.Results:
 
 def second_seed() -> fitwm.Results:
     """Both seeds' fits of the same few people."""
-    options = {"participants": every(6), "population": False}
-    variation(PAPERS, "seeds", seed=1, label="1", **options)
-    return variation(PAPERS, "seeds", seed=2, label="2", **options)
+    options = {"participants": every(10), "population": False}
+    variation(FORGETFUL, "seeds", seed=1, label="1", **options)
+    return variation(FORGETFUL, "seeds", seed=2, label="2", **options)
 
 
 def halves() -> fitwm.Results:
     """Its halves are Types I, III and V, and Types II, IV and VI."""
     trials = fitwm.read(SPAN_DATA)
+    trials = trials[trials["participant"].isin(every(2))].copy()
     trials["half"] = trials["type"].astype(int) % 2
     for population in ("independent", "correlated"):
         options = {"population": population, "label": population, **QUICK}
@@ -77,6 +78,7 @@ def sampling(run: fitwm.Results) -> dict[str, object]:
     draws, [row] = run.parameters.groupby("participant")["ess"].min(), run.comparison.itertuples()
     return {
         "model": f"`{row.label}`",
+        "effort": run.run["models"][row.label]["effort"],
         "people with 100 effective draws": f"{(draws >= 100).mean():.0%}",
         "fewest": f"{draws.min():.0f}",
         "summed maximum": with_error(row.log_lik, row.log_lik_se, 0),

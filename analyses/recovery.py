@@ -22,7 +22,7 @@ from fitwm.stats.variants import split_variants
 PAGE = "recovery"
 STUDIES = {
     "forgetful_filter": {"like": RESULTS / "lewandowsky-forgetful_filter", "n": 80},
-    "svgp": {"like": RESULTS / "oberauer_lin2017", "n": 38},
+    "svgp": {"like": RESULTS / "oberauer_lin2017", "n": 24},
     "svgp_joint": {"like": RESULTS / "oberauer_lin2017", "n": 38},
 }
 LEARNERS = ["forgetful_filter", "rmc", "covis", "gcm"]

@@ -26,19 +26,24 @@ SETTINGS = {
     "people": {"gain": 10, "certainty_power": 0.7, "confusion": 0.01, "lapse": 0.005},
     "joint demonstration": {
         **{"kernel_kappa": 8, "sensory_sd": 0.2, "bump_height": 4, "noise_variance": 0.1},
-        **{"location_kappa": 2, "encoding_epochs": 20, "encoding_rate": 0.05},
+        **{"location_kappa": 4, "encoding_epochs": 20, "encoding_rate": 0.05},
         **{"encoding_natural_rate": 0.1, "maintenance_steps": 10, "maintenance_rate": 0.02},
         **{"natural_rate": 0.2, "temperature": 0.1, "baseline_relevance": 0.01},
         **{"gain": 12, "certainty_power": 1, "confusion": 0, "lapse": 0},
     },
-    "joint, people": {"gain": 12, "confusion": 0.015, "lapse": 0.007},
+    # The population's medians in Oberauer & Lin's (2017) first experiment.
+    "joint, people": {"gain": 12, "confusion": 0.04, "lapse": 0.01},
 }
 # About the median fit to the first five people of Oberauer & Lin's (2017) retro-cue experiment.
 CUED_PEOPLE = {"gain": 12, "certainty_power": 0.73, "confusion": 0.06, "distance_falloff": 0.55}
 SET_SIZES, EPOCHS = [1, 2, 4, 6, 8], [1, 5, 20]
-CAPACITIES, NOISES, RANGES = [1, 2, 3, 4, 6, 8], [0.1, 0.2, 0.3, 0.4], [0.3, 0.6, 0.9, 1.2, 1.8]
+CAPACITIES, NOISES, RANGES = [1, 2, 3, 4, 8, 13], [0.1, 0.2, 0.3, 0.4], [0.3, 0.6, 0.9, 1.2, 1.8]
 CUES = ["valid", "neutral", "invalid"]
 SEEDS = count(1)  # one for each simulation, so that no two cells share their errors
+
+
+def model_for(setting: str) -> str:
+    return "svgp_joint" if setting.startswith("joint") else "svgp"
 
 
 def signed_errors(trials: pd.DataFrame) -> pd.Series:
@@ -52,13 +57,15 @@ def error_by(column: str, model: str, params: dict, **design) -> pd.DataFrame:
 
 
 def set_size_effect() -> None:
-    figure, rows = Figure(figsize=(10, 3.2), layout="constrained"), []
-    panels = [("demonstration", 100, 640), ("demonstration", 4, 2000), ("people", 4, 2000)]
-    for axes, (setting, size, n_trials) in zip(figure.subplots(1, 3), panels, strict=True):
+    figure, rows = Figure(figsize=(10, 6), layout="constrained"), []
+    panels = [("demonstration", 100, 320), ("demonstration", 4, 2000), ("people", 4, 2000)]
+    panels += [("joint demonstration", 100, 320), ("joint, people", 100, 320)]
+    panels += [("joint, people", 12, 2000)]
+    for axes, (setting, size, n_trials) in zip(figure.subplots(2, 3).flat, panels, strict=True):
         for epochs in EPOCHS:
             params = SETTINGS[setting] | {"n_inducing": size, "encoding_epochs": epochs}
             design = {"set_sizes": SET_SIZES, "n_trials": n_trials * len(SET_SIZES)}
-            errors = error_by("set_size", "svgp", params, **design)
+            errors = error_by("set_size", model_for(setting), params, **design)
             axes.errorbar(SET_SIZES, errors["mean"], 1.96 * errors["sem"], label=epochs)
             if epochs in (EPOCHS[0], EPOCHS[-1]):
                 cells = {f"N = {n}": with_error(*row, 1) for n, row in errors.iterrows()}
@@ -70,16 +77,16 @@ def set_size_effect() -> None:
     put_table(PAGE, "set-size", pd.DataFrame(rows))
 
 
-def repulsion(params: dict, span: float, n_trials: int) -> tuple[float, float]:
+def repulsion(setting: str, changes: dict, span: float, n_trials: int) -> tuple[float, float]:
     """Four colours evenly over `span` radians: the mean outward error over that, and its SE."""
     span = np.degrees(span)
     colours, probed = np.linspace(-span / 2, span / 2, 4), np.arange(n_trials) % 4
     others = {f"non_target_{k}": colours[(probed + k) % 4] for k in (1, 2, 3)}
     like = pd.DataFrame({"participant": "p", "target": colours[probed], **others})
     trials = fitwm.simulate(
-        "svgp",
+        model_for(setting),
         like=like.assign(response=like["target"]),
-        params=params | {"maintenance": "on"},
+        params=SETTINGS[setting] | changes | {"maintenance": "on"},
         seed=next(SEEDS),
         unit="degrees",
         period=360,
@@ -90,12 +97,10 @@ def repulsion(params: dict, span: float, n_trials: int) -> tuple[float, float]:
 
 def attraction_and_repulsion() -> None:
     figure = Figure(figsize=(10, 6), layout="constrained")
-    panels = product(SETTINGS, (2, 4, 8))
+    panels = product(("demonstration", "people"), (2, 4, 8))
     for axes, (setting, size) in zip(figure.subplots(2, 3).flat, panels, strict=True):
-        params = SETTINGS[setting] | {"n_inducing": size}
-        cells = np.array(
-            [[repulsion(params | {"sensory_sd": sd}, r, 2400) for r in RANGES] for sd in NOISES]
-        )
+        changes = [{"n_inducing": size, "sensory_sd": sd} for sd in NOISES]
+        cells = np.array([[repulsion(setting, one, r, 2400) for r in RANGES] for one in changes])
         image = axes.imshow(cells[..., 0], "RdBu_r", vmin=-0.4, vmax=0.4, origin="lower")
         for row, column in np.ndindex(cells.shape[:2]):
             index, error = cells[row, column]
@@ -111,31 +116,35 @@ def attraction_and_repulsion() -> None:
     rows = [
         {"setting": setting}
         | {
-            f"R = {size}": with_error(*repulsion(params | {"n_inducing": size}, 0.6, 40_000), 3)
+            f"R = {size}": with_error(*repulsion(setting, {"n_inducing": size}, 0.6, 20_000), 3)
             for size in CAPACITIES
         }
-        for setting, params in SETTINGS.items()
+        for setting in SETTINGS
     ]
     put_table(PAGE, "repulsion", pd.DataFrame(rows))
 
 
 def retro_cue() -> None:
-    figure, rows = Figure(figsize=(7, 3.2), layout="constrained"), []
+    figure, rows = Figure(figsize=(12, 3.2), layout="constrained"), []
     settings = SETTINGS | {"people": SETTINGS["people"] | CUED_PEOPLE}
-    for axes, (setting, params) in zip(figure.subplots(1, 2), settings.items(), strict=True):
-        for shift, model in (-0.2, "svgp"), (0.2, "svgp_equal_weights"):
-            unused = () if model == "svgp" else ("temperature", "baseline_relevance")
+    for axes, (setting, params) in zip(figure.subplots(1, 4), settings.items(), strict=True):
+        is_joint = model_for(setting) != "svgp"
+        bars = [(0, "svgp_joint")] if is_joint else [(-0.2, "svgp"), (0.2, "svgp_equal_weights")]
+        for shift, model in bars:
+            unused = ("temperature", "baseline_relevance") if "equal" in model else ()
             values = {name: value for name, value in params.items() if name not in unused}
             design = {"set_sizes": 4, "n_trials": 18_000, "cues": True, "locations": True}
-            errors = error_by("cue", model, values | {"n_inducing": 4}, **design).loc[CUES]
+            errors = error_by(
+                "cue", model, values | {"n_inducing": 12 if is_joint else 4}, **design
+            ).loc[CUES]
             axes.bar(
                 np.arange(3) + shift, errors["mean"], 0.4, yerr=1.96 * errors["sem"], label=model
             )
             cells = {cue: with_error(*row, 1) for cue, row in errors.iterrows()}
             rows.append({"setting": setting, "model": f"`{model}`", **cells})
         axes.set_xticks(range(3), CUES)
-        axes.set(title=f"{setting}, R = N = 4", ylabel="Mean absolute error (degrees)")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        axes.set(title=setting, ylabel="Mean absolute error (degrees)")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     put_figure(figure, "svgp-paper-cue")
     put_table(PAGE, "cue", pd.DataFrame(rows))
 

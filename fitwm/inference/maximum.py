@@ -68,7 +68,8 @@ def exact_maximum(
     boxes = space.boxes(model.regions(likelihood.table))
     start = start or likelihood.first_guess()
     if not start or len(boxes) > 1:
-        peaks = search.peaks(boxes, model.n_starts, likelihood.rng(Stream.STARTS))
+        n_starts = model.starts_for(likelihood.table)
+        peaks = search.peaks(boxes, n_starts, likelihood.rng(Stream.STARTS))
     else:
         peaks = [search.climb(space.point(start), space.cube)]
     best, *others = ({**capacity, **space.estimates(peak.point)} for peak in peaks)
@@ -85,7 +86,7 @@ def climbed_from_draws(
     model, space = likelihood.model, likelihood.space
     assert isinstance(model, ExactModel)
     found = {tuple(rung.estimates[c] for c in likelihood.capacities): rung for rung in rungs}
-    for draw in best_draws(likelihood, pools, (model.n_starts + 3) // 4):
+    for draw in best_draws(likelihood, pools, (model.starts_for(likelihood.table) + 3) // 4):
         capacity = _at_rungs(likelihood, draw)
         search = SmoothSearch(likelihood, capacity)
         known = found.get(key := tuple(capacity.values()), Rung({}, -np.inf))

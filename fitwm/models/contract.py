@@ -85,6 +85,10 @@ class ExactModel(Model):
     # Whether it computes in single precision, so that the search must take larger steps.
     is_single_precision: ClassVar[bool] = False
 
+    def starts_for(self, table: pd.DataFrame) -> int:
+        """Override it to search less widely where each evaluation is costly."""
+        return self.n_starts
+
     def first_guess(self, data: Any) -> Values:
         """Each trial's values near the highest peak, if the model can find them by itself.
 

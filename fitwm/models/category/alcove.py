@@ -8,6 +8,7 @@ teacher, which does not correct an output beyond +-1. Two values of a nominal fe
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fitwm.compiled import kernel
 from fitwm.models.category.rival import HABITS, SPECIFICITY, Rival, determinism
@@ -15,8 +16,10 @@ from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.contract import Floats
 from fitwm.models.lanes import LOG2_E, LaneArray, as_lanes, empty_lanes, exp2, in_lanes
 from fitwm.models.parameters import Parameter, Values
+from fitwm.tasks.category.columns import feature_columns
 
 LARGEST = 1e6  # rates that make the network diverge must still give numbers
+SEARCH_WORK = 10**6  # starts x trials x exemplars; tasks with few stimuli stay far below it
 
 
 class _Network(NamedTuple):
@@ -38,19 +41,15 @@ def _learn(
     n_features, n_exemplars = exemplars.shape
     for trial, shown in enumerate(problem.stimulus):
         for i in range(n_features):
-            value, pull = (
-                np.float32(problem.stimuli[shown, i]),
-                -specificity * LOG2_E * attention[trial, i],
-            )
+            value = np.float32(problem.stimuli[shown, i])
+            pull = -specificity * LOG2_E * attention[trial, i]
             for j in range(n_exemplars):
                 gaps[i, j] = min(abs(exemplars[i, j] - value), np.float32(1))
             for j in range(n_exemplars):
                 activation[j] = pull * gaps[i, j] + (activation[j] if i else in_lanes(0.0))
         for j in range(n_exemplars):
-            activation[j], blame[j] = (
-                exp2(max(activation[j], -60.0) if n_features else in_lanes(0.0)),
-                0.0,
-            )
+            activation[j] = exp2(max(activation[j], -60.0) if n_features else in_lanes(0.0))
+            blame[j] = 0.0
         for label in range(len(weights)):
             total = in_lanes(0.0)
             for j in range(n_exemplars):
@@ -103,6 +102,11 @@ class Alcove(Rival):
     version = 2
     has_strategies = True
     n_starts = 16
+
+    def starts_for(self, table: pd.DataFrame) -> int:
+        problems = table.groupby("problem")[feature_columns(table)]
+        work = sum(len(own) * len(own.drop_duplicates()) for _, own in problems)
+        return int(np.clip(SEARCH_WORK // work, 2, self.n_starts))
 
     def plan(self, problem: Problem) -> np.ndarray:
         trained = np.unique(problem.stimulus[problem.label != ABSENT])

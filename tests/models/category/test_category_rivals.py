@@ -198,3 +198,9 @@ def test_guessing_scores_every_answered_trial_at_one_half():
     fit = fitwm.fit(trials, "guessing", progress=False).fits.iloc[0]
     assert (fit["n_trials"], fit["n_params"]) == (2, 0)
     assert fit["log_lik"] == pytest.approx(2 * np.log(0.5))
+
+
+def test_alcove_is_searched_less_widely_only_where_stimuli_are_many():
+    rng, model = np.random.default_rng(0), get_model("alcove")
+    few, many = design("shj", rng), design("ii", rng, blocks=20)
+    assert (model.starts_for(few), model.starts_for(many)) == (16, 2)

@@ -13,7 +13,7 @@ from fitwm.stats.agreement import agreement, paired_estimates
 PAGE, SPAN_DATA = "studies", "lewandowsky2011"
 FORGETFUL, PAPERS = FILTERS = "forgetful_filter", "particle_filter"
 RIVALS = ["gcm", "alcove", "sustain", "prototype", "ideal_bayes", "guessing"]
-QUICK = {"effort": 0.25}  # enough for a cohort's evidence, though not for one person's interval
+QUICK = {"effort": 0.25}
 ONE, FREE_MOVES = {"n_particles": 1}, {"n_moves": (0.02, 4)}
 VARIANTS = {
     FORGETFUL: {"models": FORGETFUL},
@@ -32,8 +32,8 @@ def lewandowsky(variant: str) -> fitwm.Results:
 
 
 def nosofsky(variant: str) -> fitwm.Results:
-    options = VARIANTS[variant] | (QUICK if variant in FILTERS else {})
-    people, out = every(3, "nosofsky1994"), RESULTS / f"nosofsky-{variant}"
+    options = VARIANTS[variant] | QUICK
+    people, out = every(4, "nosofsky1994"), RESULTS / f"nosofsky-{variant}"
     return fitwm.fit("nosofsky1994", participants=people, out=out, **options)
 
 
@@ -52,7 +52,7 @@ def every(step: int, data: str = SPAN_DATA) -> list[str]:
 
 
 def free_moves(label: str) -> fitwm.Results:
-    options = {"participants": every(3), "label": label, **MOVES[label], **QUICK}
+    options = {"participants": every(4), "label": label, **MOVES[label], **QUICK}
     return fitwm.fit(SPAN_DATA, FORGETFUL, out=RESULTS / "lewandowsky-moves", **options)
 
 

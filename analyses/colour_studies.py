@@ -1,4 +1,4 @@
-"""The two SVGPs against their rivals, on five public colour-recall data sets.
+"""The two SVGPs against their rivals, on four public colour-recall data sets.
 
 python -m analyses.colour_studies
 """
@@ -10,23 +10,18 @@ from analyses import study_tables
 from analyses.publish import RESULTS, copy_of, put_figure, put_table
 
 PAGE = "studies"
-CUE_DATA, AGE_DATA = "oberauer_lin2017_cue", "loaiza_souza2018"
-HELD_OUT = {"cv": True, "folds": 2}
-QUICK = {"effort": 0.25}  # enough for a cohort's evidence, though not for one person's interval
+AGE_DATA, JOINT = "loaiza_souza2018", "svgp_joint"
+QUICK = {"effort": 0.25}
 DATA = {
-    "bays2009": {},
-    "zhang_luck2008": QUICK | HELD_OUT,
+    "bays2009": QUICK,
+    "zhang_luck2008": QUICK | {"cv": True, "folds": 2},
     "oberauer_lin2017": QUICK,
-    CUE_DATA: QUICK,
     AGE_DATA: QUICK,
 }
-N_TUNED_ON = 12  # the first people of the cue data, who are left out
-SVGPS = ["svgp", "svgp_joint"]
 
 
 def fit(name: str) -> fitwm.Results:
-    people = list(fitwm.read(name)["participant"].unique())[N_TUNED_ON * (name == CUE_DATA) :]
-    return fitwm.fit(name, participants=people, out=RESULTS / name, **DATA[name])
+    return fitwm.fit(name, out=RESULTS / name, **DATA[name])
 
 
 def put_models() -> None:
@@ -42,7 +37,7 @@ def put_models() -> None:
 
 
 def put_halves() -> None:
-    table = fitwm.reliability(RESULTS / "oberauer_lin2017", models=SVGPS, population="independent")
+    table = fitwm.reliability(RESULTS / "oberauer_lin2017", models=JOINT, population="independent")
     table = table.query("parameter in ('n_inducing', 'gain')")
     put_table(PAGE, "colour-halves", study_tables.halves(table, "model", "parameter"))
 
@@ -51,7 +46,7 @@ def put_age() -> None:
     parts = []
     for kind in ("independent", "correlated"):
         out = copy_of(RESULTS / AGE_DATA, kind)
-        run = fitwm.fit(AGE_DATA, SVGPS, population=kind, out=out, **DATA[AGE_DATA])
+        run = fitwm.fit(AGE_DATA, JOINT, population=kind, out=out, **DATA[AGE_DATA])
         links = fitwm.relate(run, group="age_group", method="hierarchical")
         parts.append(links.query("sample == 'all'").assign(population=kind))
     table = pd.concat(parts).query("parameter in ('n_inducing', 'gain')")

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 import fitwm
 from analyses.publish import put_table, with_error
 
-N_STUDIES, N_PEOPLE = 100, 20
+N_STUDIES, N_PEOPLE = 60, 20
 PEOPLE = {"kappa": (5, 20), "guess_rate": (0.05, 0.4)}
 
 

@@ -22,11 +22,10 @@ from fitwm.stats.variants import split_variants
 PAGE = "recovery"
 STUDIES = {
     "forgetful_filter": {"like": RESULTS / "lewandowsky-forgetful_filter", "n": 80},
-    "svgp": {"like": RESULTS / "oberauer_lin2017", "n": 24},
     "svgp_joint": {"like": RESULTS / "oberauer_lin2017", "n": 38},
 }
 LEARNERS = ["forgetful_filter", "rmc", "covis", "gcm"]
-EFFORT, LINK, N_COHORTS, COHORT_SIZE = 0.25, 0.7, 100, 40
+EFFORT, LINK, N_COHORTS, COHORT_SIZE = 0.25, 0.7, 60, 40
 
 
 def recover(model: str):

@@ -22,7 +22,7 @@ from fitwm.inference.specification import specify
 from fitwm.tasks.read import read_trials
 
 # The data, and how many people at even steps through them meet PyBADS and PyVBMC.
-CASES = {"particle_filter": ("lewandowsky2011", 6, 1), "svgp": ("bays2009", 2, 1)}
+CASES = {"particle_filter": ("lewandowsky2011", 3, 1), "svgp": ("bays2009", 1, 1)}
 VBMC_EFFORT = 2  # for a noise SD near 1, which its authors advise
 
 
@@ -85,7 +85,7 @@ def with_pyvbmc(likelihood: Likelihood) -> float:
 def for_the_evidence(name: str, trials: pd.DataFrame) -> dict:
     own, ours = timed(our_evidence, bound(name, trials))
     found, theirs = timed(with_pyvbmc, bound(name, trials))
-    truth = our_evidence(bound(name, trials, effort=4, seed=2))
+    truth = our_evidence(bound(name, trials, effort=3, seed=2))
     return {"ours": ours, "theirs": theirs, "our": abs(own - truth), "their": abs(found - truth)}
 
 

@@ -127,7 +127,9 @@ def put_moves() -> None:
 
 
 def put_nosofsky() -> None:
-    put_table(PAGE, "nosofsky", study_tables.comparison(*map(nosofsky, VARIANTS)))
+    put_table(
+        PAGE, "nosofsky", study_tables.comparison(*map(nosofsky, (FORGETFUL, "one", "rivals")))
+    )
 
 
 def put_seeds() -> None:

@@ -1,4 +1,4 @@
-"""The two SVGPs against their rivals, on four public colour-recall data sets.
+"""The two SVGPs against their rivals, on three public colour-recall data sets.
 
 python -m analyses.colour_studies
 """
@@ -12,24 +12,17 @@ from analyses.publish import RESULTS, copy_of, put_figure, put_table
 PAGE = "studies"
 AGE_DATA, JOINT = "loaiza_souza2018", "svgp_joint"
 QUICK = {"effort": 0.25}
-DATA = {
-    "bays2009": QUICK,
-    "zhang_luck2008": QUICK | {"cv": True, "folds": 2},
-    "oberauer_lin2017": QUICK,
-    AGE_DATA: QUICK,
-}
+DATA = ["bays2009", "oberauer_lin2017", AGE_DATA]
 
 
 def fit(name: str) -> fitwm.Results:
-    return fitwm.fit(name, out=RESULTS / name, **DATA[name])
+    return fitwm.fit(name, out=RESULTS / name, **QUICK)
 
 
 def put_models() -> None:
     runs = {name: fit(name) for name in DATA}
     put_table(PAGE, "colour-evidence", study_tables.side_by_side(runs, "Δ evidence"))
     put_table(PAGE, "colour-checks", study_tables.side_by_side(runs, "outside the band"))
-    held_out = study_tables.comparison(runs["zhang_luck2008"])[["model", "Δ held-out"]]
-    put_table(PAGE, "colour-held-out", held_out.set_index("model").T)
     people = pd.concat(run.population.assign(data=f"`{name}`") for name, run in runs.items())
     people = people.query("parameter == 'n_inducing'").sort_values("model", kind="stable")
     put_table(PAGE, "colour-capacity", study_tables.population(people, "model", "data"))
@@ -43,15 +36,16 @@ def put_halves() -> None:
 
 
 def put_age() -> None:
+    out = copy_of(RESULTS / AGE_DATA, "independent")
+    apart = fitwm.fit(AGE_DATA, JOINT, population="independent", out=out, **QUICK)
     parts = []
-    for kind in ("independent", "correlated"):
-        out = copy_of(RESULTS / AGE_DATA, kind)
-        run = fitwm.fit(AGE_DATA, JOINT, population=kind, out=out, **DATA[AGE_DATA])
-        links = fitwm.relate(run, group="age_group", method="hierarchical")
-        parts.append(links.query("sample == 'all'").assign(population=kind))
-    table = pd.concat(parts).query("parameter in ('n_inducing', 'gain')")
-    table = table.sort_values(["model", "parameter"], ascending=False, kind="stable")
-    table = study_tables.links(table, "model", "parameter", "population").drop(columns="r")
+    for run, models in (fit(AGE_DATA), ["svgp", JOINT]), (apart, JOINT):
+        links = fitwm.relate(run, group="age_group", models=models, method="hierarchical")
+        structure = run.population.groupby("label")["structure"].first()
+        parts.append(links.assign(population=links["label"].map(structure)))
+    table = pd.concat(parts).query("sample == 'all' and parameter in ('n_inducing', 'gain')")
+    table = table.sort_values(["parameter", "model"], ascending=False, kind="stable")
+    table = study_tables.links(table, "parameter", "model", "population").drop(columns="r")
     put_table(PAGE, "age", table.rename(columns={"slope": parts[0]["score"].iloc[0]}))
 
 

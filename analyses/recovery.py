@@ -34,9 +34,9 @@ def recover(model: str):
 
 
 def confusion():
-    design = {"task": "shj", "types": (1, 2, 6), "blocks": 4, "ladder": (1, 2, 4, 8)}
+    design = {"task": "shj", "types": (1, 2, 6), "blocks": 4, "ladder": (1, 2, 4)}
     out = RESULTS / "recovery-learners"
-    return fitwm.recover(LEARNERS, n=6, effort=0.15, people=30, studies=1, out=out, **design)
+    return fitwm.recover(LEARNERS, n=5, effort=0.1, people=30, studies=1, out=out, **design)
 
 
 def one_cohort(pool: Hierarchy, truth: np.ndarray, seed: int) -> list[dict]:

@@ -18,7 +18,7 @@ import pandas as pd
 import fitwm
 from analyses.publish import put_table
 
-TINY, LARGE, LEARNERS = 6, 1000, 60  # people; the last, at most, for the filter
+TINY, LARGE, LEARNERS = 6, 200, 12  # people; the last, at most, for the filter
 QUIET = {"progress": False}
 # A step's name, its Python call, and its command line if it has one.
 Step = tuple[str, Callable[[], object], str | None]

@@ -45,12 +45,12 @@ def ten_times(work: str, usual: float, cohort: dict, **size) -> dict:
 
 
 def measure() -> list[dict]:
-    few, many = seconds(FILTER, n=5, blocks=6), seconds(FILTER, copies=10, n=5, blocks=6)
-    shared = seconds(FILTER, jobs=2, copies=10, n=5, blocks=6)
-    short = seconds(FILTER, n=2, blocks=6), seconds(SVGP, n=1, n_trials=400)
+    few, many = seconds(FILTER, n=5, blocks=3), seconds(FILTER, copies=10, n=5, blocks=3)
+    shared = seconds(FILTER, jobs=2, copies=10, n=5, blocks=3)
+    short = seconds(FILTER, n=1, blocks=6), seconds(SVGP, n=1, n_trials=200)
     return [
         row("two workers", "one", 1.8, many / shared, "50 people, with the workers' start-up"),
         row("ten times the people", USUAL, 11, many / few, f"{many:.0f} s for 50 people"),
-        ten_times("ten times the trials, filter", short[0], FILTER, n=2, blocks=60),
-        ten_times("ten times the trials, SVGP", short[1], SVGP, n=1, n_trials=4000),
+        ten_times("ten times the trials, filter", short[0], FILTER, n=1, blocks=60),
+        ten_times("ten times the trials, SVGP", short[1], SVGP, n=1, n_trials=2000),
     ]

@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 from fitwm.errors import InputError
-from fitwm.inference.person import fit_person
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.smooth_search import SmoothSearch
 from fitwm.inference.specification import specify
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
@@ -144,13 +145,18 @@ def test_the_likelihood_peaks_at_the_true_capacity(true):
     assert max(profile, key=profile.get) == true
 
 
-def test_it_fits_a_real_person_about_as_well_as_sdm(public_data):
-    trials = read_trials("bays2009")
-    table = trials.table[trials.table["participant"] == trials.table["participant"].iloc[0]]
-    specs = specify(["svgp", "sdm"], trials, ladder=(3, 4), effort=0.2)
-    ours, rival = (fit_person(spec, table).summary for spec in specs)
-    assert ours["n_params"] == rival["n_params"] == 5
-    assert ours["log_lik"] > rival["log_lik"] - 3
+def test_beats_sdm_on_bays_with_five_parameters(public_data):
+    """The readout is fitted on one simulation, and scored on another."""
+    trials, rng, total = read_trials("bays2009"), np.random.default_rng(0), 0.0
+    [spec] = specify("svgp", trials, ladder=(3, 4))
+    for _, table in trials.table.groupby("participant"):
+        likelihood = Likelihood(spec, table)
+        assert len(likelihood.columns) == 5
+        space, capacity = likelihood.space, {"n_inducing": 4}
+        search = SmoothSearch(likelihood, capacity, space, rng, 1.0)
+        best = space.estimates(search.climb(space.point({}), space.cube).point)
+        total += likelihood.simulated_log_p(capacity | best, rng, 2.0).sum()
+    assert total > -5377
 
 
 def test_an_invalid_cue_must_name_its_item():

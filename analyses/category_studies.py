@@ -37,14 +37,10 @@ def nosofsky(variant: str) -> fitwm.Results:
     return fitwm.fit("nosofsky1994", participants=people, out=out, **options)
 
 
-def variation(model: str, name: str, **options) -> fitwm.Results:
+def variation(name: str, **options) -> fitwm.Results:
     """In a folder of its own, which starts with the main fit's finished work."""
-    out = copy_of(RESULTS / f"lewandowsky-{model}", name)
-    return fitwm.fit(SPAN_DATA, model, out=out, **options)
-
-
-def independent() -> fitwm.Results:
-    return variation(FORGETFUL, "independent", population="independent")
+    out = copy_of(RESULTS / f"lewandowsky-{FORGETFUL}", name)
+    return fitwm.fit(SPAN_DATA, FORGETFUL, out=out, **options)
 
 
 def every(step: int, data: str = SPAN_DATA) -> list[str]:
@@ -59,8 +55,8 @@ def free_moves(label: str) -> fitwm.Results:
 def second_seed() -> fitwm.Results:
     """Both seeds' fits of the same few people."""
     options = {"participants": every(10), "population": False}
-    variation(FORGETFUL, "seeds", seed=1, label="1", **options)
-    return variation(FORGETFUL, "seeds", seed=2, label="2", **options)
+    variation("seeds", seed=1, label="1", **options)
+    return variation("seeds", seed=2, label="2", **options)
 
 
 def halves() -> fitwm.Results:
@@ -102,7 +98,7 @@ def put_models() -> None:
 def put_links() -> None:
     runs = {
         f"`{FORGETFUL}`, correlated": lewandowsky(FORGETFUL),
-        f"`{FORGETFUL}`, independent": independent(),
+        f"`{FORGETFUL}`, independent": variation("independent", population="independent"),
         f"`{PAPERS}`, correlated": lewandowsky(PAPERS),
     }
     links = pd.concat(run.wmc.assign(fit=name) for name, run in runs.items())

@@ -32,8 +32,8 @@ def errors(table: pd.DataFrame, column: str, digits: int = 0) -> list[str]:
     return [with_error(*pair, digits) for pair in table[[column, f"{column}_se"]].to_numpy(float)]
 
 
-def intervals(table: pd.DataFrame, *columns: str, digits: int = 2) -> list[str]:
-    return [with_interval(*row, digits) for row in table[list(columns)].to_numpy(float)]
+def intervals(table: pd.DataFrame, *columns: str) -> list[str]:
+    return [with_interval(*row) for row in table[list(columns)].to_numpy(float)]
 
 
 def factors(values: pd.Series) -> list[str]:

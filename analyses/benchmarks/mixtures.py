@@ -5,14 +5,13 @@ from a person's table to estimates and a log-likelihood. The note also gives the
 `fit_person`, which goes on to sample the posterior, flag the fit and tabulate every trial.
 """
 
-import time
 from collections.abc import Callable
 
 import biased_memory_toolbox as toolbox
 import numpy as np
 import pandas as pd
 
-from analyses.benchmarks.timing import row
+from analyses.benchmarks.timing import row, timed
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.maximum import exact_maximum
 from fitwm.inference.person import fit_person
@@ -47,14 +46,12 @@ def in_full(table: pd.DataFrame, spec: Specification) -> float:
     return fit_person(spec, table).summary["log_lik"]
 
 
-def timed(fit: Callable, people: list[pd.DataFrame], spec: Specification) -> tuple[float, float]:
+def best_of_repeats(
+    fit: Callable, people: list[pd.DataFrame], spec: Specification
+) -> tuple[float, float]:
     """The least CPU time of a few repeats, and the summed log-likelihood."""
-    seconds = []
-    for _ in range(N_REPEATS):
-        start = time.process_time()
-        log_lik = sum(fit(table, spec) for table in people)
-        seconds.append(time.process_time() - start)
-    return min(seconds), log_lik
+    runs = [timed(sum, (fit(table, spec) for table in people)) for _ in range(N_REPEATS)]
+    return min(seconds for _, seconds in runs), runs[-1][0]
 
 
 def measure() -> list[dict]:
@@ -62,7 +59,7 @@ def measure() -> list[dict]:
     people = [table for _, table in trials.table.groupby("participant")]
     for spec in specify(["mixture2", "mixture3"], trials):
         (ours, our_fit), (whole, _), (theirs, their_fit) = (
-            timed(fit, people, spec) for fit in (with_fitwm, in_full, with_toolbox)
+            best_of_repeats(fit, people, spec) for fit in (with_fitwm, in_full, with_toolbox)
         )
         note = (
             f"log-likelihood {our_fit:,.1f} against {their_fit:,.1f}; "

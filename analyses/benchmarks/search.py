@@ -23,7 +23,7 @@ from fitwm.tasks.read import read_trials
 
 # The data, and how many people at even steps through them meet PyBADS and PyVBMC.
 CASES = {"particle_filter": ("lewandowsky2011", 3, 1), "svgp": ("bays2009", 1, 1)}
-VBMC_EFFORT = 2  # for a noise SD near 1, which its authors advise
+VBMC_RUNS = 4  # at each point, to measure the noise; the SVGP's all share one simulation
 
 
 def bound(name: str, trials: pd.DataFrame, **options) -> Likelihood:
@@ -71,7 +71,7 @@ def with_pyvbmc(likelihood: Likelihood) -> float:
     np.random.seed(1)  # noqa: NPY002  (PyVBMC draws from NumPy's global generator)
 
     def target(x: np.ndarray) -> tuple[float, float]:
-        runs = likelihood.log_lik(np.tile(x, (4, 1)), rng, VBMC_EFFORT / 2)
+        runs = likelihood.log_lik(np.tile(x, (VBMC_RUNS, 1)), rng)
         mean = np.logaddexp.reduce(runs) - np.log(len(runs))
         noise = max(runs.std(ddof=1) / len(runs) ** 0.5, 0.1)
         return float(mean + prior.log_density(np.atleast_2d(x))[0]), float(noise)

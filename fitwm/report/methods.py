@@ -66,16 +66,15 @@ def _fitting(results: Results) -> str:
     if results.parameters is not None and len(results.parameters):
         sentences.append(
             "Each participant's posterior was found by adaptive importance sampling (Cornuet et "
-            "al., "
-            f"2012), with a median of {results.parameters['ess'].median():,.0f} effective draws."
+            f"al., 2012), with a median of {results.parameters['ess'].median():,.0f} effective "
+            "draws."
         )
     if results.population is not None:
         sentences.append(
             "Participants' parameters were modelled as normal on the scales named below. The means "
             "had the stated priors, and the standard deviations had half-t priors with 4 degrees "
             "of freedom and half the stated SD as their scale (Huang & Wand, 2013). We sampled "
-            "this "
-            "population with four Gibbs chains (largest R-hat "
+            "this population with four Gibbs chains (largest R-hat "
             f"{results.population['r_hat'].max():.2f}), "
             "and report posterior means and central 95% intervals."
         )

@@ -8,7 +8,7 @@ import pandas as pd
 import fitwm
 from analyses import study_tables
 from analyses.publish import RESULTS, copy_of, put_figure, put_table, with_error
-from fitwm.stats.agreement import agreement, paired_estimates
+from fitwm.stats.checks.agreement import agreement, paired_estimates
 
 PAGE, SPAN_DATA = "studies", "lewandowsky2011"
 FORGETFUL, PAPERS = FILTERS = "forgetful_filter", "particle_filter"

@@ -15,8 +15,8 @@ from analyses.publish import RESULTS, put_table
 from analyses.study_tables import intervals
 from fitwm.inference.hierarchy import Hierarchy, reliability, summary_of
 from fitwm.inference.population import merged, regression_on, sample
-from fitwm.stats.recovery import linked_scores
-from fitwm.stats.regression import Design, regress
+from fitwm.stats.checks.recovery import linked_scores
+from fitwm.stats.regression.fit import Design, regress
 from fitwm.stats.variants import split_variants
 
 PAGE = "recovery"

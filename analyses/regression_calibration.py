@@ -14,8 +14,8 @@ from scipy.special import softmax
 
 from analyses.publish import put_table, with_error
 from fitwm.inference.profile import rung_edges
-from fitwm.stats.one_step import one_step_regression
-from fitwm.stats.two_step import robust_regression
+from fitwm.stats.regression.one_step import one_step_regression
+from fitwm.stats.regression.two_step import robust_regression
 
 PARTICLES = (1, 2, 4, 8, 16, 32, 64, 100)
 INDUCING_POINTS = (1, 2, 3, 4, 5, 6, 8, 12)

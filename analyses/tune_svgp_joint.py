@@ -17,7 +17,7 @@ from scipy.special import logsumexp
 
 from fitwm.models.colour.svgp.model import SvgpJoint
 from fitwm.models.parameters import defaults
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 
 MODEL, RUNGS = SvgpJoint(), (4, 6, 10, 17)
 READOUT = {"gain": 10.0, "confusion": 0.02, "lapse": 0.01}

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from analyses.benchmarks.timing import row, timed
+from fitwm.design.specification import Specification, specify
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.maximum import exact_maximum
 from fitwm.inference.person import fit_person
-from fitwm.inference.specification import Specification, specify
 from fitwm.tasks.colour.columns import wrap
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 
 N_REPEATS = 3
 

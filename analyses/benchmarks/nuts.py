@@ -22,8 +22,8 @@ from numpyro.infer.util import initialize_model
 import fitwm
 from analyses.benchmarks.timing import QUIET, row, timed
 from analyses.publish import ROOT
-from fitwm.inference.specification import axes_of
-from fitwm.tasks.read import read_trials
+from fitwm.design.specification import axes_of
+from fitwm.tasks.reading.read import read_trials
 
 CASES = {
     "mixture2": "zhang_luck2008",

@@ -14,12 +14,12 @@ from pyvbmc import VBMC
 
 import fitwm
 from analyses.benchmarks.timing import QUIET, row, timed
+from fitwm.design.specification import specify
 from fitwm.inference import modes
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.person import fit_person
 from fitwm.inference.posterior import start_pool
-from fitwm.inference.specification import specify
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 
 # The data, and how many people at even steps through them meet PyBADS and PyVBMC.
 CASES = {"particle_filter": ("lewandowsky2011", 3, 1), "svgp": ("bays2009", 1, 1)}

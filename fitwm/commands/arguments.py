@@ -13,8 +13,8 @@ from fitwm.results.files import is_own_output, paths_among
 from fitwm.results.result_files import load, read_run
 from fitwm.results.results import Results
 from fitwm.running.progress import Progress
-from fitwm.tables.options import as_list
-from fitwm.tasks.scores import match_scores
+from fitwm.tasks.reading.scores import match_scores
+from fitwm.typed import as_list
 from fitwm.wording import listing
 
 FilePath = str | PathLike[str]

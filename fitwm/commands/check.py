@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import Summary, summarise
 
 

@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
+from fitwm.design.specification import Specification
 from fitwm.errors import InputError, require_count
 from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.population import merged
-from fitwm.inference.simulation import Fitted, stream
-from fitwm.inference.specification import Specification
 from fitwm.limits import MAX_ROWS
 from fitwm.models.parameters import Bounds
 from fitwm.results.results import Results
+from fitwm.simulation.cohorts import Fitted, stream
 from fitwm.stats.variants import choose_variants, with_population
-from fitwm.tables.options import as_list
 from fitwm.tasks.designs import design as build_design
 from fitwm.tasks.designs import require_design
-from fitwm.tasks.privacy import design_only
-from fitwm.tasks.read import READING_OPTIONS, read_trials
+from fitwm.tasks.reading.privacy import design_only
+from fitwm.tasks.reading.read import READING_OPTIONS, read_trials
 from fitwm.tasks.registry import DESIGNS, TASKS
 from fitwm.tasks.trials import Reading, Trials
+from fitwm.typed import as_list
 
 
 def trials_to_answer(

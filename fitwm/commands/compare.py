@@ -10,7 +10,7 @@ from fitwm.commands.exporting import exporter, illustrator
 from fitwm.errors import InputError
 from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
-from fitwm.stats.comparison import Where, compare_models, compare_people
+from fitwm.stats.comparison.table import Where, compare_models, compare_people
 from fitwm.tables.options import conditions
 
 

@@ -14,7 +14,7 @@ _ROWS_SHOWN = 300
 
 
 def table_text(table: pd.DataFrame) -> str:
-    from fitwm.report.tables import console_text
+    from fitwm.report.tables.layout import console_text
 
     rest = (
         f"\nThese are the first {_ROWS_SHOWN} of {len(table):,} rows. --export FILE writes them "
@@ -25,7 +25,7 @@ def table_text(table: pd.DataFrame) -> str:
 
 def links_text(links: pd.DataFrame, methods: Any) -> str:
     """Unless methods were asked for, only the headline rows."""
-    from fitwm.stats.links import headline_links
+    from fitwm.stats.regression.links import headline_links
 
     shown = links if methods else headline_links(links)
     rest = "\n--method NAME shows another method, and --export FILE writes them all."
@@ -33,7 +33,7 @@ def links_text(links: pd.DataFrame, methods: Any) -> str:
 
 
 def predictions_text(table: pd.DataFrame) -> str:
-    from fitwm.report.findings import misfits
+    from fitwm.report.page.findings import misfits
 
     outside = table[table["outside"]]
     parts = [table_text(outside.drop(columns="outside"))] if len(outside) else []
@@ -53,7 +53,7 @@ def strategies_text(table: pd.DataFrame) -> str:
 
 def run_text(results: Results, tables: Sequence[pd.DataFrame], out: str) -> str:
     """The main tables of a run, what they say, how many fits are flagged, and where the rest is."""
-    from fitwm.report.findings import findings, leading_tables
+    from fitwm.report.page.findings import findings, leading_tables
 
     shown = tables or leading_tables(results)
     parts = [table_text(table) for table in shown if len(table)]

@@ -9,7 +9,7 @@ from fitwm.commands.exporting import exporter
 from fitwm.errors import InputError
 from fitwm.stats.sensitivity import sensitivity_of_fits
 from fitwm.tasks.category import context as measures
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 
 
 def context_sensitivity(

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fitwm.tasks.named import list_datasets
+from fitwm.tasks.reading.named import list_datasets
 
 
 def datasets() -> pd.DataFrame:

@@ -9,7 +9,7 @@ from fitwm.commands.fit import fit
 from fitwm.commands.simulate import simulate, simulate_scores
 from fitwm.results.results import Results
 from fitwm.running.progress import Progress
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 
 N_PEOPLE = 16
 LINK = 0.7

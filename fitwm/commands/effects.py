@@ -10,10 +10,10 @@ from fitwm.commands.exporting import exporter, illustrator
 from fitwm.errors import InputError
 from fitwm.running.progress import Progress
 from fitwm.running.workers import on_threads
-from fitwm.stats.effects import estimate_effects, has_conditions
+from fitwm.stats.regression.effects import estimate_effects, has_conditions
 from fitwm.stats.variants import choose_variants, with_population
-from fitwm.tables.options import as_list
-from fitwm.tasks.scores import read_scores
+from fitwm.tasks.reading.scores import read_scores
+from fitwm.typed import as_list
 
 
 def effects(

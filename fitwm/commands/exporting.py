@@ -8,9 +8,9 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, writable_file
 from fitwm.errors import InputError
-from fitwm.report.export import check_export_path, export_table
+from fitwm.report.tables.export import check_export_path, export_table
 from fitwm.results.files import write_outputs
-from fitwm.tables.options import as_list
+from fitwm.typed import as_list
 from fitwm.wording import in_prose
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
@@ -43,7 +43,8 @@ def illustrator(file: FilePath | None, overwrite: bool) -> Callable[[Callable[[A
     path = writable_file(file, (), overwrite)
 
     def draw(plot: Callable[[Any], Any]) -> None:
-        from fitwm.report import figures, plots  # Matplotlib is slow to import
+        from fitwm.report import plots  # Matplotlib is slow to import
+        from fitwm.report.page import figures
 
         write_outputs({path: figures.picture(plot(plots), path.suffix.lower())})
 

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from fitwm.commands.arguments import FilePath, Names, as_params, scores_for
+from fitwm.design.specification import DEFAULT_SEED, specify
 from fitwm.errors import InputError
-from fitwm.inference.specification import DEFAULT_SEED, specify
 from fitwm.models.contract import Model
 from fitwm.results.results import Results
 from fitwm.running.assembly import RESULT_COLUMNS, assemble
@@ -19,17 +19,18 @@ from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
 from fitwm.running.runner import Runner, start_runner
 from fitwm.running.units import check_by, keep_participants, split_into_units
-from fitwm.stats.comparison import compare_models
-from fitwm.stats.links import relate_to_scores
-from fitwm.stats.predictive import posterior_predictive
+from fitwm.stats.checks.predictive import posterior_predictive
+from fitwm.stats.comparison.table import compare_models
+from fitwm.stats.regression.links import relate_to_scores
 from fitwm.stats.variants import choose_variants
 from fitwm.tables.columns import plain
-from fitwm.tables.options import TABLE_OPTIONS, TableOptions, as_list, split_commas
-from fitwm.tasks.privacy import without_personal_columns
-from fitwm.tasks.read import read_trials
-from fitwm.tasks.scores import read_scores, score_headers
+from fitwm.tables.options import TABLE_OPTIONS, TableOptions
+from fitwm.tasks.reading.privacy import without_personal_columns
+from fitwm.tasks.reading.read import read_trials
+from fitwm.tasks.reading.scores import read_scores, score_headers
 from fitwm.tasks.summary import summarise
 from fitwm.tasks.trials import Trials
+from fitwm.typed import as_list, split_commas
 
 DEFAULT_FOLDS = 5
 
@@ -134,7 +135,7 @@ def fit(
         results = _with_statistics(results, runner, jobs)
         if folder:
             folder.save(results)
-            from fitwm.report.page import render_report  # Matplotlib is slow to import
+            from fitwm.report.page.render import render_report  # Matplotlib is slow to import
 
             folder.save_report(render_report(results))
     return results

@@ -7,7 +7,7 @@ import pandas as pd
 from fitwm.commands.arguments import Names
 from fitwm.models.parameters import Parameter
 from fitwm.models.registry import all_models, get_model
-from fitwm.tables.options import as_list
+from fitwm.typed import as_list
 
 
 def models(names: Names = None) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from fitwm.errors import InputError
-from fitwm.tables.options import pairs, split_commas
+from fitwm.typed import pairs, split_commas
 
 
 def parse_options(given: dict[str, Any]) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from fitwm.commands.arguments import FilePath, Names, Run, as_result, require_co
 from fitwm.commands.exporting import exporter, illustrator
 from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
-from fitwm.stats.predictive import posterior_predictive
+from fitwm.stats.checks.predictive import posterior_predictive
 from fitwm.stats.variants import choose_variants
-from fitwm.tables.options import as_list
+from fitwm.typed import as_list
 
 
 def predict(

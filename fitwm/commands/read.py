@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.registry import TASKS
 
 

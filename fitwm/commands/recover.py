@@ -13,10 +13,9 @@ import pandas as pd
 from fitwm.commands.arguments import FilePath, as_fitted, as_params
 from fitwm.commands.cohorts import fitted_people, given_ranges, trials_to_answer, with_length
 from fitwm.commands.exporting import illustrator
+from fitwm.design.overrides import override
+from fitwm.design.specification import DEFAULT_SEED, Specification, specify
 from fitwm.errors import InputError, require_count
-from fitwm.inference.overrides import override
-from fitwm.inference.simulation import People, Ranges, simulate_cohort, typical_range
-from fitwm.inference.specification import DEFAULT_SEED, Specification, specify
 from fitwm.limits import MAX_TRIALS_PER_PERSON
 from fitwm.models.contract import Model
 from fitwm.models.parameters import Parameter
@@ -27,9 +26,10 @@ from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
 from fitwm.running.units import split_into_units
-from fitwm.stats import recovery
-from fitwm.tables.options import as_list
+from fitwm.simulation.cohorts import People, Ranges, simulate_cohort, typical_range
+from fitwm.stats.checks import recovery
 from fitwm.tasks.trials import Trials
+from fitwm.typed import as_list
 
 DEFAULT_PEOPLE = 40
 MAX_STUDY_SIZE = 10_000

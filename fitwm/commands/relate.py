@@ -10,10 +10,10 @@ from fitwm.commands.exporting import exporter, illustrator
 from fitwm.errors import InputError
 from fitwm.results.results import Results
 from fitwm.running.progress import Progress
-from fitwm.stats.links import Request, relate_to_scores
+from fitwm.stats.regression.links import Request, relate_to_scores
 from fitwm.stats.variants import choose_variants
-from fitwm.tables.options import as_list
-from fitwm.tasks.scores import read_scores
+from fitwm.tasks.reading.scores import read_scores
+from fitwm.typed import as_list
 
 
 def relate(

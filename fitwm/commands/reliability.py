@@ -9,8 +9,8 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, Names, Run, as_result
 from fitwm.commands.exporting import exporter, illustrator
+from fitwm.design.specification import population_kind
 from fitwm.errors import InputError
-from fitwm.inference.specification import population_kind
 from fitwm.results.results import Results
 from fitwm.running.assembly import RESULT_COLUMNS, assemble
 from fitwm.running.cohort import CohortFit, fit_cohorts
@@ -19,10 +19,10 @@ from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
 from fitwm.running.store import FitStore
 from fitwm.running.units import check_by, keep_participants, split_into_units
-from fitwm.stats.agreement import agreement, paired_estimates
+from fitwm.stats.checks.agreement import agreement, paired_estimates
 from fitwm.stats.variants import choose_variants
-from fitwm.tables.options import as_list
 from fitwm.tasks.registry import TASKS
+from fitwm.typed import as_list
 
 MOST_PARTS = 6
 

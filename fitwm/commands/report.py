@@ -5,7 +5,7 @@ from pathlib import Path
 from fitwm.commands.arguments import FilePath, as_result, writable_file
 from fitwm.commands.exporting import FIGURE_FORMATS
 from fitwm.errors import InputError
-from fitwm.report.page import figure_files, render_report
+from fitwm.report.page.render import figure_files, render_report
 from fitwm.results.files import write_outputs
 from fitwm.results.result_files import REPORT, read_run
 from fitwm.results.results import Results

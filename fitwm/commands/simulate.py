@@ -10,14 +10,14 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, as_fitted, as_params, writable_file
 from fitwm.commands.cohorts import fitted_people, given_ranges, trials_to_answer
+from fitwm.design.specification import DEFAULT_SEED, specify
 from fitwm.errors import InputError
-from fitwm.inference.simulation import TRUE, People, Ranges, is_log_scaled, simulate_cohort, stream
-from fitwm.inference.specification import DEFAULT_SEED, specify
 from fitwm.models.contract import Model
 from fitwm.models.registry import all_models, get_model
 from fitwm.results.files import write_outputs
 from fitwm.results.result_files import to_csv
-from fitwm.stats.recovery import linked_scores
+from fitwm.simulation.cohorts import TRUE, People, Ranges, is_log_scaled, simulate_cohort, stream
+from fitwm.stats.checks.recovery import linked_scores
 
 DEFAULT_PEOPLE = 20
 

@@ -13,7 +13,7 @@ from fitwm.running.runner import start_runner
 from fitwm.running.units import keep_participants
 from fitwm.stats.strategies import infer_strategies
 from fitwm.stats.variants import choose_variants
-from fitwm.tables.options import as_list
+from fitwm.typed import as_list
 from fitwm.wording import in_prose
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from fitwm.design.specification import Specification
 from fitwm.inference.gaussian import Gaussian, normalised
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.noise import Noise
 from fitwm.inference.population import Person
 from fitwm.inference.posterior import fill, pool_round
 from fitwm.inference.scoring import Score, score_at
-from fitwm.inference.specification import Specification
 
 
 def cross_validate(

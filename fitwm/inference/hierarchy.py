@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitwm.design.space import column_name, parameter_of
+from fitwm.design.specification import axes_of
 from fitwm.inference import population
 from fitwm.inference.chains import effective_draws, r_hat
 from fitwm.inference.evidence import Evidence, cohort_evidence
@@ -14,8 +16,6 @@ from fitwm.inference.gibbs import SHARED
 from fitwm.inference.likelihood import Stream
 from fitwm.inference.population import Draws, merged
 from fitwm.inference.smoothing import Smoothed
-from fitwm.inference.space import column_name, parameter_of
-from fitwm.inference.specification import axes_of
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Axis
 

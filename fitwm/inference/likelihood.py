@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from fitwm.design.space import Estimates, Levels, Space, levels_of
+from fitwm.design.specification import Specification
 from fitwm.inference.gaussian import Gaussian
-from fitwm.inference.space import Estimates, Levels, Space, levels_of
-from fitwm.inference.specification import Specification
 from fitwm.models.contract import ExactModel, Floats, SimulatedModel
 from fitwm.models.lanes import N_LANES
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitwm.design.space import Estimates, Space
 from fitwm.inference.gaussian import Gaussian, moments, normalised
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.posterior import Pool
 from fitwm.inference.proposal import tempered
 from fitwm.inference.smooth_search import SmoothSearch
-from fitwm.inference.space import Estimates, Space
 from fitwm.inference.surface import Surface, good_points
 from fitwm.models.contract import ExactModel, Floats
 

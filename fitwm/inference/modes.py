@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitwm.design.space import Estimates
 from fitwm.inference.gaussian import Gaussian, moments, normalised
 from fitwm.inference.guide import guided
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.proposal import Proposal, tempered
-from fitwm.inference.space import Estimates
 from fitwm.inference.surface import top_of
 from fitwm.models.contract import Floats, SimulatedModel
 

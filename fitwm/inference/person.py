@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fitwm.design.space import Estimates
+from fitwm.design.specification import Specification
 from fitwm.inference import maximum, modes
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.maximum import Rung
@@ -12,8 +14,6 @@ from fitwm.inference.posterior import Pool, budget_for, interval, start_pool
 from fitwm.inference.profile import capacity_flags, estimate_capacity
 from fitwm.inference.scoring import Score, score_rungs
 from fitwm.inference.smoothing import Smoothed, smooth
-from fitwm.inference.space import Estimates
-from fitwm.inference.specification import Specification
 from fitwm.models.contract import Floats
 
 N_EXPECTATIONS = 24

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fitwm.design.specification import Specification
 from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.hierarchy import Hierarchy, summary_of
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.population import merged
 from fitwm.inference.posterior import Pool, fill, pool_round
 from fitwm.inference.smoothing import Smoothed, smooth
-from fitwm.inference.specification import Specification
 from fitwm.models.contract import Floats
 
 N_KEPT = 200  # draws of each person, for predictions and strategies

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fitwm.design.space import parameter_of
+from fitwm.design.specification import STRUCTURES
 from fitwm.inference.chains import effective_draws
 from fitwm.inference.gaussian import Gaussian, moments
 from fitwm.inference.gibbs import SHARED, Regression, Sites, run_chain
 from fitwm.inference.smoothing import N_KERNELS, Smoothed
-from fitwm.inference.space import parameter_of
-from fitwm.inference.specification import STRUCTURES
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Axis
 

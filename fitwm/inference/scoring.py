@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fitwm.design.space import Estimates
 from fitwm.inference.gaussian import log_mean
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.maximum import WEIGHTLESS, Rung
 from fitwm.inference.noise import Noise
 from fitwm.inference.posterior import Pool
-from fitwm.inference.space import Estimates
 from fitwm.models.contract import Floats, SimulatedModel
 
 N_RUNS, N_ROUGH_RUNS = 8, 3

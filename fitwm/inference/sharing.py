@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fitwm.design.space import Estimates, Space, levels_of, parameter_of
+from fitwm.design.specification import Specification
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.maximum import exact_maximum, rungs_to_try
 from fitwm.inference.smooth_search import DOUBLE, SINGLE, ascend
-from fitwm.inference.space import Estimates, Space, levels_of, parameter_of
-from fitwm.inference.specification import Specification
 from fitwm.models.contract import Floats
 
 MapTasks = Callable[[Callable[..., Any], list[tuple[Any, ...]]], list[Any]]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
+from fitwm.design.space import Box, Estimates, Space
 from fitwm.inference.likelihood import Likelihood
-from fitwm.inference.space import Box, Estimates, Space
 from fitwm.models.contract import ExactModel, Floats
 
 MAX_STARTS = 10

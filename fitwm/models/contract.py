@@ -39,6 +39,11 @@ class Model(ABC):
     by_default: ClassVar[bool] = True
     # Whether it overrides `strategies`.
     has_strategies: ClassVar[bool] = False
+    # Whether a trial (in a learning task, a problem) has the same likelihood whatever else is in
+    # the table. Only then may it be given parts of a table, or several people's trials at once.
+    independent_trials: ClassVar[bool] = False
+    # The columns that it reads besides the task's own, which the result folder then keeps.
+    columns: ClassVar[tuple[str, ...]] = ()
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         """Why the model cannot be fitted to these trials, if it cannot."""
@@ -84,6 +89,8 @@ class ExactModel(Model):
     batched: ClassVar[bool] = False
     # Whether it computes in single precision, so that the search must take larger steps.
     is_single_precision: ClassVar[bool] = False
+    # Whether the population should try an emulator first, as for a simulated model.
+    is_costly: ClassVar[bool] = False
 
     def starts_for(self, table: pd.DataFrame) -> int:
         """Override it to search less widely where each evaluation is costly."""
@@ -130,3 +137,9 @@ class SimulatedModel(Model):
     ) -> Floats:
         """`run` at these values alone. Override it if that is cheaper."""
         return self.run(data, values, rng, effort)(values)
+
+    def runs(
+        self, data: Any, values: Values, rng: np.random.Generator, effort: float, n: int
+    ) -> Floats:
+        """n independent `run_once`, as runs x trials. Override it if they can share some work."""
+        return np.array([self.run_once(data, values, rng, effort) for _ in range(n)])

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fitwm import __version__
+from fitwm.design.space import parameter_of
+from fitwm.design.specification import Specification, with_shared_values
 from fitwm.inference.held_out import cross_validate
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.person import NO_PROFILE, PersonFit, fit_person
@@ -16,8 +18,6 @@ from fitwm.inference.population import FEWEST_PEOPLE
 from fitwm.inference.proposal import Proposal
 from fitwm.inference.scoring import Score
 from fitwm.inference.sharing import fit_shared
-from fitwm.inference.space import parameter_of
-from fitwm.inference.specification import Specification, with_shared_values
 from fitwm.models.contract import ExactModel
 from fitwm.results.results import FAILED
 from fitwm.running.group_stage import Rows, pool_units

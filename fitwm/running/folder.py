@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from fitwm.design.specification import respecify
 from fitwm.errors import InputError
-from fitwm.inference.specification import respecify
 from fitwm.models.registry import get_model
 from fitwm.results.files import paths_among, write_atomically
 from fitwm.results.result_files import (

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fitwm.design.specification import Specification
 from fitwm.inference.hierarchy import Hierarchy, Member, strata
 from fitwm.inference.person import PersonFit
 from fitwm.inference.pooling import Pooled, ToppedUp, together, top_up
-from fitwm.inference.specification import Specification
 from fitwm.running.runner import Runner
 from fitwm.running.store import digest
 from fitwm.running.units import Unit

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fitwm.design.specification import Specification
 from fitwm.errors import InputError
-from fitwm.inference.specification import Specification
 from fitwm.models.contract import Model, SimulatedModel
 from fitwm.running.cluster import ClusterWorkers, connect
 from fitwm.running.own_code import OwnCode

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fitwm.results.results import Results
-from fitwm.stats.common_trials import locate
+from fitwm.stats.comparison.common_trials import locate
 from fitwm.tasks.category.context import context_sensitivity
 
 PEOPLE = "people"

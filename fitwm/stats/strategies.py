@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from fitwm.design.specification import Specification
 from fitwm.errors import InputError
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.pooling import Pooled, estimates_drawn
-from fitwm.inference.specification import Specification
 from fitwm.running.runner import Runner
 from fitwm.running.workers import Failure
 from fitwm.stats.variants import Variant

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from fitwm.design.specification import Specification, respecify, with_shared_values
 from fitwm.errors import InputError
 from fitwm.inference.hierarchy import Hierarchy, Member, strata
 from fitwm.inference.pooling import Pooled
 from fitwm.inference.population import FEWEST_PEOPLE
-from fitwm.inference.specification import Specification, respecify, with_shared_values
 from fitwm.models.registry import get_model
 from fitwm.results.posteriors import from_posterior_row
 from fitwm.results.results import Results

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fitwm.typed import spell
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]
@@ -44,12 +46,6 @@ def spread(codes: Codes, levels: pd.Series, index: pd.Index) -> pd.Series:
 def as_text(column: pd.Series) -> pd.Series:
     """Text without surrounding spaces, and "" for an empty cell. A stored 12.0 becomes "12"."""
     return spread(*distinct(column), column.index)
-
-
-def spell(value: object) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return "" if pd.isna(value) is True else str(value)
 
 
 def guard_formulas(text: pd.Series) -> pd.Series:

@@ -1,14 +1,11 @@
 """What a user can state about a table. Each option takes command-line text or Python values."""
 
-import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from fitwm.errors import InputError
-from fitwm.tables.cells import spell
+from fitwm.typed import as_list, pairs, spell, split_commas
 
 
 class Condition(NamedTuple):
@@ -61,33 +58,6 @@ class TableOptions:
 
 
 TABLE_OPTIONS = tuple(option.name for option in fields(TableOptions))
-
-
-def as_list(value: Any) -> list[Any]:
-    """None, one thing, or several."""
-    if value is None:
-        return []
-    return list(value) if pd.api.types.is_list_like(value) else [value]
-
-
-def split_commas(items: Any) -> list[str]:
-    """Separated by commas; an item that holds one is written in double quotes."""
-    lines = [spell(item).replace("\n", " ").replace("\r", " ") for item in as_list(items)]
-    return [cell.strip() for row in csv.reader(lines, skipinitialspace=True) for cell in row]
-
-
-def pairs(flag: str, example: str, given: Any) -> dict[str, str]:
-    """A mapping, or texts of the form NAME=VALUE."""
-    if isinstance(given, Mapping):
-        return {spell(name): spell(value) for name, value in given.items()}
-    found: dict[str, str] = {}
-    for item in as_list(given):
-        name, _, value = (part.strip() for part in str(item).partition("="))
-        if not name or not value:
-            raise InputError(f"{flag} takes the form {example}, not {item!r}.")
-        if found.setdefault(name, value) != value:
-            raise InputError(f"{flag} gives {name} two values. Keep one.")
-    return found
 
 
 def conditions(given: Any) -> tuple[Condition, ...]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fitwm.tables.cells import Codes, Floats, labels_of
-from fitwm.tables.options import pairs
 from fitwm.tables.sheet import Sheet
+from fitwm.typed import pairs
 from fitwm.wording import listing, option
 
 CORRECT = "acc|accuracy|iscorrect"

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 import fitwm
 from fitwm.cli import app
-from fitwm.report import page
+from fitwm.report.page import render as page
 from fitwm.running import cohort
 from tests.commands.cheap import Items
 

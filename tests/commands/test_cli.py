@@ -10,7 +10,7 @@ import fitwm
 from fitwm import cli
 from fitwm.commands.options import parse_options
 from fitwm.models import registry
-from fitwm.report import page
+from fitwm.report.page import render as page
 from tests.commands.cheap import Troubled
 
 COMMANDS = typer.main.get_command(cli.app).commands
@@ -44,7 +44,7 @@ def test_every_command_is_a_function_and_is_in_the_reference():
 )
 def test_models_and_report_are_functions_whatever_was_imported(imports):
     script = f"""{imports}
-import fitwm.report.tables
+import fitwm.report.tables.layout
 from fitwm import models, report
 assert "svgp" in set(models()["model"]) and "svgp" in set(fitwm.models()["model"])
 assert callable(report) and callable(fitwm.report) and fitwm.plots.plot_errors

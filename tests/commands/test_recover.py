@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import fitwm
-from fitwm.stats.recovery import confusion_matrix
+from fitwm.stats.checks.recovery import confusion_matrix
 from tests.commands.cheap import Items
 from tests.inference.toy_models import Normal, fit_means
 

@@ -6,7 +6,7 @@ from scipy import stats
 import fitwm
 from fitwm import InputError
 from fitwm.tasks.colour.columns import wrap
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from tests.commands.cheap import Items
 
 

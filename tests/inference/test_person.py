@@ -11,18 +11,18 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
 
 import fitwm
+from fitwm.design.specification import specify
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.person import fit_person
 from fitwm.inference.profile import estimate_capacity
 from fitwm.inference.scoring import average
 from fitwm.inference.sharing import fit_shared
-from fitwm.inference.specification import specify
 from fitwm.inference.surface import Surface
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
 from fitwm.running.units import keep_participants
 from fitwm.tasks.designs import design
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Reading, Trials
 from tests.commands.cheap import Items

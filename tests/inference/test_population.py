@@ -10,7 +10,7 @@ from scipy import stats
 
 import fitwm
 from fitwm.inference.chains import effective_draws, r_hat
-from fitwm.report.findings import findings
+from fitwm.report.page.findings import findings
 from tests.inference import quadrature
 from tests.inference.toy_models import Normal, Plain, cohort, fit_means
 

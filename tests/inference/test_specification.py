@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fitwm.design.specification import Specification, respecify, specify
 from fitwm.errors import InputError
-from fitwm.inference.specification import Specification, respecify, specify
 from fitwm.models.parameters import Parameter
 from fitwm.models.registry import all_models
 from fitwm.tasks.designs import design

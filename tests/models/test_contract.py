@@ -13,7 +13,7 @@ import fitwm
 from fitwm.models.contract import ExactModel
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import all_models
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.registry import TASKS
 
 pytestmark = pytest.mark.parametrize("model", all_models(), ids=lambda model: model.name)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from fitwm.cli import app
 from fitwm.errors import InputError
 from fitwm.tasks.designs import design
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 
 
 def colour_frame(n=120, seed=0):

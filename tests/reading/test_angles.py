@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import summarise
 from tests.reading.samples import assert_same, colour_frame, refusal, write
 

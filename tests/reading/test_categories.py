@@ -7,7 +7,7 @@ import pytest
 import fitwm
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import all_models
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import summarise
 from tests.reading.samples import assert_same, category_frame, refusal, write
 

@@ -9,8 +9,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pandas as pd
 import pytest
 
-from fitwm.tasks import named
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading import named
+from fitwm.tasks.reading.read import read_trials
 from tests.reading.samples import assert_same, colour_frame, refusal
 
 FILE = "toy #1.csv"

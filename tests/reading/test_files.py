@@ -9,7 +9,7 @@ import xlwt
 from scipy.io import savemat
 
 from fitwm.errors import InputError
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import summarise
 from tests.reading.samples import assert_same, category_frame, colour_frame, refusal, write
 

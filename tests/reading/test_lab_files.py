@@ -12,8 +12,8 @@ import rdata
 from scipy.io import savemat
 
 import fitwm
-from fitwm.tasks.read import read_trials
-from fitwm.tasks.scores import match_scores, read_scores
+from fitwm.tasks.reading.read import read_trials
+from fitwm.tasks.reading.scores import match_scores, read_scores
 from tests.reading.samples import (
     advice,
     assert_same,

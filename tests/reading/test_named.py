@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import fitwm
-from fitwm.tasks.named import DATASETS, list_datasets
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.named import DATASETS, list_datasets
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import summarise
 from tests.reading.samples import assert_same, refusal
 

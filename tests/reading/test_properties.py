@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import fitwm
 from fitwm.errors import InputError
-from fitwm.tasks.read import read_trials
-from fitwm.tasks.scores import read_scores
+from fitwm.tasks.reading.read import read_trials
+from fitwm.tasks.reading.scores import read_scores
 from fitwm.tasks.summary import summarise
 from tests.reading.samples import assert_same, category_frame, colour_frame
 

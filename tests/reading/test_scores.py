@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fitwm.tasks.scores import match_scores, read_scores
+from fitwm.tasks.reading.scores import match_scores, read_scores
 from tests.reading.samples import refusal, write
 
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from fitwm.errors import InputError
-from fitwm.report.export import MOST_CELLS, export_table
-from fitwm.report.numbers import MINUS, Rounding, choose_roundings
-from fitwm.report.tables import console_text, lay_out, plain
+from fitwm.report.tables.export import MOST_CELLS, export_table
+from fitwm.report.tables.layout import console_text, lay_out, plain
+from fitwm.report.tables.numbers import MINUS, Rounding, choose_roundings
 
 TABLES = {
     "empty": pd.DataFrame(columns=["a", "b"]),

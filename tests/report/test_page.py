@@ -12,8 +12,8 @@ import pytest
 import fitwm
 from fitwm.errors import InputError
 from fitwm.report import plots
-from fitwm.report.figures import picture
-from fitwm.report.page import render_report
+from fitwm.report.page.figures import picture
+from fitwm.report.page.render import render_report
 from tests.commands.cheap import Items
 
 QUIET = {"jobs": 1, "progress": False}

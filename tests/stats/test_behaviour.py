@@ -6,12 +6,12 @@ import pytest
 
 from fitwm.errors import InputError
 from fitwm.results.results import Results
-from fitwm.stats import predictive
+from fitwm.stats.checks import predictive
 from fitwm.stats.sensitivity import sensitivity_of_fits
 from fitwm.tasks.category.context import context_sensitivity, summarise_sensitivity
 from fitwm.tasks.category.stopping import StoppingRule, infer_stopping_rule
 from fitwm.tasks.designs import design
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Reading, Trials
 

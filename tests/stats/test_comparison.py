@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import special, stats
 
 from fitwm.errors import InputError
-from fitwm.stats.comparison import compare_models, compare_people
-from fitwm.stats.random_effects import exceedance_probabilities, select_models
+from fitwm.stats.comparison.random_effects import exceedance_probabilities, select_models
+from fitwm.stats.comparison.table import compare_models, compare_people
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from scipy import stats
 import fitwm
 from fitwm import InputError
 from fitwm.inference.likelihood import Likelihood
-from fitwm.stats import regression
+from fitwm.stats.regression import fit as regression
 from tests.inference import quadrature
 from tests.inference.toy_models import fit_means
 
@@ -62,7 +62,7 @@ def test_the_hierarchical_link_is_the_headline_and_undoes_attenuation(one):
     ).wmc
     by_method = links.query("sample == 'all'").set_index("method")["r"]
     assert 1 - by_method["hierarchical"] < (1 - by_method["pearson"]) / 2
-    assert set(fitwm.stats.links.headline_links(links)["method"]) == {"hierarchical"}
+    assert set(fitwm.stats.regression.links.headline_links(links)["method"]) == {"hierarchical"}
 
 
 def test_a_covariate_and_groups_are_inside_the_model(one):
@@ -94,7 +94,7 @@ def test_a_factor_carries_its_scores_unreliability_into_the_link(one):
 def test_loadings_are_those_of_maximum_likelihood_in_a_large_sample():
     from statsmodels.multivariate.factor import Factor
 
-    from fitwm.stats.factor import common_factor
+    from fitwm.stats.regression.factor import common_factor
 
     rng = np.random.default_rng(0)
     table = pd.DataFrame(

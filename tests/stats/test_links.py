@@ -8,8 +8,8 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from fitwm.errors import InputError
-from fitwm.stats import links as relating
-from fitwm.stats.links import Request, headline_links
+from fitwm.stats.regression import links as relating
+from fitwm.stats.regression.links import Request, headline_links
 from fitwm.stats.variants import split_variants
 
 N = 30

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from analyses.regression_calibration import SCENARIOS, cohort
-from fitwm.stats.one_step import one_step_regression
+from fitwm.stats.regression.one_step import one_step_regression
 
 VAGUE = SCENARIOS[1]
 

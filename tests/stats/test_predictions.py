@@ -45,7 +45,7 @@ def test_evidence_ranks_the_models_and_feeds_the_random_effects(swappers):
     each = people.pivot(index="participant", columns="label", values="log_evidence")[table["label"]]
     assert each.sum().tolist() == pytest.approx(table["log_evidence"].tolist())
     assert table["frequency"].tolist() == pytest.approx(
-        fitwm.stats.random_effects.select_models(each.to_numpy()).frequency
+        fitwm.stats.comparison.random_effects.select_models(each.to_numpy()).frequency
     )
     assert set(fitwm.compare(swappers, criterion="bic")["criterion"]) == {"bic"}
 
@@ -90,7 +90,7 @@ def test_reliability_refits_the_parts_and_correlates_them(tmp_path):
 
 
 def test_halves_of_a_learning_task_are_whole_problems():
-    trials = fitwm.tasks.read.read_trials(
+    trials = fitwm.tasks.reading.read.read_trials(
         fitwm.simulate("guessing", task="shj", n=2, blocks=1)
     ).table
     halves = pd.Series(fitwm.tasks.registry.TASKS["category"].halves(trials, []))

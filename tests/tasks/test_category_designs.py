@@ -7,7 +7,7 @@ import pytest
 from fitwm.errors import InputError
 from fitwm.tasks.category import stopping
 from fitwm.tasks.designs import design
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 
 CUBE = list(product((0, 1), repeat=3))
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fitwm
-from fitwm.report.page import render_report
+from fitwm.report.page.render import render_report
 from tests.reading.samples import refusal
 
 QUIET = {"jobs": 1, "progress": False}

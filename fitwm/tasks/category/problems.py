@@ -8,7 +8,7 @@ import pandas as pd
 from fitwm.limits import MAX_TRIALS_PER_PROBLEM
 from fitwm.tables.cells import Codes, Floats, distinct, hash_rows, is_numeric, spread
 from fitwm.tables.sheet import Sheet
-from fitwm.tasks.order import run_numbers
+from fitwm.tasks.reading.order import run_numbers
 from fitwm.wording import option
 
 

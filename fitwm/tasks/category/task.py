@@ -18,7 +18,7 @@ from fitwm.tasks.category.datasets import DATASETS
 from fitwm.tasks.category.stimuli import join_stimuli
 from fitwm.tasks.choices import CORRECT, hits
 from fitwm.tasks.contract import COUNTERS, PARTICIPANT, Design, Needs, Task
-from fitwm.tasks.fillers import adopt_psychopy_keys
+from fitwm.tasks.reading.fillers import adopt_psychopy_keys
 from fitwm.tasks.trials import Trials
 from fitwm.wording import counted, in_prose
 

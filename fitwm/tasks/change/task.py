@@ -15,7 +15,7 @@ from fitwm.tasks.change.checks import LABELS, read_change
 from fitwm.tasks.change.datasets import DATASETS
 from fitwm.tasks.choices import CORRECT, hits
 from fitwm.tasks.contract import COUNTERS, PARTICIPANT, SET_SIZE, Design, Needs, Task
-from fitwm.tasks.fillers import adopt_psychopy_keys
+from fitwm.tasks.reading.fillers import adopt_psychopy_keys
 from fitwm.tasks.trials import Trials
 
 

@@ -9,7 +9,7 @@ from scipy.stats import kstest
 
 from fitwm.models.colour import MODELS
 from fitwm.tasks.colour.design import design
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.trials import numbered_columns
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 
+from fitwm.design.specification import specify
 from fitwm.errors import InputError
 from fitwm.inference.person import fit_person
-from fitwm.inference.specification import specify
 from fitwm.tasks.colour.design import design
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 
 ERRORS = np.array([0.0, 0.3, -1.1, 2.9])

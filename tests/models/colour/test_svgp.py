@@ -7,17 +7,17 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from fitwm.design.specification import specify
 from fitwm.errors import InputError
 from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.smooth_search import SmoothSearch
-from fitwm.inference.specification import specify
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.model import rule_from, settings_from
 from fitwm.models.colour.svgp.simulation import Displays, deal_points, draw
 from fitwm.models.lanes import N_LANES
 from fitwm.tasks.colour.design import design
-from fitwm.tasks.read import read_trials
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.trials import Reading, Trials
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 

@@ -1,0 +1,1 @@
+"""What is fitted: a model, its formulas and its priors."""

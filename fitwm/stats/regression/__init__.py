@@ -1,0 +1,1 @@
+"""Links, effects and hypotheses."""

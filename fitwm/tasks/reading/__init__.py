@@ -1,0 +1,1 @@
+"""From a table to checked trials: what every task's input goes through."""

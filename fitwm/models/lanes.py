@@ -47,7 +47,7 @@ class _LanesType(types.Type):
         return Conversion.safe if isinstance(other, types.Number | types.Boolean) else None
 
 
-_lanes = _LanesType("lanes")
+LANES = _LanesType("lanes")
 
 
 @register_model(_LanesType)
@@ -68,7 +68,7 @@ def _define(function: Callable, arity: int, emit: Callable[..., ir.Value]) -> No
     """Make `function` work on lanes, as the instructions that `emit(builder, *values)` writes."""
 
     def signature(*given: types.Type) -> Any:
-        return _lanes(*[_lanes] * arity) if _lanes in given else None
+        return LANES(*[LANES] * arity) if LANES in given else None
 
     typer = (lambda a: signature(a)) if arity == 1 else (lambda a, b: signature(a, b))
     type_callable(function)(lambda context: typer)
@@ -114,7 +114,7 @@ def _times_power_of_two(typing_context: Any, value: Any, whole: Any) -> Any:
             builder.add(builder.bitcast(values[0], _INTEGERS), exponent), _VECTOR
         )
 
-    return _lanes(_lanes, _lanes), emit
+    return LANES(LANES, LANES), emit
 
 
 @_intrinsic
@@ -125,12 +125,12 @@ def _power_of_two_near(typing_context: Any, value: Any) -> Any:
         bits = builder.sub(builder.bitcast(values[0], _INTEGERS), _INTEGERS([0x3F3504F3] * N_LANES))
         return builder.sitofp(builder.ashr(bits, _INTEGERS([23] * N_LANES)), _VECTOR)
 
-    return _lanes(_lanes), emit
+    return LANES(LANES), emit
 
 
 @_intrinsic
 def in_lanes(typing_context: Any, number: Any) -> Any:
-    return _lanes(_lanes), lambda context, builder, _, values: values[0]
+    return LANES(LANES), lambda context, builder, _, values: values[0]
 
 
 @_intrinsic
@@ -141,7 +141,7 @@ def sum_lanes(typing_context: Any, value: Any) -> Any:
         reduce = cgutils.get_or_insert_function(builder.module, kind, name)
         return builder.call(reduce, [ir.FloatType()(0), values[0]], fastmath=("reassoc",))
 
-    return types.float32(_lanes), emit
+    return types.float32(LANES), emit
 
 
 @_intrinsic
@@ -165,7 +165,7 @@ def _view_type(source: Any) -> Any:
         )
     if source.dtype != types.float32 or source.layout != "C":
         raise TypeError(f"{source} cannot be viewed as lanes")
-    return types.Array(_lanes, source.ndim - 1, "C", aligned=False)
+    return types.Array(LANES, source.ndim - 1, "C", aligned=False)
 
 
 def _view(context: Any, builder: Any, source: Any, value: ir.Value) -> ir.Value:
@@ -238,3 +238,12 @@ def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
 def equal(whole: Lanes, number: int) -> Lanes:
     """1 in each lane that holds this whole number, and 0 in the others."""
     return 1.0 - (np.fabs(whole - number) > 0.5)
+
+
+@step
+def polynomial(terms: Any, t: Lanes) -> Lanes:
+    """For an even number of terms, lowest first. Two Horner sums keep the processor busier."""
+    square, even, odd = t * t, terms[len(terms) - 2] + 0.0 * t, terms[len(terms) - 1] + 0.0 * t
+    for order in range(len(terms) - 4, -1, -2):
+        even, odd = even * square + terms[order], odd * square + terms[order + 1]
+    return odd * t + even

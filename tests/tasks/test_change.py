@@ -51,7 +51,7 @@ def test_bad_input_names_its_cause(trials):
     ("probe", "slots", "false_alarms"), [("single", 3, 0.16), ("whole", 3, 0.4), ("whole", 5, 0.08)]
 )
 def test_the_equations_of_fixed_capacity(probe, slots, false_alarms):
-    params = {"n_slots": slots, "attention": 0.8, "guess_change": 0.4}
+    params = {"n_slots": slots, "attention": 0.8, "guess_change": 0.4, "guessing": "uninformed"}
     made = fitwm.simulate(
         "fixed_capacity",
         task="change",

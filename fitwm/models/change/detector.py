@@ -1,6 +1,5 @@
-"""What the models of change detection share: each gives the probability of saying "change"."""
+"""What the models of change detection share: their likelihood is also their simulator."""
 
-from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
@@ -13,33 +12,33 @@ from fitwm.models.parameters import Values
 
 class Probes(NamedTuple):
     set_size: Floats
+    log_set_size: Floats
     changed: NDArray[np.bool_]
     whole: NDArray[np.bool_]
-    response: Floats
+    central: NDArray[np.bool_]
+    said_change: NDArray[np.bool_]
+    answered: NDArray[np.bool_]
 
 
 class Detector(ExactModel):
     task = "change"
-    batched = True
-
-    @abstractmethod
-    def says_change(self, data: Probes, values: Values) -> Floats: ...
+    batched = independent_trials = True
 
     def prepare(self, table: pd.DataFrame) -> Probes:
+        set_size, response = (table[c].to_numpy(float, copy=True) for c in ("set_size", "response"))
         return Probes(
-            table["set_size"].to_numpy(float),
+            set_size,
+            np.log(set_size),
             table["change"].to_numpy() == 1,
-            (table["probe"] == "whole").to_numpy(),
-            table["response"].to_numpy(float),
+            (table["probe"] == "whole").to_numpy(copy=True),
+            (table["probe"] == "central").to_numpy(copy=True),
+            response == 1,
+            ~np.isnan(response),
         )
 
-    def log_p(self, data: Probes, values: Values) -> Floats:
-        yes = self.says_change(data, values)
-        given = np.where(data.response == 1, yes, 1 - yes)
-        return np.log(np.maximum(given, 1e-300)) * ~np.isnan(data.response)
-
     def simulate(self, data: Probes, values: Values, rng: np.random.Generator) -> Floats:
-        return (rng.random(len(data.changed)) < self.says_change(data, values)).astype(float)
+        return (rng.random(len(data.changed)) < self.expect(data, values, rng)).astype(float)
 
     def expect(self, data: Probes, values: Values, rng: np.random.Generator) -> Floats:
-        return self.says_change(data, values)
+        always = np.ones_like(data.changed)
+        return np.exp(self.log_p(data._replace(said_change=always, answered=always), values))

@@ -5,9 +5,10 @@ criterion, so hits are Phi(d'/2 - c) and false alarms Phi(-d'/2 - c). On a lapse
 they would with no evidence at all.
 """
 
-import numpy as np
-from scipy.special import ndtr
+import math
 
+from fitwm.compiled import kernel, step
+from fitwm.models.batches import Laid, Real, finite_log, load, score, store, width
 from fitwm.models.change.detector import Detector, Probes
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Effect, Parameter, Values
@@ -20,11 +21,11 @@ class SignalDetection(Detector):
     parameters = (
         Parameter(
             "sensitivity", "d' at set size 1", 5.0, (0.05, 100.0), log=True,
-            usual=(3.5, 8.0), prior=(5.0, 1.0),
+            usual=(3.5, 8.0), per_trial=True, prior=(5.0, 1.0),
         ),
         Parameter(
             "power", "d' falls as set size to the minus this power", 0.7, (0.0, 4.0),
-            limits=(-4.0, 8.0), usual=(0.5, 1.0), prior=(0.7, 0.6),
+            limits=(-4.0, 8.0), usual=(0.5, 1.0), per_trial=True, prior=(0.7, 0.6),
             affects=lambda table: table["set_size"].nunique() > 1,
             effect=Effect("set_size", 0.0, ("sensitivity",)),
         ),
@@ -39,7 +40,25 @@ class SignalDetection(Detector):
         ),
     )  # fmt: skip
 
-    def says_change(self, data: Probes, values: Values) -> Floats:
-        separation = values["sensitivity"] * data.set_size ** -np.asarray(values["power"], float)
-        seen = ndtr((data.changed - 0.5) * separation - values["criterion"])
-        return seen + values["lapse"] * (ndtr(-np.asarray(values["criterion"])) - seen)
+    def log_p(self, data: Probes, values: Values) -> Floats:
+        scored = (values[name] for name in ("sensitivity", "power", "criterion", "lapse"))
+        return score(_log_chance, len(data.changed), data, *scored)
+
+
+@step
+def _normal_cdf(z: Real) -> Real:
+    return 0.5 * math.erfc(-math.sqrt(0.5) * z)
+
+
+@kernel
+def _log_chance(data: Probes, values: tuple[Laid, ...], out: Laid) -> None:
+    sensitivities, powers, criteria, lapses = values
+    for trial in range(len(out)):
+        side, sign = data.changed[trial] - 0.5, 2.0 * data.said_change[trial] - 1.0
+        for draw in range(0, out.shape[1], width(out)):
+            criterion, lapse = load(criteria, trial, draw), load(lapses, trial, draw)
+            decline = math.exp(-load(powers, trial, draw) * data.log_set_size[trial])
+            evidence = side * load(sensitivities, trial, draw) * decline
+            attending = _normal_cdf(sign * (evidence - criterion))
+            chance = (1.0 - lapse) * attending + lapse * _normal_cdf(-sign * criterion)
+            store(out, trial, draw, finite_log(chance) if data.answered[trial] else 0.0)

@@ -7,27 +7,32 @@ A valid cue multiplies the odds of the target by `cue_weight`. An invalid one di
 and multiplies the odds of the cued non-target.
 """
 
+import math
+from abc import abstractmethod
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import i0e
 
-from fitwm.models.colour.recalls import UNIFORM, Recalls, has_non_targets, missing_non_targets
-from fitwm.models.colour.rival import (
-    BIAS,
-    CUE_WEIGHT,
-    KAPPA,
-    ColourRival,
-    draw_errors,
-    von_mises_peak,
+from fitwm.compiled import kernel
+from fitwm.models.batches import Laid, finite_log, load, score, store, von_mises_peak, width
+from fitwm.models.colour.recalls import (
+    UNIFORM,
+    Items,
+    Recalls,
+    has_non_targets,
+    missing_non_targets,
 )
+from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, ColourRival, closeness, draw_errors
 from fitwm.models.contract import Floats
+from fitwm.models.lanes import cos_sin
 from fitwm.models.parameters import Parameter, Values
 
 _KAPPAS, _EM_STEPS = np.geomspace(0.3, 400, 20), 8
 
-_KAPPA = replace(KAPPA, per_trial=True, vary_by="set_size")
+_KAPPA = replace(KAPPA, vary_by="set_size")
 _GUESS_RATE = Parameter(
     "guess_rate", "Share of uniform guesses among the responses that are not swaps", 0.15,
     (0.0, 1.0),
@@ -42,81 +47,97 @@ _SWAP_RATE = replace(
 )
 
 
-class Mixture2(ColourRival):
+class Rates(NamedTuple):
+    guess_rate: Any
+    swap_rate: Any
+    cue_weight: Any
+
+
+class Mixture(ColourRival):
+    has_swaps: ClassVar[bool] = False
+
+    @abstractmethod
+    def rates(self, data: Recalls, values: Values) -> Rates: ...
+
+    def log_p(self, data: Recalls, values: Values) -> Floats:
+        shift = self.shift(data, values)
+        given = data.items, self.has_swaps, bool(np.ndim(shift) or shift)
+        rates = self.rates(data, values)
+        return score(_log_density, len(data.error), given, values["kappa"], shift, *rates)
+
+    def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
+        guess_rate, swap_rate, cue_weight = self.rates(data, values)
+        has_others, centre = data.set_size > 1, self.shift(data, values)
+        swap = swap_rate * has_others
+        guess = (1 - swap) * guess_rate
+        target = (1 - swap - guess) * cue_weight ** (1.0 * data.cue * has_others)
+        others = (swap / np.maximum(data.set_size - 1, 1))[data.trial]
+        odds = np.where(
+            data.is_target, target[data.trial], others * data.for_items(cue_weight) ** data.is_cued
+        )
+        guessed = rng.random(len(guess)) * (data.sum_items(odds) + guess) < guess
+        if self.has_swaps:
+            centre = centre + data.offset[data.choose_items(odds, rng)]
+        return draw_errors(centre, values["kappa"], guessed, rng)
+
+
+class Mixture2(Mixture):
     name = "mixture2"
     title = "Two-part mixture"
     summary = "The target with von Mises noise, or a guess; fitted for each set size"
     citation = "Zhang & Luck (2008), Nature 453, 233-235"
     parameters = (_KAPPA, _GUESS_RATE, CUE_WEIGHT, BIAS)
 
-    def log_p(self, data: Recalls, values: Values) -> Floats:
-        kappa, guess = values["kappa"], self._guess_chance(data, values)
-        recalled = _peaks(data, kappa) * np.exp(
-            kappa * data.closeness(values["bias"], data.targets)
-        )
-        return data.log_density((1 - guess) * recalled + guess * UNIFORM)
-
-    def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        guessed = rng.random(len(data.error)) < self._guess_chance(data, values)
-        return draw_errors(values["bias"], values["kappa"], guessed, rng)
+    def rates(self, data: Recalls, values: Values) -> Rates:
+        return Rates(values["guess_rate"], 0.0, values["cue_weight"])
 
     def first_guess(self, data: Recalls) -> Values:
         return _scan(data, swaps=False)
 
-    def _guess_chance(self, data: Recalls, values: Values) -> Any:
-        guess = values["guess_rate"]
-        if not data.has_cues:
-            return guess
-        return guess / (guess + (1 - guess) * _target_boost(data, values))
 
-
-class Mixture3(ColourRival):
+class Mixture3(Mixture):
     name = "mixture3"
     title = "Three-part mixture"
     summary = "The target or a non-target with von Mises noise, or a guess; for each set size"
     citation = "Bays, Catalao & Husain (2009), Journal of Vision 9(10):7"
     parameters = (_KAPPA, _GUESS_RATE, _SWAP_RATE, CUE_WEIGHT, BIAS)
+    has_swaps = True
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table)
 
-    def log_p(self, data: Recalls, values: Values) -> Floats:
-        kappa, (target, other, guess) = values["kappa"], self._odds(data, values)
-        near = np.exp(data.for_items(kappa) * data.closeness(values["bias"]))
-        on_target, total = near[..., data.targets], 1.0
-        if data.has_cues:
-            emphasis = values["cue_weight"] ** (data.is_cued & ~data.is_target)
-            near, total = near * emphasis, target + guess + other * (data.sum_items(emphasis) - 1)
-        recalled = (target - other) * on_target + other * data.sum_items(near)
-        return data.log_density((_peaks(data, kappa) * recalled + guess * UNIFORM) / total)
-
-    def simulate(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        target, other, guess = np.broadcast_arrays(*self._odds(data, values), data.error)[:3]
-        others = other[data.trial] * values["cue_weight"] ** data.is_cued
-        odds = np.where(data.is_target, target[data.trial], others)
-        guessed = rng.random(len(guess)) * (data.sum_items(odds) + guess) < guess
-        centre = data.offset[data.choose_items(odds, rng)] + values["bias"]
-        return draw_errors(centre, values["kappa"], guessed, rng)
+    def rates(self, data: Recalls, values: Values) -> Rates:
+        return Rates(values["guess_rate"], values["swap_rate"], values["cue_weight"])
 
     def first_guess(self, data: Recalls) -> Values:
         return _scan(data, swaps=True)
 
-    def _odds(self, data: Recalls, values: Values) -> tuple[Any, Any, Any]:
-        """On each trial: of reporting the target, of each uncued non-target, and of guessing."""
-        n_others = data.set_size[data.condition if len(data.cue) > 1 else 0] - 1
-        swap = values["swap_rate"] * (n_others > 0)
-        guess = (1 - swap) * values["guess_rate"]
-        target = (1 - swap - guess) * (_target_boost(data, values) if data.has_cues else 1)
-        return target, swap / np.maximum(n_others, 1), guess
 
-
-def _peaks(data: Recalls, kappa: Any) -> Floats:
-    """The Bessel function is slow, and kappa seldom differs within a condition."""
-    if np.shape(kappa)[-1:] > (1,):
-        of_condition = kappa[..., np.unique(data.condition, return_index=True)[1]]
-        if (of_condition[..., data.condition] == kappa).all():
-            return von_mises_peak(of_condition)[..., data.condition]
-    return von_mises_peak(kappa)
+@kernel
+def _log_density(given: tuple[Items, bool, bool], values: tuple[Laid, ...], out: Laid) -> None:
+    (items, has_swaps, is_shifted), (kappas, shifts, guesses, swaps, cue_weights) = given, values
+    for trial in range(len(out)):
+        first, n_others = items.first[trial], items.n_items[trial] - 1 if has_swaps else 0
+        cue = items.cue[trial] if items.set_size[trial] > 1 else 0
+        for draw in range(0, out.shape[1], width(out)):
+            kappa, cue_weight = load(kappas, trial, draw), load(cue_weights, trial, draw)
+            cos, sin = 1.0, 0.0
+            if is_shifted:
+                cos, sin = cos_sin(load(shifts, trial, draw))
+            swap = load(swaps, trial, draw) if n_others else 0.0
+            guess = (1.0 - swap) * load(guesses, trial, draw)
+            target = max(1.0 - swap - guess, 0.0)
+            if cue:
+                target = target * cue_weight if cue > 0 else target / cue_weight
+            recalled = target * math.exp(kappa * closeness(items, first, cos, sin))
+            total, each = target + guess, swap * (1 / max(n_others, 1))
+            for item in range(first + 1, first + 1 + n_others):
+                odds = each * cue_weight if items.is_cued[item] else each
+                recalled += odds * math.exp(kappa * closeness(items, item, cos, sin))
+                total += odds
+            density = von_mises_peak(kappa) * recalled + guess * UNIFORM
+            log_p = finite_log(density / total if cue else density)
+            store(out, trial, draw, log_p if items.answered[trial] else 0.0)
 
 
 def _scan(data: Recalls, swaps: bool) -> dict[str, Floats]:
@@ -125,13 +146,13 @@ def _scan(data: Recalls, swaps: bool) -> dict[str, Floats]:
     Given kappa the likelihood is concave in the rates, so this finds the highest of its peaks.
     """
     guess = {name: np.zeros(len(data.error)) for name in ("kappa", "guess_rate", "swap_rate")}
-    set_sizes, peaks = data.set_size[data.condition], von_mises_peak(_KAPPAS)
+    set_sizes, peaks = data.set_size, UNIFORM / i0e(_KAPPAS)
     for set_size in np.unique(set_sizes[data.answered]):
         trials = (set_sizes == set_size) & data.answered
         shown = trials[data.trial] & (swaps | data.is_target)
-        closeness = data.closeness()[shown].reshape(trials.sum(), -1).T
-        near = peaks[:, None, None] * np.exp(_KAPPAS[:, None, None] * closeness)
-        others = near[:, 1:].sum(axis=1) / max(len(closeness) - 1, 1)
+        gaps = data.items.closeness[shown].reshape(trials.sum(), -1).T
+        near = peaks[:, None, None] * np.exp(_KAPPAS[:, None, None] * gaps)
+        others = near[:, 1:].sum(axis=1) / max(len(gaps) - 1, 1)
         parts = np.stack([near[:, 0], others, np.full_like(others, UNIFORM)], axis=1)
         shares = np.tile([0.7, 0.1, 0.2], (len(_KAPPAS), 1, 1))
         for _ in range(_EM_STEPS):
@@ -143,7 +164,3 @@ def _scan(data: Recalls, swaps: bool) -> dict[str, Floats]:
         ):
             guess[name][set_sizes == set_size] = value
     return guess
-
-
-def _target_boost(data: Recalls, values: Values) -> Any:
-    return (values["cue_weight"] ** (1.0 * data.cue * (data.set_size > 1)))[..., data.condition]

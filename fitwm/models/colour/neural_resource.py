@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, i0e, i1e, j0, logsumexp
 
-from fitwm.models.colour.recalls import Recalls
+from fitwm.models.colour.recalls import Cells
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, target_load
-from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, to_density
+from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, distinct, to_density
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -33,7 +33,8 @@ class NeuralResource(Tabulated):
     parameters = (
         Parameter(
             "gamma", "The mean number of samples, over all items", 6.0, (1, _LADDER[-1]),
-            limits=(1, 200), log=True, ladder=_LADDER, is_whole=False, prior=(8.0, 0.9),
+            limits=(1, 200), log=True, ladder=_LADDER, is_whole=False, per_trial=True,
+            prior=(8.0, 0.9),
         ),
         replace(
             KAPPA, description="Concentration of one sample", default=5.0, bounds=(0.1, _SHARPEST),
@@ -44,25 +45,36 @@ class NeuralResource(Tabulated):
         BIAS,
     )  # fmt: skip
 
-    def log_noise(self, data: Recalls, values: Values) -> Floats:
-        mean, kappa = _mean_count(data, values)[..., None], np.asarray(values["kappa"], float)
+    def log_noise(self, cells: Cells, values: Values) -> Floats:
+        mean, kappa = _mean_count(cells, values)[..., None], np.atleast_1d(values["kappa"])
         counts = np.arange(16 * np.ceil((mean.max() + 6 * mean.max() ** 0.5 + 4) / 16))
         chances = np.exp(counts * np.log(mean) - mean - gammaln(counts + 1))
-        tilt = kappa * np.cos(ANGLES)
-        exponent = _growth(tilt) - kappa - np.log(i0e(kappa))
-        log_each = _walks(len(counts))(np.arcsinh(tilt)) + exponent[..., None] * counts
-        return to_density(np.log(chances @ np.exp(np.maximum(log_each, -200)).mT))
+        density = np.empty((*np.broadcast_shapes(mean.shape[:-1], kappa.shape), len(ANGLES)))
+        firsts, kind = distinct(np.zeros(kappa.shape[-1], int), [kappa])
+        for index, first in enumerate(firsts):
+            own = np.broadcast_to(kind == index, len(cells.cue))
+            each = _given_count(kappa[..., first, None], counts)
+            density[..., own, :] = chances[..., own, :] @ each.mT
+        return to_density(np.log(density))
 
-    def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        counts = rng.poisson(_mean_count(data, values)[data.condition])
-        samples = rng.vonmises(0, values["kappa"], counts.sum())
+    def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
+        counts = rng.poisson(_mean_count(trials, values))
+        samples = rng.vonmises(0, np.broadcast_to(values["kappa"], len(counts)).repeat(counts))
         trial = np.repeat(np.arange(len(counts)), counts)
         sums = (np.bincount(trial, part(samples), len(counts)) for part in (np.sin, np.cos))
         return np.where(counts, np.arctan2(*sums), rng.uniform(-np.pi, np.pi, len(counts)))
 
 
-def _mean_count(data: Recalls, values: Values) -> Floats:
-    return values["gamma"] / target_load(data, values["cue_weight"])
+def _mean_count(cells: Cells, values: Values) -> Floats:
+    return values["gamma"] / target_load(cells, values["cue_weight"])
+
+
+def _given_count(kappa: Floats, counts: Floats) -> Floats:
+    """[Draw x] ANGLES x count: the density of the error, less its constant."""
+    tilt = kappa * np.cos(ANGLES)
+    exponent = _growth(tilt) - kappa - np.log(i0e(kappa))
+    log_each = _walks(len(counts))(np.arcsinh(tilt)) + exponent[..., None] * counts
+    return np.exp(np.maximum(log_each, -200))
 
 
 def _growth(tilt: Floats) -> Floats:

@@ -1,13 +1,12 @@
-"""One person's colour trials as flat arrays, and what a model needs to find in them."""
+"""Colour trials as flat arrays, and what a model needs to find in them."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from fitwm.models.contract import Floats
 from fitwm.tasks.trials import numbered_columns
@@ -18,15 +17,36 @@ Mask = NDArray[np.bool_]
 UNIFORM = 1 / (2 * np.pi)
 
 
+class Cells(NamedTuple):
+    """Trials, or kinds of trial. A cue is +1 when valid, -1 when invalid and 0 otherwise."""
+
+    set_size: Indices
+    cue: Indices
+
+
+class Items(NamedTuple):
+    """For kernels: trial t has n_items[t] items from first[t] on. The rest is as in `Recalls`."""
+
+    first: Indices
+    n_items: Indices
+    set_size: Floats
+    cue: Indices
+    answered: Mask
+    gap: Floats  # response - colour
+    closeness: Floats  # cos(gap) - 1
+    sin: Floats
+    distance: Floats
+    is_cued: Mask
+
+
 @dataclass(frozen=True)
 class Recalls:
-    """Trials, the items shown on them, and their conditions (set size by cue).
+    """Trials and the items shown on them. `trials["target"]` is that column of the table.
 
     For each trial
         error, answered   response - target (0 on a time-out), and whether there was a response
-        condition         its index in the next two
-    For each condition
-        set_size, cue     cue is +1 when valid, -1 when invalid and 0 otherwise
+        set_size, cue     as in `Cells`
+        condition         a number for each combination of those two
     For each item, in order of condition and trial, with each trial's target first
         trial             the trial it was shown on
         offset, distance  colour and place relative to the target's; no place is 0
@@ -34,6 +54,7 @@ class Recalls:
         is_target, is_cued
     """
 
+    table: pd.DataFrame
     error: Floats
     answered: Mask
     condition: Indices
@@ -49,10 +70,8 @@ class Recalls:
     @classmethod
     def from_table(cls, table: pd.DataFrame) -> "Recalls":
         error = table["error"].to_numpy(float) if "error" in table else np.full(len(table), np.nan)
-        cue = _cue_signs(table)
-        codes, condition = np.unique(
-            3 * table["set_size"].to_numpy(int) + cue + 1, return_inverse=True
-        )
+        set_size, cue = table["set_size"].to_numpy(int, copy=True), _cue_signs(table)
+        condition = np.unique(3 * set_size + cue, return_inverse=True)[1]
         numbers = _slot_numbers(table)
         offsets = _by_slot(table, "offset")
         order = np.argsort(condition, kind="stable")
@@ -61,11 +80,12 @@ class Recalls:
         cued_item = table["cued_item"].to_numpy(float) if "cued_item" in table else np.nan
         cued_number = np.select([cue > 0, cue < 0], [0, cued_item], np.nan)
         return cls(
+            table=table,
             error=np.nan_to_num(error),
             answered=~np.isnan(error),
             condition=condition,
-            set_size=codes // 3,
-            cue=codes % 3 - 1,
+            set_size=set_size,
+            cue=cue,
             trial=trial,
             offset=offsets[trial, slot],
             distance=np.nan_to_num(_by_slot(table, "distance")[trial, slot]),
@@ -74,45 +94,36 @@ class Recalls:
             is_cued=np.array([0, *numbers])[slot] == cued_number[trial],
         )
 
-    @cached_property
-    def has_cues(self) -> bool:
-        return bool(self.cue.any())
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self.table[column].to_numpy()
 
     @cached_property
-    def item_condition(self) -> Indices:
-        return self.condition[self.trial]
+    def cells(self) -> Cells:
+        return Cells(self.set_size, self.cue)
 
     @cached_property
-    def gap(self) -> Floats:
-        """Response - colour, for each item."""
-        return self.error[self.trial] - self.offset
-
-    @cached_property
-    def _cos_sin(self) -> tuple[Floats, Floats]:
-        return np.cos(self.gap), np.sin(self.gap)
-
-    def closeness(self, bias: Any = 0.0, items: Any = slice(None)) -> Floats:
-        """cos(response - bias - colour) - 1 for each item."""
-        cos, sin = (part[items] for part in self._cos_sin)
-        return cos * np.cos(bias) + sin * np.sin(bias) - 1 if np.any(bias) else cos - 1
-
-    @cached_property
-    def targets(self) -> Indices:
-        """Each trial's first item."""
-        return np.flatnonzero(self.is_target)[np.argsort(self.trial[self.is_target])]
-
-    @cached_property
-    def _members(self) -> csr_array:
-        n_items = len(self.trial)
-        return csr_array((np.ones(n_items), (self.trial, np.arange(n_items))))
+    def items(self) -> Items:
+        gap = self.error[self.trial] - self.offset
+        return Items(
+            first=np.flatnonzero(self.is_target)[np.argsort(self.trial[self.is_target])],
+            n_items=np.bincount(self.trial),
+            set_size=self.set_size.astype(float),
+            cue=self.cue,
+            answered=self.answered,
+            gap=gap,
+            closeness=np.cos(gap) - 1,
+            sin=np.sin(gap),
+            distance=self.distance,
+            is_cued=self.is_cued,
+        )
 
     def sum_items(self, per_item: Floats | Mask) -> NDArray[Any]:
-        """Add up over the items of each trial, which are on the last axis."""
-        return (self._members @ per_item.T).T
+        """Add up over the items of each trial."""
+        return np.bincount(self.trial, per_item)
 
     def for_items(self, value: Any) -> Any:
         """A value that may differ by trial, for each item."""
-        return value[..., self.trial] if np.shape(value)[-1:] > (1,) else value
+        return value[self.trial] if np.size(value) > 1 else value
 
     def log_density(self, density: Floats) -> Floats:
         """The log, kept finite, and 0 on a time-out."""

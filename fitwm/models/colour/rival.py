@@ -1,4 +1,4 @@
-"""What the closed-form colour models have in common: noise, bias and the effect of a cue."""
+"""What the colour models have in common: noise, bias and the effect of a cue."""
 
 from typing import Any, ClassVar
 
@@ -6,37 +6,48 @@ import numpy as np
 import pandas as pd
 from scipy.special import i0e
 
-from fitwm.models.colour.recalls import UNIFORM, Mask, Recalls, has_cue
-from fitwm.models.contract import ExactModel, Floats
+from fitwm.compiled import step
+from fitwm.models.batches import Real
+from fitwm.models.colour.recalls import Cells, Items, Mask, Recalls, has_cue
+from fitwm.models.contract import ExactModel, Floats, Model
 from fitwm.models.parameters import Bounds, Effect, Parameter, Values
 from fitwm.tasks.colour.columns import wrap
 
 KAPPA = Parameter(
     "kappa", "Concentration of the von Mises noise on a remembered colour", 10.0, (0.05, 500.0),
-    limits=(0.0, 1e6), usual=(4.0, 25.0), log=True, prior=(10.0, 1.0),
+    limits=(0.0, 1e6), usual=(4.0, 25.0), log=True, per_trial=True, prior=(10.0, 1.0),
 )  # fmt: skip
 CUE_WEIGHT = Parameter(
     "cue_weight", "How many uncued items a cued one counts for; 1 is no effect", 1.5, (0.2, 30.0),
-    limits=(1e-3, 1e3), log=True, affects=has_cue, usual=(1.1, 2.5), prior=(1.5, 0.8),
-    effect=Effect("cue", 1.0),
+    limits=(1e-3, 1e3), log=True, per_trial=True, affects=has_cue, usual=(1.1, 2.5),
+    prior=(1.5, 0.8), effect=Effect("cue", 1.0),
 )  # fmt: skip
 BIAS = Parameter(
-    "bias", "A constant added to every response, in radians", 0.0, (-1.0, 1.0),
-    free=False, limits=(-np.pi, np.pi), usual=(-0.1, 0.1), prior=(0.0, 0.15),
+    "bias", "A constant added to every response, in radians", 0.0, (-1.0, 1.0), free=False,
+    limits=(-np.pi, np.pi), usual=(-0.1, 0.1), per_trial=True, prior=(0.0, 0.15),
 )  # fmt: skip
 
 
 def power_of(amount: str, default: float, usual: Bounds) -> Parameter:
     return Parameter(
         "power", "Memory falls as set size to the minus this power", default, (0.0, 4.0),
-        limits=(-4.0, 8.0), usual=usual, prior=(default, 0.6),
+        limits=(-4.0, 8.0), usual=usual, per_trial=True, prior=(default, 0.6),
         affects=lambda table: table["set_size"].nunique() > 1,
         effect=Effect("set_size", default, (amount,)),
     )  # fmt: skip
 
 
-class ColourRival(ExactModel):
+class ColourModel(Model):
     task: ClassVar[str] = "colour"
+    independent_trials = True
+
+    @staticmethod
+    def shift(trials: Recalls, values: Values) -> Any:
+        """The radians that are added to each response."""
+        return values["bias"]
+
+
+class ColourRival(ColourModel, ExactModel):
     batched = True
 
     def prepare(self, table: pd.DataFrame) -> Any:
@@ -45,27 +56,30 @@ class ColourRival(ExactModel):
 
 def log_von_mises(kappa: Floats, angles: Floats) -> Floats:
     """With the angles on a new last axis."""
-    return np.log(von_mises_peak(kappa))[..., None] + kappa[..., None] * (np.cos(angles) - 1)
+    return kappa[..., None] * (np.cos(angles) - 1) - np.log(2 * np.pi * i0e(kappa))[..., None]
 
 
-def von_mises_peak(kappa: Any) -> Floats:
-    """The density at the mean; elsewhere it is this times exp(kappa (cos(x) - 1))."""
-    return UNIFORM / i0e(kappa)
+@step
+def closeness(items: Items, item: int, cos: Real, sin: Real) -> Real:
+    """cos(response - shift - colour) - 1, given the shift's cosine and sine."""
+    return items.closeness[item] * cos + (items.sin[item] * sin + (cos - 1.0))
 
 
-def target_load(data: Recalls, cue_weight: Any) -> Floats:
-    """In each condition, 1 over the target's share of memory: the set size, if there is no cue."""
-    total = data.set_size + (cue_weight - 1) * (data.cue != 0)
-    return total / np.where(data.cue > 0, cue_weight, 1)
+def target_load(cells: Cells, cue_weight: Any) -> Floats:
+    """1 over the target's share of memory: the set size, if there is no cue."""
+    if not np.any(cells.cue):
+        return np.asarray(cells.set_size, float)
+    total = cells.set_size + (cue_weight - 1) * (cells.cue != 0)
+    return total / np.where(cells.cue > 0, cue_weight, 1)
 
 
-def power_law(data: Recalls, values: Values) -> Floats:
-    """Memory in each condition, relative to one item alone.
+def power_law(cells: Cells, values: Values) -> Floats:
+    """Memory in each cell, relative to one item alone.
 
     With a single set size the power is not fitted, and the amount at set size 1 is an
     extrapolation at its default.
     """
-    return target_load(data, values["cue_weight"]) ** -np.asarray(values["power"], float)
+    return target_load(cells, values["cue_weight"]) ** -np.asarray(values["power"], float)
 
 
 def draw_errors(centre: Any, kappa: Any, guessed: Mask, rng: np.random.Generator) -> Floats:

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fitwm.models.colour.recalls import Recalls, missing_non_targets
+from fitwm.models.colour.recalls import Cells, missing_non_targets
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, power_law, power_of
-from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, to_density
+from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, distinct, to_density
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -28,7 +28,7 @@ class SignalDiscrimination(Tabulated):
     parameters = (
         Parameter(
             "strength", "Memory strength c at set size 1", 8.0, (0.05, 100.0),
-            log=True, usual=(6.0, 20.0), prior=(10.0, 1.0),
+            log=True, usual=(6.0, 20.0), per_trial=True, prior=(10.0, 1.0),
         ),
         replace(
             KAPPA, description="Concentration of the activation about an item", default=3.0,
@@ -44,19 +44,23 @@ class SignalDiscrimination(Tabulated):
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table)
 
-    def log_noise(self, data: Recalls, values: Values) -> Floats:
-        return to_density(_activation(data, values, ANGLES))
+    def log_noise(self, cells: Cells, values: Values) -> Floats:
+        return to_density(_activation(_height(cells, values), values["kappa"], ANGLES))
 
-    def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        noise = (_FINE[1] - _FINE[0]) * (rng.random(len(data.error)) - 0.5)
-        for condition, weights in enumerate(np.exp(_activation(data, values, _FINE))):
-            trials = data.condition == condition
-            noise[trials] += rng.choice(_FINE, trials.sum(), p=weights / weights.sum())
+    def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
+        height, kappa = np.broadcast_arrays(_height(trials, values), values["kappa"])
+        firsts, cell = distinct(trials.set_size, [height, kappa])
+        noise = (_FINE[1] - _FINE[0]) * (rng.random(len(cell)) - 0.5)
+        for index, first in enumerate(firsts):
+            weights, own = np.exp(_activation(height[first], kappa[first], _FINE)), cell == index
+            noise[own] += rng.choice(_FINE, own.sum(), p=weights / weights.sum())
         return noise
 
 
-def _activation(data: Recalls, values: Values, angles: Floats) -> Floats:
-    """In each condition, less its peak."""
-    kappa = np.asarray(values["kappa"])
-    height = values["strength"] * np.sqrt(kappa / (2 * np.pi)) * power_law(data, values)
-    return height[..., None] * np.expm1(kappa[..., None] * (np.cos(angles) - 1))
+def _height(cells: Cells, values: Values) -> Floats:
+    return values["strength"] * np.sqrt(values["kappa"] / (2 * np.pi)) * power_law(cells, values)
+
+
+def _activation(height: Floats, kappa: Floats, angles: Floats) -> Floats:
+    """Less its peak."""
+    return height[..., None] * np.expm1(np.asarray(kappa)[..., None] * (np.cos(angles) - 1))

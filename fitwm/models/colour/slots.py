@@ -10,11 +10,13 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from fitwm.models.colour.recalls import Recalls
+from fitwm.models.colour.mixtures import Mixture, Rates
+from fitwm.models.colour.recalls import Cells, Recalls
 from fitwm.models.colour.rival import (
     BIAS,
     CUE_WEIGHT,
     KAPPA,
+    ColourRival,
     draw_errors,
     log_von_mises,
     target_load,
@@ -28,12 +30,12 @@ _SEARCHED = (0.1, 12.0)
 _LIMITS = (0.0, 1000.0)
 
 
-class _SlotModel(Tabulated):
+class _SlotModel(ColourRival):
     citation = "Zhang & Luck (2008), Nature 453, 233-235"
     parameters: ClassVar[tuple[Parameter, ...]] = (
         Parameter(
             "n_slots", "K, the mean number of slots", 3.0, _SEARCHED,
-            limits=_LIMITS, usual=(1.5, 4.5), scale="log", prior=(3.0, 0.8),
+            limits=_LIMITS, usual=(1.5, 4.5), per_trial=True, scale="log", prior=(3.0, 0.8),
         ),
         KAPPA,
         CUE_WEIGHT,
@@ -52,34 +54,18 @@ class _SlotModel(Tabulated):
         edges = sorted({*_LIMITS, *(kink for kink in kinks if kink < _SEARCHED[1])})
         return [{"n_slots": between} for between in pairwise(edges)]
 
-    def log_noise(self, data: Recalls, values: Values) -> Floats:
-        fewer, extra = self._deal(data, values)
-        with np.errstate(divide="ignore"):
-            sure, lucky = (
-                np.log(chance)[..., None] + log_von_mises(count * values["kappa"], ANGLES)
-                for count, chance in ((fewer, 1 - extra), (fewer + 1, extra))
-            )
-        return np.logaddexp(sure, lucky)
 
-    def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        fewer, extra = self._deal(data, values)
-        count = fewer[data.condition] + (rng.random(len(data.error)) < extra[data.condition])
-        return draw_errors(0.0, count * values["kappa"], count == 0, rng)
-
-    def _deal(self, data: Recalls, values: Values) -> tuple[Floats, Floats]:
-        """In each condition, the slots that the target is sure of and the chance of one more."""
-        share = values["n_slots"] / target_load(data, values["cue_weight"])
-        return np.divmod(np.minimum(share, self.most_slots_per_item), 1)
-
-
-class Slots(_SlotModel):
+class Slots(_SlotModel, Mixture):
     name = "slots"
     summary = "K slots, at most one for each item, all equally precise"
     departures = "K could be fractional."
     most_slots_per_item = 1
 
+    def rates(self, data: Recalls, values: Values) -> Rates:
+        return Rates(_empty_chance(data.cells, values), 0.0, 1.0)
 
-class SlotsAveraging(_SlotModel):
+
+class SlotsAveraging(_SlotModel, Tabulated):
     name = "slots_averaging"
     title = "Slots and averaging"
     summary = "K slots; an item held in m of them has concentration m x kappa"
@@ -89,3 +75,28 @@ class SlotsAveraging(_SlotModel):
     )
     parameters = (*_SlotModel.parameters, MOTOR_SD, *SWAPS)
     most_slots_per_item = np.inf
+
+    def log_noise(self, cells: Cells, values: Values) -> Floats:
+        fewer, extra = np.divmod(_share(cells, values), 1)
+        with np.errstate(divide="ignore"):
+            sure, lucky = (
+                np.log(chance)[..., None] + log_von_mises(count * values["kappa"], ANGLES)
+                for count, chance in ((fewer, 1 - extra), (fewer + 1, extra))
+            )
+        return np.logaddexp(sure, lucky)
+
+    def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
+        fewer, extra = np.divmod(_share(trials, values), 1)
+        count = fewer + (rng.random(len(extra)) < extra)
+        return draw_errors(0.0, count * values["kappa"], count == 0, rng)
+
+
+def _share(cells: Cells, values: Values) -> Floats:
+    """The target's mean number of slots, in the precision of the values."""
+    slots = values["n_slots"]
+    dtype = np.result_type(slots, 1.0)
+    return slots / target_load(cells, values["cue_weight"]).astype(dtype)
+
+
+def _empty_chance(cells: Cells, values: Values) -> Floats:
+    return np.maximum(1 - _share(cells, values), 0)

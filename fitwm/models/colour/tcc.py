@@ -17,9 +17,9 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import log_ndtr, logsumexp
 
 from fitwm.errors import InputError
-from fitwm.models.colour.recalls import Recalls
+from fitwm.models.colour.recalls import Cells
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, power_law, power_of
-from fitwm.models.colour.tabulated import ANGLES, CELLS, MOTOR_SD, SWAPS, Tabulated
+from fitwm.models.colour.tabulated import ANGLES, CELLS, MOTOR_SD, SWAPS, Tabulated, to_density
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -40,7 +40,7 @@ class TargetConfusability(Tabulated):
     parameters = (
         Parameter(
             "strength", "d' at set size 1", 2.5, (0.05, _STRONGEST),
-            log=True, usual=(2.0, 4.0), prior=(3.0, 0.6),
+            log=True, usual=(2.0, 4.0), per_trial=True, prior=(3.0, 0.6),
         ),
         power_of("strength", 0.5, (0.3, 0.7)),
         *SWAPS,
@@ -55,19 +55,19 @@ class TargetConfusability(Tabulated):
     def check(self, values: Values) -> None:
         _similarity(*(values[name] for name in _SHAPE))
 
-    def log_noise(self, data: Recalls, values: Values) -> Floats:
-        return _by_strength(*(values[name] for name in _SHAPE))(_strength(data, values))
+    def log_noise(self, cells: Cells, values: Values) -> Floats:
+        return _by_strength(*(values[name] for name in _SHAPE))(_strength(cells, values))
 
-    def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
+    def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
         colours = np.arange(-179, 181)
         similarity = _similarity(*(values[name] for name in _SHAPE))[np.abs(colours)]
-        familiarity = rng.standard_normal((len(data.error), len(colours)), np.float32)
-        familiarity += np.outer(_strength(data, values), similarity)[data.condition]
+        familiarity = rng.standard_normal((len(trials.cue), len(colours)), np.float32)
+        familiarity += np.outer(_strength(trials, values), similarity)
         return np.radians(colours[familiarity.argmax(axis=1)])
 
 
-def _strength(data: Recalls, values: Values) -> Floats:
-    return np.minimum(values["strength"] * power_law(data, values), _STRONGEST)
+def _strength(cells: Cells, values: Values) -> Floats:
+    return np.minimum(values["strength"] * power_law(cells, values), _STRONGEST)
 
 
 @lru_cache(maxsize=4)
@@ -98,4 +98,4 @@ def _by_strength(given: str, scale: float, smoothing: float) -> Any:
     gaps = (signal.max(axis=2, keepdims=True) + np.arange(-7, 7, 0.2)[:, None]) - signal
     below = log_ndtr(gaps)
     log_p = logsumexp((below @ CELLS / ANGLES[1])[..., None] - below - gaps**2 / 2, axis=1)
-    return CubicSpline(strengths, log_p - np.log(np.exp(log_p) @ CELLS)[:, None])
+    return CubicSpline(strengths, to_density(log_p))

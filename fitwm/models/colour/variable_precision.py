@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import i0e, i1e
 
-from fitwm.models.colour.recalls import Recalls, missing_non_targets
+from fitwm.models.colour.recalls import Cells, missing_non_targets
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, log_von_mises, power_law, power_of
-from fitwm.models.colour.tabulated import ANGLES, CELLS, MOTOR_SD, SWAPS, Tabulated
+from fitwm.models.colour.tabulated import ANGLES, MOTOR_SD, SWAPS, Tabulated, to_density
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -33,11 +33,11 @@ class VariablePrecision(Tabulated):
     parameters = (
         Parameter(
             "precision", "Mean precision at set size 1", 20.0, (0.1, 2000.0),
-            log=True, usual=(15.0, 45.0), prior=(30.0, 1.0),
+            log=True, usual=(15.0, 45.0), per_trial=True, prior=(30.0, 1.0),
         ),
         Parameter(
             "precision_scale", "Scale of its gamma law", 5.0, (0.05, 1000.0),
-            log=True, usual=(4.0, 18.0), prior=(12.0, 1.2),
+            log=True, usual=(4.0, 18.0), per_trial=True, prior=(12.0, 1.2),
         ),
         power_of("precision", 1.0, (0.4, 1.2)),
         MOTOR_SD,
@@ -50,27 +50,26 @@ class VariablePrecision(Tabulated):
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table)
 
-    def log_noise(self, data: Recalls, values: Values) -> Floats:
-        weights = _node_weights(*_gamma(data, values))
+    def log_noise(self, cells: Cells, values: Values) -> Floats:
+        weights = _node_weights(*_gamma(cells, values))
         densities = weights.reshape(-1, len(_NODES)) @ _node_densities()
         return np.log(densities).reshape(*weights.shape[:-1], -1)
 
-    def draw_noise(self, data: Recalls, values: Values, rng: np.random.Generator) -> Floats:
-        mean, shape = _gamma(data, values)
-        precision = rng.gamma(shape[data.condition], (mean / shape)[data.condition])
+    def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
+        mean, shape = _gamma(trials, values)
+        precision = rng.gamma(shape, mean / shape)
         return rng.vonmises(0, _concentration(precision))
 
 
 @cache
 def _node_densities() -> Floats:
     # The floor keeps denormal numbers, which are slow, out of the sums.
-    densities = np.exp(np.maximum(log_von_mises(_concentration(_NODES), ANGLES), -200))
-    return densities / (densities @ CELLS)[:, None]
+    return np.exp(to_density(np.maximum(log_von_mises(_concentration(_NODES), ANGLES), -200)))
 
 
-def _gamma(data: Recalls, values: Values) -> tuple[Floats, Floats]:
-    """The mean and shape of precision in each condition."""
-    mean = values["precision"] * power_law(data, values)
+def _gamma(cells: Cells, values: Values) -> tuple[Floats, Floats]:
+    """The mean and shape of precision in each cell."""
+    mean = values["precision"] * power_law(cells, values)
     return mean, np.minimum(mean / values["precision_scale"], _MAX_SHAPE)
 
 

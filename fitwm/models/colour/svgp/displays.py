@@ -36,7 +36,7 @@ class Group(NamedTuple):
 
 
 def group_displays(recalls: Recalls, located: bool) -> list[Group]:
-    return [_group(recalls, condition, located) for condition in range(len(recalls.set_size))]
+    return [_group(recalls, condition, located) for condition in np.unique(recalls.condition)]
 
 
 def _locations(recalls: Recalls, items: Indices) -> Floats:
@@ -47,8 +47,8 @@ def _locations(recalls: Recalls, items: Indices) -> Floats:
 
 
 def _group(recalls: Recalls, condition: int, located: bool) -> Group:
-    set_size = recalls.set_size[condition]
-    items = np.flatnonzero(recalls.item_condition == condition).reshape(-1, set_size)
+    set_size = recalls.set_size[np.argmax(recalls.condition == condition)]
+    items = np.flatnonzero(recalls.condition[recalls.trial] == condition).reshape(-1, set_size)
     offsets = recalls.offset[items]
     mirror = np.where(np.sin(offsets).sum(axis=1) < 0, -1.0, 1.0)
     colours = wrap(offsets * mirror[:, None]).round(_DECIMALS) + 0.0  # + 0.0 turns -0.0 into 0.0

@@ -77,6 +77,7 @@ class Svgp(SimulatedModel):
         "rule of recall and the likelihood are ours."
     )
     max_effort = 4.0
+    independent_trials = True
     follows_cues = True
     is_joint = False
 
@@ -86,7 +87,7 @@ class Svgp(SimulatedModel):
         if has_locations(table).any() and (reason := missing_locations(table)):
             return f"{reason}; give them all, or none"
         recalls = Recalls.from_table(table)
-        unnamed = (recalls.cue[recalls.condition] < 0) & (recalls.sum_items(recalls.is_cued) == 0)
+        unnamed = (recalls.cue < 0) & (recalls.sum_items(recalls.is_cued) == 0)
         if unnamed.any():
             return f"{unnamed.sum()} trials have an invalid cue but no non-target as cued_item"
         return None
@@ -115,7 +116,10 @@ class Svgp(SimulatedModel):
             np.rint(effort * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
             for group in data.groups
         ]
-        _check_size(recalls.set_size @ [counts.sum() for counts in blocks], settings)
+        _check_size(
+            sum(g.items.shape[1] * n.sum() for g, n in zip(data.groups, blocks, strict=True)),
+            settings,
+        )
         memories, layouts = [], []
         for group, n_blocks in zip(data.groups, blocks, strict=True):
             points = group.points.repeat(n_blocks, axis=0)[..., None].repeat(N_LANES, axis=3)
@@ -133,7 +137,7 @@ class Svgp(SimulatedModel):
             density = np.empty(len(recalls.error))
             parts = zip(data.groups, memories, normalised(rule), layouts, strict=True)
             for group, memory, densities, (first_block, chance) in parts:
-                errors = group.mirror * (recalls.error[group.trials] - readout["bias"])
+                errors = group.mirror * (recalls.error - readout["bias"])[group.trials]
                 given = Responses(first_block, group.starts, np.cos(errors), np.sin(errors), chance)
                 density[group.trials] = response_density(
                     memory, rule, densities, given, match[group.items]
@@ -146,7 +150,7 @@ class Svgp(SimulatedModel):
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
         rule, match = rule_from(values, settings), _probe_match(recalls, values)
         errors, largest = np.empty(len(recalls.error)), recalls.set_size.max()
-        n_rows = np.bincount(recalls.item_condition).max() // N_LANES + largest
+        n_rows = max(group.items.size for group in data.groups) // N_LANES + largest
         n_rows = min(n_rows * max(settings.maintenance_steps, 1), _MAX_POOL_ROWS)
         for group in data.groups:
             # Each trial is one simulation, so a block holds 16 different trials.
@@ -258,5 +262,5 @@ def _check_size(n_item_blocks: int, settings: Settings) -> None:
 def _probe_match(recalls: Recalls, values: Values) -> Floats:
     """Each item's match to the probe, against the target's. More items are harder to tell apart."""
     nearness = np.exp(-values["distance_falloff"] * recalls.distance)
-    set_size = recalls.set_size[recalls.item_condition]
+    set_size = recalls.set_size[recalls.trial]
     return np.where(recalls.is_target, 1.0, values["confusion"] * set_size * nearness)

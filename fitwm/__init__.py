@@ -15,7 +15,7 @@ del models, report
 __version__ = "0.3.0"
 
 _COMMANDS = (
-    *("check", "compare", "context_sensitivity", "datasets", "demo", "effects", "fit", "models"),
+    *("check", "compare", "context_sensitivity", "datasets", "demo", "effects", "fit"),
     *("predict", "read", "recover", "relate", "reliability", "report", "strategies", "to_arviz"),
 )
 
@@ -24,10 +24,11 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         **{f"commands.{name}": [name] for name in _COMMANDS},
         "commands.exporting": ["export"],
+        "commands.models": ["model", "models"],
         "commands.simulate": ["simulate", "simulate_scores"],
         "errors": ["InputError"],
         "models.contract": ["ExactModel", "SimulatedModel"],
-        "models.parameters": ["Parameter"],
+        "models.parameters": ["Derived", "Parameter"],
         "report": ["plots"],
         "results.result_files": ["load"],
         "results.results": ["Results"],

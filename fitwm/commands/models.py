@@ -1,13 +1,19 @@
-"""`models`: the built-in models and their parameters."""
+"""`model` and `models`: the built-in models and their parameters."""
 
 from typing import Any
 
 import pandas as pd
 
 from fitwm.commands.arguments import Names
+from fitwm.models.contract import Model
 from fitwm.models.parameters import Parameter
 from fitwm.models.registry import all_models, get_model
 from fitwm.typed import as_list
+
+
+def model(name: str) -> type[Model]:
+    """A model's class: to pass to `fit`, to subclass, or to derive a `variant` from."""
+    return type(get_model(name))
 
 
 def models(names: Names = None) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from fitwm.design.overrides import override, with_ladder, with_prior
 from fitwm.design.space import parameter_of
 from fitwm.errors import InputError
 from fitwm.models.contract import Model
-from fitwm.models.parameters import Axis, Parameter, defaults
+from fitwm.models.parameters import Axis, Parameter, defaults, hold_irrelevant
 from fitwm.models.registry import all_models, default_models, get_model, refusal
 from fitwm.tasks.contract import Task
 from fitwm.tasks.registry import TASKS
@@ -143,7 +143,8 @@ def specify(
         namesakes = [other for other in chosen if other.name == model.name]
         name = model.name + f" {namesakes.index(model) + 1}" * (len(namesakes) > 1)
         name = f"{name} ({label})" if label and len(chosen) > 1 else label or name
-        its_shared = tuple(p.name for p in parameters if p.name in shared)
+        parameters = list(hold_irrelevant(parameters))
+        its_shared = tuple(p.name for p in parameters if p.name in shared and p.is_free)
         specifications.append(
             Specification(model, name, tuple(parameters), its_shared, effort, folds, seed, kind)
         )

@@ -1,23 +1,30 @@
 """What a model gives the fitter: its parameters, each trial's log-likelihood and a simulator.
 
-A model sees one person's checked table (see `fitwm.tasks.trials`), or some whole problems or
-some colour trials of it. Subclass `ExactModel` if the likelihood has a formula, and
+A model sees one person's checked table (see `fitwm.tasks.trials`), or parts of several people's if
+it has `independent_trials`. Subclass `ExactModel` if the likelihood has a formula, and
 `SimulatedModel` if it is an average over simulations.
 """
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.models.parameters import Bounds, Parameter, Values
+from fitwm.models.parameters import Bounds, Derived, Parameter, Values
+from fitwm.models.variants import variant_body
 from fitwm.tasks.trials import Reading
 
 Floats = NDArray[np.float64]
 LikelihoodKind = Literal["exact", "sequential", "marginal", "simulated"]
+
+
+def is_own_code(kind: type) -> bool:
+    """Whether a user wrote this class."""
+    return not kind.__module__.startswith("fitwm.")
 
 
 class Model(ABC):
@@ -27,10 +34,14 @@ class Model(ABC):
     task: ClassVar[str]
     title: ClassVar[str] = ""  # for legends, if the name with spaces will not do
     summary: ClassVar[str]
-    citation: ClassVar[str] = ""
+    citation: ClassVar[str] = ""  # full references, one on each line, the main source first
     # For the methods text: where the model departs from the one that it cites.
     departures: ClassVar[str] = ""
     parameters: ClassVar[tuple[Parameter, ...]]
+    # Quantities that follow from the parameters, and can be reported as they are.
+    derived: ClassVar[tuple[Derived, ...]] = ()
+    # The functions that `variant` can replace.
+    steps: ClassVar[tuple[str, ...]] = ()
     # Raise it when the numbers change, so that stored fits are not reused.
     version: ClassVar[int] = 1
     # The model whose random numbers a simulation uses, if this one is that with other defaults.
@@ -44,6 +55,62 @@ class Model(ABC):
     independent_trials: ClassVar[bool] = False
     # The columns that it reads besides the task's own, which the result folder then keeps.
     columns: ClassVar[tuple[str, ...]] = ()
+    # The methods that a user can override and still inherit `independent_trials` and `batched`.
+    safe_to_override: ClassVar[frozenset[str]] = frozenset(
+        {"refusal", "check", "regions", "strategies", "starts_for", "first_guess"}
+    )
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """What was claimed of a model's code is not inherited by a user's change to that code."""
+        super().__init_subclass__(**options)
+        for claim in "independent_trials", "batched":
+            if getattr(cls, claim, False) and cls._overridden_since(claim):
+                setattr(cls, claim, False)
+        if cls._overridden_since("derived") - set(cls.steps):
+            cls.derived = ()
+        if "name" in vars(cls) and "title" not in vars(cls) and is_own_code(cls):
+            cls.title = ""
+
+    @classmethod
+    def _overridden_since(cls, attribute: str) -> set[str]:
+        """The methods that users have replaced below the class that sets this attribute."""
+        depth = next(k for k, kind in enumerate(cls.__mro__) if attribute in vars(kind))
+        return {
+            name
+            for k, kind in enumerate(cls.__mro__[:depth])
+            for name in vars(kind).keys() - cls.safe_to_override
+            if is_own_code(kind) and not name.startswith("__")
+            if any(callable(getattr(base, name, None)) for base in cls.__mro__[k + 1 :])
+        }
+
+    @classmethod
+    def variant(
+        cls,
+        name: str,
+        *,
+        add: Parameter | Iterable[Parameter] = (),
+        free: str | Iterable[str] = (),
+        fix: str | Iterable[str] | Mapping[str, Any] = (),
+        drop: str | Iterable[str] = (),
+        **steps: Any,
+    ) -> type[Self]:
+        """A new model, which differs from this one as stated.
+
+        add    New parameters, which replaced steps find in `values`.
+        free   Names of parameters to fit.
+        fix    {name: value}, or names to hold at their defaults.
+        drop   Names of parameters that can be switched off, or that only a replaced step used.
+        steps  New functions for any of `cls.steps`. Here the variant may also state its `title`,
+               `summary`, `citation`, `departures`, `columns`, `derived`, `version`, `batched`
+               and `independent_trials`.
+        """
+        body = variant_body(cls, name, add, free, fix, drop, steps)
+        names = {parameter.name for parameter in body["parameters"]}
+        gone = {parameter.name for parameter in cls.parameters} - names
+        body.setdefault("derived", tuple(d for d in cls.derived if gone.isdisjoint(d.needs)))
+        # It belongs to the caller's module, as if that had a class statement.
+        body["__module__"] = sys._getframe(1).f_globals.get("__name__", "__main__")
+        return type(name, (cls,), body)
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         """Why the model cannot be fitted to these trials, if it cannot."""
@@ -85,7 +152,8 @@ class ExactModel(Model):
     # The search goes on past this many starts until two of them agree on the best value.
     n_starts: ClassVar[int] = 2
     # Whether `log_p` also takes values with a row for each of many draws, shaped (draws, 1) or
-    # (draws, trials), and then returns draws x trials. The posterior is then far quicker.
+    # (draws, trials), and then returns draws x trials. They may be float32. Fits are then far
+    # quicker.
     batched: ClassVar[bool] = False
     # Whether it computes in single precision, so that the search must take larger steps.
     is_single_precision: ClassVar[bool] = False

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -28,6 +28,23 @@ class Effect(NamedTuple):
     on: tuple[str, ...] = ()
 
 
+class Derived(NamedTuple):
+    """A quantity that follows from the parameters.
+
+    needs    The parameters, settings and table columns that it depends on.
+    compute  Given those in natural units, as numbers or arrays that broadcast together, its values.
+             A probability may be exactly 0 or 1.
+    affects  Given a table, a mask of the trials on which it has a meaning; by default, all.
+    """
+
+    name: str
+    description: str
+    scale: Literal["log", "logit"]
+    needs: tuple[str, ...]
+    compute: Callable[[Values], Any]
+    affects: Callable[[pd.DataFrame], Any] | None = None
+
+
 @dataclass(frozen=True)
 class Parameter:
     """A number that can be fitted, or a setting that cannot.
@@ -49,6 +66,9 @@ class Parameter:
     scale      Where the prior and the population are normal; without it, it follows the bounds.
     effect     See `Effect`.
     is_whole   False lets an exact model's capacity lie between its rungs.
+    off        The value at which it does nothing, where a variant that drops it holds it.
+    only_if    Given the settings and the fixed parameters' values, whether it matters at all.
+               If not, it is neither fitted nor counted.
     """
 
     name: str
@@ -70,6 +90,8 @@ class Parameter:
     scale: Scale | None = None
     effect: Effect | None = None
     is_whole: bool = True
+    off: float | None = None
+    only_if: Callable[[Values], bool] | None = field(default=None, compare=False)
 
     @property
     def is_free(self) -> bool:
@@ -79,6 +101,10 @@ class Parameter:
     def rungs(self) -> tuple[int, ...]:
         """The only values that it is fitted at, if it counts something."""
         return self.ladder if self.is_whole else ()
+
+    @property
+    def is_count(self) -> bool:
+        return bool(self.rungs) or (self.bounds is None and isinstance(self.default, int))
 
     @property
     def factors(self) -> tuple[str, ...]:
@@ -149,3 +175,15 @@ class Axis(NamedTuple):
 
 def defaults(parameters: Iterable[Parameter]) -> dict[str, Any]:
     return {parameter.name: parameter.default for parameter in parameters}
+
+
+def irrelevant(parameters: Iterable[Parameter]) -> set[str]:
+    """The names of those that the settings and fixed values leave with nothing to do."""
+    parameters = tuple(parameters)
+    held = defaults(parameter for parameter in parameters if not parameter.is_free)
+    return {p.name for p in parameters if p.only_if and not p.only_if(held)}
+
+
+def hold_irrelevant(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
+    idle = irrelevant(parameters := tuple(parameters))
+    return tuple(replace(p, free=False) if p.name in idle else p for p in parameters)

@@ -35,7 +35,7 @@ class FixedCapacity(Detector):
         Parameter(
             "attention", "Chance of attending to the display", 0.9, (0.0, 1.0),
             usual=(0.8, 0.99), per_trial=True, prior=(0.9, 1.5),
-            effect=Effect("set_size", 1.0, ("n_slots",)),
+            effect=Effect("set_size", 1.0, ("n_slots",)), off=1.0,
         ),
         Parameter(
             "guess_change", "Chance of guessing that there was a change", 0.5, (0.0, 1.0),

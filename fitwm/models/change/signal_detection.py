@@ -27,16 +27,16 @@ class SignalDetection(Detector):
             "power", "d' falls as set size to the minus this power", 0.7, (0.0, 4.0),
             limits=(-4.0, 8.0), usual=(0.5, 1.0), per_trial=True, prior=(0.7, 0.6),
             affects=lambda table: table["set_size"].nunique() > 1,
-            effect=Effect("set_size", 0.0, ("sensitivity",)),
+            effect=Effect("set_size", 0.0, ("sensitivity",)), off=0.0,
         ),
         Parameter(
             "criterion", "c: above 0, a bias toward saying same", 0.0, (-4.0, 4.0),
             limits=(-100.0, 100.0), usual=(-0.5, 0.5), per_trial=True, vary_by="p_change",
-            prior=(0.0, 0.8),
+            prior=(0.0, 0.8), off=0.0,
         ),
         Parameter(
             "lapse", "Chance of not attending to the display", 0.02, (0.0, 1.0),
-            log=True, offset=0.02, usual=(0.0, 0.1), per_trial=True, prior=(0.03, 1.5),
+            log=True, offset=0.02, usual=(0.0, 0.1), per_trial=True, prior=(0.03, 1.5), off=0.0,
         ),
     )  # fmt: skip
 

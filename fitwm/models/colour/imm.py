@@ -17,6 +17,7 @@ import pandas as pd
 
 from fitwm.compiled import kernel
 from fitwm.models.batches import Laid, finite_log, load, score, store, von_mises_peak, width
+from fitwm.models.colour.derived import KAPPA_SD
 from fitwm.models.colour.recalls import (
     UNIFORM,
     Items,
@@ -41,7 +42,7 @@ from fitwm.models.parameters import Parameter, Values
 
 _NOISE = Parameter(
     "background_noise", "Uniform activation per item", 0.1, (0.0, 20.0),
-    log=True, offset=0.01, per_trial=True, prior=(0.05, 1.5),
+    log=True, offset=0.01, per_trial=True, prior=(0.05, 1.5), off=0.0,
 )  # fmt: skip
 _SCORED = (
     *("kappa", "focus_kappa", "background_noise", "item_noise"),
@@ -83,6 +84,7 @@ class Interference(ColourRival):
             "target", choices=("target", "everything"),
         ),
     )  # fmt: skip
+    derived = (KAPPA_SD._replace(description="Circular SD outside the focus, in radians"),)
     version = 2
 
     def refusal(self, table: pd.DataFrame) -> str | None:

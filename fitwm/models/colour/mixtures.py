@@ -18,8 +18,10 @@ from scipy.special import i0e
 
 from fitwm.compiled import kernel
 from fitwm.models.batches import Laid, finite_log, load, score, store, von_mises_peak, width
+from fitwm.models.colour.derived import KAPPA_SD, shares
 from fitwm.models.colour.recalls import (
     UNIFORM,
+    Cells,
     Items,
     Recalls,
     has_non_targets,
@@ -37,6 +39,7 @@ _GUESS_RATE = Parameter(
     "guess_rate", "Share of uniform guesses among the responses that are not swaps", 0.15,
     (0.0, 1.0),
     log=True, offset=0.05, usual=(0.02, 0.35), per_trial=True, vary_by="set_size", prior=(0.1, 2.0),
+    off=0.0,
 )  # fmt: skip
 _SWAP_RATE = replace(
     _GUESS_RATE,
@@ -87,6 +90,7 @@ class Mixture2(Mixture):
     summary = "The target with von Mises noise, or a guess; fitted for each set size"
     citation = "Zhang & Luck (2008), Nature 453, 233-235"
     parameters = (_KAPPA, _GUESS_RATE, CUE_WEIGHT, BIAS)
+    derived = (KAPPA_SD, *shares(("guess_rate",), lambda _, values: values["guess_rate"]))
 
     def rates(self, data: Recalls, values: Values) -> Rates:
         return Rates(values["guess_rate"], 0.0, values["cue_weight"])
@@ -95,12 +99,21 @@ class Mixture2(Mixture):
         return _scan(data, swaps=False)
 
 
+def _swaps(cells: Cells, values: Values) -> Floats:
+    return values["swap_rate"] * (cells.set_size > 1)
+
+
+def _guesses(cells: Cells, values: Values) -> Floats:
+    return (1 - _swaps(cells, values)) * values["guess_rate"]
+
+
 class Mixture3(Mixture):
     name = "mixture3"
     title = "Three-part mixture"
     summary = "The target or a non-target with von Mises noise, or a guess; for each set size"
     citation = "Bays, Catalao & Husain (2009), Journal of Vision 9(10):7"
     parameters = (_KAPPA, _GUESS_RATE, _SWAP_RATE, CUE_WEIGHT, BIAS)
+    derived = (KAPPA_SD, *shares(("guess_rate", "swap_rate", "set_size"), _guesses, _swaps))
     has_swaps = True
 
     def refusal(self, table: pd.DataFrame) -> str | None:
@@ -154,11 +167,11 @@ def _scan(data: Recalls, swaps: bool) -> dict[str, Floats]:
         near = peaks[:, None, None] * np.exp(_KAPPAS[:, None, None] * gaps)
         others = near[:, 1:].sum(axis=1) / max(len(gaps) - 1, 1)
         parts = np.stack([near[:, 0], others, np.full_like(others, UNIFORM)], axis=1)
-        shares = np.tile([0.7, 0.1, 0.2], (len(_KAPPAS), 1, 1))
+        rates = np.tile([0.7, 0.1, 0.2], (len(_KAPPAS), 1, 1))
         for _ in range(_EM_STEPS):
-            shares *= (1 / (shares @ parts)) @ parts.mT / parts.shape[2]
-        best = np.log(shares @ parts).sum(axis=2).argmax()
-        target, swap, uniform = shares[best, 0]
+            rates *= (1 / (rates @ parts)) @ parts.mT / parts.shape[2]
+        best = np.log(rates @ parts).sum(axis=2).argmax()
+        target, swap, uniform = rates[best, 0]
         for name, value in zip(
             guess, (_KAPPAS[best], uniform / (uniform + target), swap), strict=True
         ):

@@ -17,7 +17,14 @@ from scipy.special import gammaln, i0e, i1e, j0, logsumexp
 
 from fitwm.models.colour.recalls import Cells
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, target_load
-from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, distinct, to_density
+from fitwm.models.colour.tabulated import (
+    ANGLES,
+    SWAPS,
+    Tabulated,
+    distinct,
+    tabulated_shares,
+    to_density,
+)
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -44,8 +51,10 @@ class NeuralResource(Tabulated):
         CUE_WEIGHT,
         BIAS,
     )  # fmt: skip
+    derived = tabulated_shares(("gamma",), lambda *given: np.exp(-_mean_count(*given)))
 
-    def log_noise(self, cells: Cells, values: Values) -> Floats:
+    @staticmethod
+    def log_noise(cells: Cells, values: Values) -> Floats:
         mean, kappa = _mean_count(cells, values)[..., None], np.atleast_1d(values["kappa"])
         counts = np.arange(16 * np.ceil((mean.max() + 6 * mean.max() ** 0.5 + 4) / 16))
         chances = np.exp(counts * np.log(mean) - mean - gammaln(counts + 1))

@@ -20,11 +20,11 @@ KAPPA = Parameter(
 CUE_WEIGHT = Parameter(
     "cue_weight", "How many uncued items a cued one counts for; 1 is no effect", 1.5, (0.2, 30.0),
     limits=(1e-3, 1e3), log=True, per_trial=True, affects=has_cue, usual=(1.1, 2.5),
-    prior=(1.5, 0.8), effect=Effect("cue", 1.0),
+    prior=(1.5, 0.8), effect=Effect("cue", 1.0), off=1.0,
 )  # fmt: skip
 BIAS = Parameter(
     "bias", "A constant added to every response, in radians", 0.0, (-1.0, 1.0), free=False,
-    limits=(-np.pi, np.pi), usual=(-0.1, 0.1), per_trial=True, prior=(0.0, 0.15),
+    limits=(-np.pi, np.pi), usual=(-0.1, 0.1), per_trial=True, prior=(0.0, 0.15), off=0.0,
 )  # fmt: skip
 
 
@@ -33,12 +33,13 @@ def power_of(amount: str, default: float, usual: Bounds) -> Parameter:
         "power", "Memory falls as set size to the minus this power", default, (0.0, 4.0),
         limits=(-4.0, 8.0), usual=usual, per_trial=True, prior=(default, 0.6),
         affects=lambda table: table["set_size"].nunique() > 1,
-        effect=Effect("set_size", default, (amount,)),
+        effect=Effect("set_size", default, (amount,)), off=0.0,
     )  # fmt: skip
 
 
 class ColourModel(Model):
     task: ClassVar[str] = "colour"
+    steps: ClassVar[tuple[str, ...]] = ("shift",)
     independent_trials = True
 
     @staticmethod

@@ -12,7 +12,15 @@ import pandas as pd
 
 from fitwm.models.colour.recalls import Cells, missing_non_targets
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, power_law, power_of
-from fitwm.models.colour.tabulated import ANGLES, SWAPS, Tabulated, distinct, to_density
+from fitwm.models.colour.tabulated import (
+    ANGLES,
+    SWAPS,
+    Tabulated,
+    distinct,
+    tabulated_sd,
+    tabulated_shares,
+    to_density,
+)
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -44,8 +52,11 @@ class SignalDiscrimination(Tabulated):
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table)
 
-    def log_noise(self, cells: Cells, values: Values) -> Floats:
+    @staticmethod
+    def log_noise(cells: Cells, values: Values) -> Floats:
         return to_density(_activation(_height(cells, values), values["kappa"], ANGLES))
+
+    derived = (tabulated_sd(("strength", "kappa", "power"), log_noise), *tabulated_shares())
 
     def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
         height, kappa = np.broadcast_arrays(_height(trials, values), values["kappa"])

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from fitwm.models.colour.derived import KAPPA_SD, shares
 from fitwm.models.colour.mixtures import Mixture, Rates
 from fitwm.models.colour.recalls import Cells, Recalls
 from fitwm.models.colour.rival import (
@@ -21,13 +22,31 @@ from fitwm.models.colour.rival import (
     log_von_mises,
     target_load,
 )
-from fitwm.models.colour.tabulated import ANGLES, MOTOR_SD, SWAPS, Tabulated
+from fitwm.models.colour.tabulated import (
+    ANGLES,
+    MOTOR_SD,
+    SWAPS,
+    Tabulated,
+    tabulated_sd,
+    tabulated_shares,
+)
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Bounds, Parameter, Values
 from fitwm.tasks.registry import TASKS
 
 _SEARCHED = (0.1, 12.0)
 _LIMITS = (0.0, 1000.0)
+
+
+def _share(cells: Cells, values: Values) -> Floats:
+    """The target's mean number of slots, in the precision of the values."""
+    slots = values["n_slots"]
+    dtype = np.result_type(slots, 1.0)
+    return slots / target_load(cells, values["cue_weight"]).astype(dtype)
+
+
+def _empty_chance(cells: Cells, values: Values) -> Floats:
+    return np.maximum(1 - _share(cells, values), 0)
 
 
 class _SlotModel(ColourRival):
@@ -59,6 +78,7 @@ class Slots(_SlotModel, Mixture):
     name = "slots"
     summary = "K slots, at most one for each item, all equally precise"
     departures = "K could be fractional."
+    derived = (KAPPA_SD, *shares(("n_slots", "set_size"), _empty_chance))
     most_slots_per_item = 1
 
     def rates(self, data: Recalls, values: Values) -> Rates:
@@ -76,7 +96,8 @@ class SlotsAveraging(_SlotModel, Tabulated):
     parameters = (*_SlotModel.parameters, MOTOR_SD, *SWAPS)
     most_slots_per_item = np.inf
 
-    def log_noise(self, cells: Cells, values: Values) -> Floats:
+    @staticmethod
+    def log_noise(cells: Cells, values: Values) -> Floats:
         fewer, extra = np.divmod(_share(cells, values), 1)
         with np.errstate(divide="ignore"):
             sure, lucky = (
@@ -85,18 +106,12 @@ class SlotsAveraging(_SlotModel, Tabulated):
             )
         return np.logaddexp(sure, lucky)
 
+    derived = (
+        tabulated_sd(("n_slots", "kappa", "motor_sd"), log_noise, _empty_chance),
+        *tabulated_shares(("n_slots",), _empty_chance),
+    )
+
     def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
         fewer, extra = np.divmod(_share(trials, values), 1)
         count = fewer + (rng.random(len(extra)) < extra)
         return draw_errors(0.0, count * values["kappa"], count == 0, rng)
-
-
-def _share(cells: Cells, values: Values) -> Floats:
-    """The target's mean number of slots, in the precision of the values."""
-    slots = values["n_slots"]
-    dtype = np.result_type(slots, 1.0)
-    return slots / target_load(cells, values["cue_weight"]).astype(dtype)
-
-
-def _empty_chance(cells: Cells, values: Values) -> Floats:
-    return np.maximum(1 - _share(cells, values), 0)

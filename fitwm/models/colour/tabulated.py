@@ -10,10 +10,11 @@ from scipy.fft import dct, idct
 
 from fitwm.compiled import kernel
 from fitwm.kernel_math import random_bits
+from fitwm.models.colour.derived import OfCells, circular_sd, shares
 from fitwm.models.colour.recalls import Cells, Indices, Items, Recalls, lists_non_targets
 from fitwm.models.colour.rival import ColourRival
 from fitwm.models.contract import Floats
-from fitwm.models.parameters import Effect, Parameter, Values
+from fitwm.models.parameters import Derived, Effect, Parameter, Values
 from fitwm.tasks.colour.columns import wrap
 
 # The noise is even, so half the circle is enough.
@@ -25,18 +26,19 @@ _TABLES_AT_ONCE = 1024
 MOTOR_SD = Parameter(
     "motor_sd", "SD of the noise in making a response, in radians", 0.1, (0.0, 1.0),
     limits=(0.0, 10.0), log=True, offset=0.05, usual=(0.05, 0.15), per_trial=True,
-    prior=(0.1, 0.8),
+    prior=(0.1, 0.8), off=0.0,
 )  # fmt: skip
 SWAPS = (
     Parameter(
         "swap_rate", "Chance of reporting the non-target at set size 2", 0.03, (0.0, 1.0),
         log=True, offset=0.02, usual=(0.005, 0.1), per_trial=True, affects=lists_non_targets,
-        prior=(0.03, 1.5),
+        prior=(0.03, 1.5), off=0.0,
     ),
     Parameter(
         "swap_power", "Swaps grow as the number of non-targets to this power", 1.0, (0.0, 4.0),
         usual=(0.8, 1.8), per_trial=True, prior=(1.2, 0.6),
-        effect=Effect("set_size", 1.0, ("swap_rate",)),
+        effect=Effect("set_size", 1.0, ("swap_rate",)), off=1.0,
+        only_if=lambda held: held.get("swap_rate") != 0,
         affects=lambda table: table["set_size"][lists_non_targets(table)].nunique() > 1,
     ),
 )  # fmt: skip
@@ -48,8 +50,9 @@ class Tabulated(ColourRival):
     is_costly = True
     _ABSENT: ClassVar[Values] = {"motor_sd": 0.0, "swap_rate": 0.0, "swap_power": 1.0}
 
+    @staticmethod
     @abstractmethod
-    def log_noise(self, cells: Cells, values: Values) -> Floats:
+    def log_noise(cells: Cells, values: Values) -> Floats:
         """[Draw x] cell x ANGLES: the log density of an error from the reported item."""
 
     @abstractmethod
@@ -82,6 +85,39 @@ class Tabulated(ColourRival):
         reported = data.offset[data.choose_items(odds, rng)]
         motor = self.shift(data, values) + values["motor_sd"] * rng.standard_normal(len(reported))
         return wrap(reported + self.draw_noise(data.cells, values, rng) + motor)
+
+
+def tabulated_sd(
+    needs: tuple[str, ...], log_noise: OfCells, guess: OfCells | None = None
+) -> Derived:
+    """Guesses add nothing to the mean cosine, and motor noise damps it."""
+
+    def resultant(cells: Cells, values: Values) -> Floats:
+        arrays = {name: value for name, value in values.items() if np.ndim(value)}
+        sizes, *columns = np.broadcast_arrays(cells.set_size, *arrays.values())
+        mean_cos = np.empty(sizes.size)
+        for start in range(0, sizes.size, _TABLES_AT_ONCE):
+            part = slice(start, start + _TABLES_AT_ONCE)
+            own = {name: c.flat[part][:, None] for name, c in zip(arrays, columns, strict=True)}
+            table = log_noise(Cells(sizes.flat[part][:, None], cells.cue), {**values, **own})
+            weights = np.exp(table[:, 0]) * CELLS
+            mean_cos[part] = weights @ np.cos(ANGLES) / weights.sum(axis=1)
+        stored = np.maximum(1 - guess(cells, values), 1e-300) if guess else 1.0
+        damping = np.exp(-0.5 * values.get("motor_sd", 0.0) ** 2)
+        return mean_cos.reshape(sizes.shape) * damping / stored
+
+    return circular_sd((*needs, "set_size"), resultant)
+
+
+def tabulated_shares(
+    needs: tuple[str, ...] = (), guess: OfCells | None = None
+) -> tuple[Derived, ...]:
+    """A swap to an item that is not held is a guess."""
+
+    def swap(cells: Cells, values: Values) -> Floats:
+        return _swap_chance(cells, values) * (1 - guess(cells, values) if guess else 1.0)
+
+    return shares((*needs, "swap_rate", "swap_power", "set_size"), guess, swap)
 
 
 def to_density(log_height: Floats) -> Floats:

@@ -19,7 +19,16 @@ from scipy.special import log_ndtr, logsumexp
 from fitwm.errors import InputError
 from fitwm.models.colour.recalls import Cells
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, power_law, power_of
-from fitwm.models.colour.tabulated import ANGLES, CELLS, MOTOR_SD, SWAPS, Tabulated, to_density
+from fitwm.models.colour.tabulated import (
+    ANGLES,
+    CELLS,
+    MOTOR_SD,
+    SWAPS,
+    Tabulated,
+    tabulated_sd,
+    tabulated_shares,
+    to_density,
+)
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 
@@ -55,8 +64,14 @@ class TargetConfusability(Tabulated):
     def check(self, values: Values) -> None:
         _similarity(*(values[name] for name in _SHAPE))
 
-    def log_noise(self, cells: Cells, values: Values) -> Floats:
+    @staticmethod
+    def log_noise(cells: Cells, values: Values) -> Floats:
         return _by_strength(*(values[name] for name in _SHAPE))(_strength(cells, values))
+
+    derived = (
+        tabulated_sd(("strength", "power", "motor_sd", *_SHAPE), log_noise),
+        *tabulated_shares(),
+    )
 
     def draw_noise(self, trials: Cells, values: Values, rng: np.random.Generator) -> Floats:
         colours = np.arange(-179, 181)

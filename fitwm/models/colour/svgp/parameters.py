@@ -41,16 +41,16 @@ READOUT = (
     Parameter(
         "confusion", "Odds of reading out each non-target, over the set size", 0.01, (0.0, 2.0),
         limits=(0.0, 1e6), log=True, offset=0.005, affects=has_non_targets, usual=(0.0, 0.03),
-        prior=(0.02, 1.5),
+        prior=(0.02, 1.5), off=0.0,
     ),
     Parameter(
         "distance_falloff", "Decay of those odds, per radian of distance", 1.0, (0.0, 8.0),
         limits=(0.0, 100.0), log=True, offset=0.5, affects=has_locations, usual=(0.2, 2.0),
-        prior=(0.8, 1.0),
+        prior=(0.8, 1.0), off=0.0, only_if=lambda held: held.get("confusion") != 0,
     ),
     Parameter(
         "lapse", "Chance of a uniform guess", 0.01, (0.0, 1.0),
-        log=True, offset=0.02, usual=(0.0, 0.03), prior=(0.01, 1.5),
+        log=True, offset=0.02, usual=(0.0, 0.03), prior=(0.01, 1.5), off=0.0,
     ),
     BIAS,
 )  # fmt: skip

@@ -15,6 +15,7 @@ class Guessing(ExactModel):
     task = "category"
     summary = "Every response equally likely"
     parameters = ()
+    independent_trials = True
 
     def prepare(self, table: pd.DataFrame) -> Sequence:
         return sequence.prepare(table)

@@ -116,6 +116,7 @@ class Prepared(NamedTuple):
 
 class HiddenLearner(SimulatedModel):
     task = "category"
+    independent_trials = True
     min_effort = 0.1
     # What a variant holds constant, out of the reach of the user's settings.
     constants: ClassVar[Values] = {}

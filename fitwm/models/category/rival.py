@@ -77,7 +77,7 @@ class Rival(ExactModel):
     """
 
     task = "category"
-    batched = is_single_precision = True
+    batched = is_single_precision = is_costly = independent_trials = True
     constants: ClassVar[Values] = {}
 
     def plan(self, problem: Problem) -> Any:

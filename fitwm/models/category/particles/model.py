@@ -59,7 +59,7 @@ N_PARTICLES = Parameter(
 RESAMPLING = Parameter("resampling", "how particles are resampled", "multinomial", choices=SCHEMES)
 N_MOVES = Parameter(
     "n_moves", "mean number of moves per particle and trial", 1.0, (0.02, 4.0),
-    free=False, limits=(0.0, 100.0), log=True, prior=(1.0, 1.2),
+    free=False, limits=(0.0, 100.0), usual=(0.3, 2.0), log=True, prior=(1.0, 1.2),
 )  # fmt: skip
 FORGETTING = Parameter(
     "forgetting", "share of every leaf's counts that is lost on each trial", 0.0, (0.0, 0.9),
@@ -149,8 +149,16 @@ class ForgetfulFilter(ParticleFilter):
         "We added the response rule, the likelihood, forgetting, and a tendency to repeat the last "
         "response to a stimulus."
     )
+    # With the rate of moves held, L would absorb people's differences in it. Errors that look like
+    # lapses are explained by the other parameters, so the lapse is held.
     parameters = (
-        *ParticleFilter.parameters[: -len(HABITS)],
+        N_PARTICLES,
+        *TREE_PARAMETERS,
+        DETERMINISM,
+        replace(LAPSE, free=False, default=0.01),
+        LIKELIHOOD,
+        RESAMPLING,
+        replace(N_MOVES, free=True),
         *(replace(habit, free=True, default=0.05) for habit in HABITS),
     )
     variant_of = ParticleFilter.name

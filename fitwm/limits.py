@@ -12,3 +12,8 @@ MAX_INDUCING_POINTS = 256
 MAX_CATEGORIES = 12
 MAX_NOMINAL_VALUES = 32
 MAX_WORKBOOK_CELLS = 30_000_000
+
+MAX_LEVELS = 50  # of a factor
+MAX_COEFFICIENTS = 200  # in one formula
+MAX_ITEMS = 1_000  # crossed random effects in one formula
+MAX_CURVATURES = 30_000_000  # people, times the square of the coefficients that each one has

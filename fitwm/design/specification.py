@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
+from fitwm.design.formula import Formula, by_cell, parse_formula
 from fitwm.design.overrides import override, with_ladder, with_prior
-from fitwm.design.space import parameter_of
 from fitwm.errors import InputError
 from fitwm.models.contract import Model
 from fitwm.models.parameters import Axis, Parameter, defaults, hold_irrelevant
@@ -15,12 +16,11 @@ from fitwm.models.registry import all_models, default_models, get_model, refusal
 from fitwm.tasks.contract import Task
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
-from fitwm.typed import split_commas
+from fitwm.typed import as_list, split_commas
 from fitwm.wording import in_prose, listing
 
 DEFAULT_SEED = 1
 MAX_EFFORT = 64
-MAX_LEVELS = 50
 STRUCTURES = ("correlated", "independent")
 # Choosing how to compute is harmless for a model that has only one way.
 _COMPUTATION = ("likelihood", "engine")
@@ -28,7 +28,7 @@ _COMPUTATION = ("likelihood", "engine")
 
 @dataclass(frozen=True)
 class Specification:
-    """`pinned` holds the cohort's values of the shared parameters, once they are known."""
+    """`formulas` are as typed, by parameter. The others have a value in each cell of `factors`."""
 
     model: Model
     label: str
@@ -38,7 +38,7 @@ class Specification:
     folds: int = 0
     seed: int = DEFAULT_SEED
     population: str = "auto"
-    pinned: Mapping[str, float] = field(default_factory=dict)
+    formulas: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def task(self) -> Task:
@@ -65,8 +65,19 @@ class Specification:
     def axes(self) -> dict[str, Axis]:
         return {parameter.name: parameter.axis for parameter in self.free}
 
+    @property
+    def columns(self) -> list[str]:
+        """Those of the trials or the scores that the formulas and the model read."""
+        named = (column for p in self.free for column in self.formula(p).columns)
+        return list(dict.fromkeys([*named, *self.model.columns]))
+
     def values(self) -> dict[str, Any]:
         return defaults(self.parameters)
+
+    def formula(self, parameter: Parameter) -> Formula:
+        name, text = parameter.name, self.formulas.get(parameter.name)
+        formula = parse_formula(text) if text else by_cell(name, parameter.factors)
+        return formula._replace(personal=()) if name in self.shared else formula
 
     def describe(self) -> dict[str, Any]:
         """All that a fit depends on besides the trials, as plain JSON values."""
@@ -87,6 +98,7 @@ class Specification:
             "fixed": {p.name: p.default for p in self.parameters if not p.is_free},
             "vary": {name: ",".join(factors) for name, factors in self.vary.items()},
             "factors": {name: list(factors) for name, factors in self.vary.items()},
+            "formulas": dict(self.formulas),
             "priors": {
                 name: {"scale": axis.scale, "median": float(axis.natural(axis.mean)), "sd": axis.sd}
                 for name, axis in self.axes.items()
@@ -106,6 +118,7 @@ def specify(
     params: Mapping[str, Any] | None = None,
     priors: Mapping[str, Any] | None = None,
     vary: Mapping[str, Any] | None = None,
+    formulas: str | Iterable[str] | None = None,
     share: str | Iterable[str] = (),
     label: str | None = None,
     ladder: Sequence[int] | None = None,
@@ -122,9 +135,12 @@ def specify(
     chosen = [get_model(model) for model in unique] or default_models(trials)
     params, priors, vary = dict(params or {}), dict(priors or {}), dict(vary or {})
     shared = {share} if isinstance(share, str) else set(share)
+    typed = [(parse_formula(str(text)), str(text)) for text in as_list(formulas)]
+    parsed = {formula.parameter: formula for formula, _ in typed}
     problems = [
         *_option_problems(effort, folds, seed),
-        *_name_problems(chosen, params, [*vary, *shared, *priors]),
+        *_formula_problems([formula for formula, _ in typed], vary, shared, trials),
+        *_name_problems(chosen, params, [*vary, *shared, *priors, *parsed]),
         *(problem for model in chosen for problem in _model_problems(model, trials)),
     ]
     kind = population_kind(population)
@@ -133,7 +149,7 @@ def specify(
         parameters = []
         for parameter in model.parameters:
             try:
-                parameter = _resolve(parameter, params, vary, shared, ladder, trials)
+                parameter = _resolve(parameter, params, vary, parsed, shared, ladder, trials)
                 has_prior = parameter.name in priors and (parameter.is_free or len(chosen) == 1)
                 parameters.append(
                     with_prior(parameter, priors[parameter.name]) if has_prior else parameter
@@ -141,13 +157,13 @@ def specify(
             except InputError as error:
                 problems += error.problems
         namesakes = [other for other in chosen if other.name == model.name]
-        name = model.name + f" {namesakes.index(model) + 1}" * (len(namesakes) > 1)
+        name = f"{model.name} {namesakes.index(model) + 1}" if len(namesakes) > 1 else model.name
         name = f"{name} ({label})" if label and len(chosen) > 1 else label or name
         parameters = list(hold_irrelevant(parameters))
         its_shared = tuple(p.name for p in parameters if p.name in shared and p.is_free)
-        specifications.append(
-            Specification(model, name, tuple(parameters), its_shared, effort, folds, seed, kind)
-        )
+        texts = {f.parameter: text for f, text in typed if f.parameter in defaults(parameters)}
+        settings = its_shared, effort, folds, seed, kind, texts
+        specifications.append(Specification(model, name, tuple(parameters), *settings))
     if problems:
         raise InputError(*dict.fromkeys(problems))
     for specification in specifications:
@@ -170,6 +186,20 @@ def _option_problems(effort: float, folds: int, seed: int) -> Iterable[str]:
         yield f"Held-out scoring needs at least 2 folds, not {folds}."
     if not isinstance(seed, int | np.integer) or seed < 0:
         yield f"The seed must be a whole number, 0 or more, not {seed!r}."
+
+
+def _formula_problems(
+    formulas: Sequence[Formula], vary: Mapping[str, Any], shared: set[str], trials: Trials
+) -> Iterable[str]:
+    names, outcomes = [f.parameter for f in formulas], {"response", TASKS[trials.task].outcome}
+    for formula in formulas:
+        if names.count(name := formula.parameter) > 1 or name in vary:
+            yield f"{name} is given two formulas, or a formula and --vary. Join them in one."
+        if name in shared and formula.personal:
+            yield f"{name} cannot be both shared and (... | participant). Leave one out."
+        if answers := outcomes & {c for node in formula.nodes for c in node.columns(lagged=False)}:
+            [answer, *_] = sorted(answers)
+            yield f"{name} cannot depend on the {answer} that it predicts. Use previous({answer})."
 
 
 def _name_problems(
@@ -198,6 +228,7 @@ def _resolve(
     parameter: Parameter,
     params: Mapping[str, Any],
     vary: Mapping[str, Any],
+    formulas: Mapping[str, Formula],
     shared: set[str],
     ladder: Sequence[int] | None,
     trials: Trials,
@@ -215,87 +246,29 @@ def _resolve(
             f for f in factors if asked and "none" not in asked and trials.table[f].nunique() > 1
         ]
         factors = [*crossed, *(column for column in asked if column != "none")]
+    if name in formulas:
+        factors = _factors_of(formulas[name], trials)
     if tuple(factors := list(dict.fromkeys(factors))) != parameter.factors:
         parameter = replace(parameter, vary_by=tuple(factors))
-    if name in shared or (name in vary and factors):
+    if name in shared or name in formulas or (name in vary and factors):
         if parameter.bounds is None or (name in params and not parameter.is_free):
             raise InputError(f"{name} is fixed, so it cannot be shared or vary. Give it a range.")
         parameter = replace(parameter, free=True)
-    if name in vary and factors:
-        _check_levels(parameter, factors, trials)
+    known = [*trials.table, *(() if trials.scores is None else trials.scores)]
+    if name in vary and (absent := [column for column in factors if column not in known]):
+        raise InputError(
+            f"{name} cannot vary by {absent[0]!r}: there is no such column. "
+            f"Found: {listing(dict.fromkeys(known), 40)}."
+        )
     return parameter
 
 
-def _check_levels(parameter: Parameter, factors: list[str], trials: Trials) -> None:
-    table = trials.table
-    for column in factors:
-        start = f"{parameter.name} cannot vary by {column!r}"
-        if column not in table:
-            raise InputError(f"{start}: there is no such column. Found: {listing(table, 40)}.")
-        if len(empty := table.loc[table[column].isna(), "row"]):
-            raise InputError(
-                f"{start}: it is empty in rows {listing(empty)}. Give every trial a level."
-            )
-        sequence = None if parameter.per_trial else TASKS[trials.task].sequence
-        if sequence and table.groupby(["participant", sequence])[column].nunique().max() > 1:
-            raise InputError(
-                f"{start}: that changes within a learning problem, where only response parameters "
-                "may. Choose a column that is constant within each problem."
-            )
-    if (n_cells := table.groupby(factors).ngroups) > MAX_LEVELS:
-        raise InputError(
-            f"{parameter.name} cannot vary by {in_prose(factors)}: that makes {n_cells} levels, "
-            f"and the limit is {MAX_LEVELS}."
-        )
-
-
-def axes_of(description: Mapping[str, Any]) -> dict[str, Axis]:
-    """`Specification.axes`, from what `describe` recorded."""
-    return {
-        name: Parameter(
-            name,
-            "",
-            prior["median"],
-            tuple(description["free"][name]),
-            ladder=tuple(description["ladder"]) if name == description["capacity"] else (),
-            prior=(prior["median"], prior["sd"]),
-            scale=prior["scale"],
-            is_whole=description["whole"],
-        ).axis
-        for name, prior in description["priors"].items()
-    }
-
-
-def respecify(description: Mapping[str, Any], model: Model) -> Specification:
-    """The specification that `describe` recorded, given its model."""
-    if model.version != description["version"] or "priors" not in description:
-        raise InputError(
-            f"{description['label']} was fitted with another version of {model.name}. Fit it again."
-        )
-    parameters = []
-    for parameter in model.parameters:
-        name = parameter.name
-        if prior := description["priors"].get(name):
-            ladder = tuple(description["ladder"]) if parameter.ladder else ()
-            ends = (ladder[0], ladder[-1]) if ladder else tuple(description["free"][name])
-            parameter = with_ladder(parameter, ladder) if ladder else override(parameter, ends)
-            factors = tuple(description["factors"].get(name, ()))
-            parameter = replace(
-                parameter,
-                vary_by=factors,
-                prior=(prior["median"], prior["sd"]),
-                scale=prior["scale"],
-            )
-        else:
-            parameter = replace(parameter, default=description["fixed"][name], free=False)
-        parameters.append(parameter)
-    settings = (description[key] for key in ("effort", "folds", "seed", "population"))
-    return Specification(
-        model, description["label"], tuple(parameters), tuple(description["shared"]), *settings
-    )
-
-
-def with_shared_values(spec: Specification, estimates: Mapping[str, Any]) -> Specification:
-    """Pinned at those of the estimates that are shared."""
-    shared = {c: value for c, value in estimates.items() if parameter_of(c) in spec.shared}
-    return replace(spec, pinned={c: value for c, value in shared.items() if not np.isnan(value)})
+def _factors_of(formula: Formula, trials: Trials) -> list[str]:
+    """The columns of the trials at whose every level the parameter is free."""
+    found, table = [], trials.table
+    for node in (node for term in formula.terms for node in term if len(term) == 1):
+        inner = node.arguments[0] if node.kind == "C" else node
+        if inner.kind == "column" and (name := str(inner)) in table:
+            is_number = is_numeric_dtype(table[name]) and not is_bool_dtype(table[name])
+            found += [name] if node.kind == "C" or not is_number else []
+    return found

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fitwm.errors import InputError
+from fitwm.limits import MAX_LEVELS
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
 from fitwm.wording import listing
@@ -16,10 +18,14 @@ from fitwm.wording import listing
 
 @dataclass(frozen=True)
 class Unit:
-    """`names` holds the participant and the `by` levels; `digest` identifies the trials."""
+    """`names` holds the participant and the `by` levels, and `digest` identifies the trials.
+
+    `rows` are its places in the cohort's table, and `person` those of all that person's trials.
+    """
 
     names: dict[str, Any]
-    table: pd.DataFrame
+    rows: NDArray[np.intp]
+    person: NDArray[np.intp]
     digest: str
 
     @property
@@ -59,6 +65,11 @@ def check_by(trials: Trials, by: Sequence[str], reserved: Iterable[str]) -> None
         elif (empty := table[column].isna()).any():
             rows = listing(table.loc[empty, "row"])
             problems.append(f"--by {column}: it is empty in rows {rows}. Give every trial a level.")
+        elif (n_levels := table[column].nunique()) > MAX_LEVELS:
+            problems.append(
+                f"--by {column}: it has {n_levels:,} levels, and the limit is {MAX_LEVELS}. Give "
+                f'it a slope, as in --formula "PARAMETER ~ {column}".'
+            )
         elif sequence := TASKS[trials.task].sequence:
             levels = table.groupby(["participant", sequence], sort=False)[column].nunique()
             if (levels > 1).any():
@@ -78,21 +89,18 @@ def split_into_units(trials: Trials, by: Sequence[str]) -> list[Unit]:
         (name.encode(), table[name].notna().to_numpy(), _hash_cells(table[name]))
         for name in sorted(table.columns.drop("row"))
     ]
-    people = table.groupby("participant", sort=False).ngroup().rename(None)
-    groups = [
-        rows for _, rows in sorted(table.groupby([people, *by], observed=True).indices.items())
-    ]
-    # Taking rows from a text column copies all of it, so that is done once; slices are cheap.
-    grouped, end = table.iloc[np.concatenate(groups)], 0
-    units = []
-    for rows in groups:
-        content = hashlib.sha256()
+    people = table.groupby("participant", sort=False)
+    groups = table.groupby([people.ngroup().rename(None), *by], observed=True).indices
+    levels, units = {key: table[key].to_numpy(object) for key in keys}, []
+    for _, rows in sorted(groups.items()):
+        names = {key: values[rows[0]] for key, values in levels.items()}
+        person, content = people.indices[names["participant"]], hashlib.sha256()
         for name, filled, cells in columns:
-            if filled[rows].any():
-                content.update(name + cells[rows].tobytes())
-        end += len(rows)
-        part = grouped.iloc[end - len(rows) : end].reset_index(drop=True)
-        units.append(Unit({key: part.at[0, key] for key in keys}, part, content.hexdigest()[:32]))
+            if filled[person].any():
+                content.update(name + cells[person].tobytes())
+        if len(rows) < len(person):
+            content.update((rows - person[0]).tobytes())
+        units.append(Unit(names, rows, person, content.hexdigest()[:32]))
     return units
 
 

@@ -1,0 +1,13 @@
+"""Markov chains for a whole cohort. Every move is accepted on the log-likelihood that is given.
+
+One sweep, in `chains.py`:
+
+    people.py       moves each person, given the population
+    unknowns.py     draws the scores that some people lack
+    population.py   draws the population, given the people
+    together.py     moves the population with the people attached, which keeps the chains quick
+                    where the data say little about each person
+
+`sites.py` fits a normal curve to each person's likelihood. The sites only shape the proposals, so a
+poor one costs time and never accuracy.
+"""

@@ -1,0 +1,164 @@
+"""The chains: their start, their warm-up, and sweeps until they agree."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwm.design.hierarchy import Hierarchy
+from fitwm.inference.sampler import population
+from fitwm.inference.sampler.diagnostics import diagnose
+from fitwm.inference.sampler.people import People
+from fitwm.inference.sampler.sites import Sites, curvature_at
+from fitwm.inference.sampler.state import Draws, LogLikelihood, State
+from fitwm.inference.sampler.together import Together
+from fitwm.inference.sampler.unknowns import draw_values, first_values
+from fitwm.models.contract import Floats
+
+N_CHAINS = 8
+WARM_UP = (10, 15, 25, 40)  # sweeps, after each of which the sites are fitted again
+ACCEPTANCE = 0.55  # that the steps' sizes are tuned to
+KEPT = 128  # draws of a chain, or up to twice that; a longer one is thinned
+AIMED_R_HAT, AIMED_DRAWS = 1.02, 500
+PASSING_R_HAT, PASSING_DRAWS = 1.05, 100
+MOST_SWEEPS = 8192
+
+
+class Sample(NamedTuple):
+    """`draws` are chains x draws. `r_hat` and `ess` are the worst of the population's."""
+
+    draws: Draws
+    r_hat: float
+    ess: float
+
+    @property
+    def has_converged(self) -> bool:
+        return self.r_hat <= PASSING_R_HAT and self.ess >= PASSING_DRAWS
+
+
+class Chains:
+    """`start` is what the likelihood sees, for each chain. It must be possible for everyone."""
+
+    def __init__(
+        self, hierarchy: Hierarchy, log_lik: LogLikelihood, start: Floats, rng: np.random.Generator
+    ) -> None:
+        self.hierarchy, self.rng, self.prior = hierarchy, rng, population.CovariancePrior.of(hierarchy)
+        self.earlier = start[..., : hierarchy.n_own]
+        self.draws = _first_draws(hierarchy, start)
+        for _ in range(3):
+            self.draws = self._draw_population(self.draws)
+        # A capacity's rungs make its moves rough, which must not hold back the others.
+        self.loose = [own for own in (~hierarchy.is_stepped, hierarchy.is_stepped) if own.any()]
+        self.own_sizes, self.sizes = np.full((hierarchy.n_people, 1), 0.5), np.full((len(self.loose), 2), 0.3)
+        self.curvature = None
+        self.use(log_lik)
+
+    def use(self, log_lik: LogLikelihood) -> None:
+        """Go on under this likelihood."""
+        self.log_lik, self.state = log_lik, State.at(self.draws, self.hierarchy, log_lik)
+        if not np.isfinite(self.state.log_lik).all():
+            raise ArithmeticError("the model gives some responses no probability at all")
+        self._fit_sites([self.state])
+
+    def _draw_population(self, draws: Draws) -> Draws:
+        hierarchy, rng = self.hierarchy, self.rng
+        if hierarchy.unknowns is not None:
+            draws = draw_values(rng, draws, hierarchy)
+        if hierarchy.n_own:
+            draws = population.draw_coefficients(rng, draws, hierarchy)
+        if len(hierarchy.widened):
+            draws = population.draw_widths(rng, draws, hierarchy)
+        if len(hierarchy.block):
+            draws = population.draw_covariance(rng, draws, hierarchy, self.prior)
+        return draws
+
+    def _fit_sites(self, states: list[State]) -> None:
+        hierarchy, n_own = self.hierarchy, self.hierarchy.n_own
+        x = np.concatenate([state.draws.seen(hierarchy) for state in states[-8:]])
+        # A pass costs a slope for each coefficient, and a sweep costs four.
+        n_passes = max(min(len(states) // x.shape[2], 4), 1)
+        steps = np.maximum(x.std(axis=0) / 2, np.where(hierarchy.is_stepped, 0.5, 1e-2))
+        found = curvature_at(states[:: -max(len(states) // n_passes, 1)][:n_passes], steps, hierarchy, self.log_lik)
+        self.curvature = found if self.curvature is None else (2 * found + self.curvature) / 3
+        means = [np.mean([state.draws.seen(hierarchy) for state in states], axis=(0, 1))]
+        means.append(np.mean([state.slopes for state in states], axis=(0, 1)))
+        self.sites = Sites.through(self.curvature, *means, n_own)
+        self.together = [Together(hierarchy, self.log_lik, self.sites, own) for own in self.loose]
+
+    def _sweeps(self, n: int, adapts: bool = False) -> Iterator[State]:
+        hierarchy, rng, state = self.hierarchy, self.rng, self.state
+
+        def varied(size: Floats, *shape: int) -> Floats:
+            """Now and then a short step, for places that are steeper than the sites."""
+            return np.minimum(size * rng.choice([0.2, 0.7, 1.2, 1.5], (len(state.log_lik), *shape, 1)), 1)
+
+        def tuned(size: Floats, taken: np.ndarray) -> Floats:
+            return np.minimum(size * np.exp(adapts * (taken.mean(axis=0) - ACCEPTANCE) / 2), 2)
+
+        for _ in range(n):
+            with np.errstate(all="ignore"):
+                if hierarchy.n_own:
+                    people = People(hierarchy, self.log_lik, self.sites.given(state.draws, hierarchy))
+                    state = people.jump(rng, state, self.earlier)
+                    state, taken = people.step(rng, state, varied(self.own_sizes, hierarchy.n_people))
+                    self.own_sizes = tuned(self.own_sizes, taken[..., None])
+                state = state._replace(draws=self._draw_population(state.draws))
+                for sizes, together in zip(self.sizes, self.together, strict=True):
+                    state, taken = together.shift(rng, state, varied(sizes[0]))
+                    sizes[0] = tuned(sizes[0], taken)
+                    if len(together.ways.rows):
+                        state, taken = together.stretch(rng, state, varied(sizes[1]))
+                        sizes[1] = tuned(sizes[1], taken)
+            self.state, self.draws = state, state.draws
+            yield state
+
+    def warm_up(self, *windows: int) -> Draws:
+        """Gives the later half of the last window, as draws."""
+        for n in windows or WARM_UP:
+            states = list(self._sweeps(n, adapts=True))[n // 2 :]
+            self._fit_sites(states)
+            recent = Draws.in_turn([state.draws for state in states]).merged()
+            self.earlier = recent.people
+        return recent
+
+    def sample(self, effort: float = 1.0) -> Sample:
+        """Run on until the chains agree and enough draws are effective, or the sweeps are spent."""
+        kept, thin, spent, fewest = list[Draws](), 1, 0, int(KEPT * max(effort, 0.5))
+        aims = 1 + (AIMED_R_HAT - 1) / max(min(effort, 1), 0.5), max(AIMED_DRAWS * effort, 1.5 * PASSING_DRAWS)
+        while True:
+            n = thin * (fewest // 4 if kept else fewest)
+            for number, state in enumerate(self._sweeps(n), 1):
+                if not number % thin:
+                    kept.append(state.draws._replace(people=state.draws.people.astype(np.float32)))
+            draws, spent = Draws.in_turn(kept), spent + n
+            r_hat, ess = diagnose(watched(draws, self.hierarchy))
+            found = Sample(draws, float(r_hat.max()), float(ess.min()))
+            if (found.r_hat <= aims[0] and found.ess >= aims[1]) or spent >= MOST_SWEEPS * effort:
+                return found
+            if len(kept) >= 2 * fewest:
+                kept, thin = kept[1::2], 2 * thin
+                if found.r_hat > PASSING_R_HAT:  # the warm-up was too short
+                    self.warm_up(thin * fewest // 8)
+                    kept = []
+
+
+def watched(draws: Draws, hierarchy: Hierarchy) -> Floats:
+    """The coefficients other than items, the SDs, and the groups' effects on those."""
+    coefficients = np.delete(draws.coefficients, len(hierarchy.column) + hierarchy.items, axis=2)
+    variances = np.diagonal(draws.covariance, axis1=2, axis2=3)
+    return np.concatenate([coefficients, variances, draws.widths], axis=2)
+
+
+def _first_draws(hierarchy: Hierarchy, start: Floats) -> Draws:
+    n, n_own, unknowns = len(start), hierarchy.n_own, hierarchy.unknowns
+    coefficients = np.tile(hierarchy.mean, (n, 1))
+    coefficients[:, len(hierarchy.column) :] = start[..., n_own:].mean(axis=1)
+    values = np.empty((hierarchy.n_people, 0)) if unknowns is None else first_values(unknowns)
+    return Draws(
+        start[..., :n_own],
+        coefficients,
+        np.tile(np.diag(hierarchy.scale[hierarchy.term] ** 2), (n, 1, 1)),
+        np.zeros((n, len(hierarchy.widened))),
+        np.tile(values, (n, 1, 1)),
+        np.empty((n, 0)),
+    )

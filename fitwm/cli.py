@@ -49,17 +49,23 @@ Overwrite = Annotated[bool, _option("--overwrite", None, "Replace a file that is
 
 TABLE_OPTIONS: dict[str, Any] = {
     "columns": Annotated[Texts, _option("--column", "OURS=THEIRS", "What a column is called.")],
-    "where": Annotated[Texts, _option("--where", "COL=A,B", "Keep these rows; != drops them.")],
+    "where": Annotated[Texts, _option("--where", "COL=A,B", "Keep these rows; also != > >= < <=.")],
     "sheet": Annotated[Text, _option("--sheet", "NAME|all", "The sheet, struct or data frame.")],
     "header": Annotated[Text, _option("--header", "A,B,C", "Names, if the file has none.")],
+    "file_name": Annotated[
+        Text, _option("--file-name", "PATTERN", 'Columns from names: "{participant}_run{session}".')
+    ],
     "ignore": Annotated[Texts, _option("--ignore", "COL", "It has none of our meanings.")],
     "constant": Annotated[Texts, _option("--constant", "COL=VALUE", "Add this column.")],
     "recode": Annotated[Texts, _option("--recode", "COL:OLD=NEW", "Read one value as another.")],
     "missing": Annotated[Texts, _option("--missing", "[COL=]CODE", "A code for no value.")],
+    "levels": Annotated[Texts, _option("--levels", "COL=A,B,C", "The order of its levels.")],
     "accept": Annotated[Texts, _option("--accept", "KIND", "Vouch for what looked wrong.")],
     "encoding": Annotated[Text, _option("--encoding", "NAME", "The text's encoding.")],
 }
 TASK_OPTIONS: dict[str, Any] = {
+    "keep": Annotated[Texts, _option("--keep", "COL", "Store this column with the results.")],
+    "time_outs": Annotated[Texts, _option("--time-outs", "COL=A,B", "These were not answered.")],
     "responses": Annotated[Texts, _option("--response", "CODE=LABEL", "What a key means.")],
     "other_keys": Annotated[Text, _option("--other-keys", "missing", "Stray keys are time-outs.")],
     "stimuli": Annotated[Text, _option("--stimuli", "FILE", "Each stimulus's features.")],
@@ -69,6 +75,9 @@ TASK_OPTIONS: dict[str, Any] = {
     "wrap": Annotated[bool | None, _option("--wrap", None, "Wrap angles outside the period.")],
     "non_targets": Annotated[
         Text, _option("--non-targets", "KIND", "absolute, relative or from-response.")
+    ],
+    "non_target_period": Annotated[
+        int | None, _option("--non-target-period", "180|360", "If not that of the other angles.")
     ],
 }
 

@@ -1,7 +1,9 @@
 """`check`: see how data are read before any fit starts."""
 
+from dataclasses import replace
 from typing import Any
 
+from fitwm.tasks.reading.privacy import not_needed
 from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import Summary, summarise
 
@@ -13,14 +15,19 @@ def check(data: Any, **reading: Any) -> Summary:
 
     Each option takes the command line's text, a list of such texts, or a dict.
 
-    columns      {ours: theirs}, for columns whose names are not recognised.
-    where        "phase=test", "block!=1,2" or {column: values}: the rows to keep.
+    columns      {ours: theirs}, for columns whose names are not recognised. A person may be a
+                 combination of columns: {"participant": ["group", "id"]}.
+    where        "phase=test", "block!=1,2", "set_size>=4" or {column: values}: the rows to keep.
     sheet        The sheet, struct or data frame to read; "all" joins them.
     header       The columns' names, for a file that has none.
+    file_name    "{participant}_run{session}": columns from each file's name.
     ignore       Columns that have none of our meanings, whatever they are called.
     constant     {column: value}, for a column that the file lacks.
     recode       {column: {old: new}}.
     missing      Codes that mean "no value": for every column, or as {column: codes}.
+    time_outs    Like `where`: the trials that were not answered, whatever their row says.
+    levels       {column: values}: the order in which a factor's levels are compared.
+    keep         Columns that `fit` is to store with its results, though it does not need them.
     accept       Kinds of refusal to overrule, such as "duplicates".
     encoding     The encoding of a text file.
     responses    {response code: label}, where the two differ.
@@ -31,5 +38,9 @@ def check(data: Any, **reading: Any) -> Summary:
     period       360, or 180 for orientations.
     wrap         Angles outside the period are real.
     non_targets  "absolute", "relative" or "from-response".
+    non_target_period  180 or 360, if the non-targets are not on the scale of the other angles.
     """
-    return summarise(read_trials(data, **reading))
+    trials = read_trials(data, **reading)
+    return summarise(
+        replace(trials, reading=replace(trials.reading, not_stored=not_needed(trials)))
+    )

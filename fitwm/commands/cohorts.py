@@ -55,7 +55,8 @@ def trials_to_answer(
             for f in own
         ]
         return _from_data(like.data, n, [*like.run["by"], *factors])
-    return _from_data(read_trials(like, **{k: options[k] for k in design if k in options}), n, [])
+    trials = read_trials(like, **{k: options[k] for k in design if k in options})
+    return _from_data(trials, n, as_list(options.get("keep")))
 
 
 def _from_task(name: str, n: int, seed: int, design: Mapping[str, Any]) -> Trials:
@@ -74,7 +75,8 @@ def _from_task(name: str, n: int, seed: int, design: Mapping[str, Any]) -> Trial
 
 
 def _from_data(trials: Trials, n: int | None, kept: Sequence[str]) -> Trials:
-    table = design_only(trials).assign(**{name: trials.table[name] for name in kept})
+    trials = design_only(trials, kept)
+    table = trials.table
     if n is not None:
         people = [part for _, part in table.groupby("participant", sort=False)]
         _require_size(n * len(table) // len(people))

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from fitwm.commands.arguments import FilePath, Names, as_params, scores_for
 from fitwm.design.specification import DEFAULT_SEED, specify
-from fitwm.errors import InputError
 from fitwm.models.contract import Model
 from fitwm.results.results import Results
 from fitwm.running.assembly import RESULT_COLUMNS, assemble
@@ -23,13 +21,9 @@ from fitwm.stats.checks.predictive import posterior_predictive
 from fitwm.stats.comparison.table import compare_models
 from fitwm.stats.regression.links import relate_to_scores
 from fitwm.stats.variants import choose_variants
-from fitwm.tables.columns import plain
-from fitwm.tables.options import TABLE_OPTIONS, TableOptions
-from fitwm.tasks.reading.privacy import without_personal_columns
+from fitwm.tasks.reading.privacy import keep_needed
 from fitwm.tasks.reading.read import read_trials
-from fitwm.tasks.reading.scores import read_scores, score_headers
 from fitwm.tasks.summary import summarise
-from fitwm.tasks.trials import Trials
 from fitwm.typed import as_list, split_commas
 
 DEFAULT_FOLDS = 5
@@ -88,13 +82,14 @@ def fit(
     A fit that fails leaves a row whose `flags` give the reason.
     """
     tell, by = Progress(progress), list(dict.fromkeys(as_list(by)))
-    everyone = _read_beside(data, wmc, reading)
-    stated = TableOptions.of(**{k: v for k, v in reading.items() if k in TABLE_OPTIONS})
+    everyone = read_trials(data, wmc, **reading)
+    if wmc is not None:  # says who is unmatched, before their scores are dropped
+        scores = scores_for(everyone.scores, everyone.table["participant"], tell)
+        everyone = replace(everyone, scores=scores)
     varied = [
         name for given in (vary or {}).values() for name in (str(given), *split_commas(given))
     ]
-    named = [*by, *varied, *stated.named_columns]
-    everyone = without_personal_columns(everyone, named)
+    everyone = keep_needed(everyone, [*by, *varied])
     chosen = everyone
     if participants is not None:
         chosen = keep_participants(everyone, as_list(participants))
@@ -115,8 +110,6 @@ def fit(
     check_by(chosen, by, RESULT_COLUMNS | {p.name for spec in specs for p in spec.parameters})
     tell.say(summarise(chosen).text(short=True))
     scores = everyone.scores
-    if wmc is not None:
-        scores = scores_for(scores, everyone.table["participant"], tell)
 
     units = split_into_units(everyone, by)
     names = set(chosen.table["participant"].unique())
@@ -139,30 +132,6 @@ def fit(
 
             folder.save_report(render_report(results))
     return results
-
-
-def _read_beside(data: Any, wmc: Any, reading: Mapping[str, Any]) -> Trials:
-    """The trials with their scores. `--missing COL=CODE` goes to the table that has the column."""
-    if wmc is None:
-        return read_trials(data, **reading)
-    options = TableOptions.of(**{k: v for k, v in reading.items() if k in TABLE_OPTIONS})
-    read = partial(read_scores, wmc, columns=options.columns)
-    headers = {plain(header) for header in score_headers(wmc, options)}
-    for_scores, for_trials = list[str](), list(options.codes)
-    for column, code in (entry for entry in options.missing if entry[0]):
-        (for_scores if plain(str(column)) in headers else for_trials).append(f"{column}={code}")
-    trials = read_trials(data, **{**reading, "missing": for_trials})
-    read = partial(read, accept=options.accept)
-    try:
-        scores = read(missing=for_scores)
-    except InputError:
-        scores = read(missing=for_scores + options.codes, encoding=options.encoding)
-    if options.codes and not scores.equals(read(missing=for_scores + options.codes)):
-        raise InputError(
-            "A --missing code also occurs among the scores, where it could be a real value. Name "
-            "the column that it belongs to, as in --missing response=CODE."
-        )
-    return replace(trials, scores=scores)
 
 
 def _with_statistics(results: Results, runner: Runner, jobs: int | None) -> Results:

@@ -1,6 +1,7 @@
 """Cells as people type them, turned into text and numbers."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,13 @@ Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
 # What R, pandas, Excel, SPSS, PsychoPy and JavaScript write in a cell without a value.
-BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "undefined", ".", "[]", "#null!")
+BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "undefined", ".", "[]", "#null!")
+# Python writes None there too, but so do people who name a level: see `blanks_among`.
+NONE = "none"
+BLANKS_AND_NONE = (*BLANKS, NONE)
 SPACES = " \t\r\n\u00a0\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 
+MOST_SINGLES = 1_000  # a column with more values is a measure, whose last digits do not matter
 HASH_BASE = 0x9E3779B97F4A7C15
 # Typographic minus signs, and the full-width digits of East Asian keyboards.
 _ASCII_SIGNS = {0x2212: "-", 0x2013: "-", **{0xFEE0 + k: chr(k) for k in range(0x2B, 0x3A)}}
@@ -25,6 +30,11 @@ _EMPTY = pd.Series([""], dtype="str")
 _FORMULA = r"'*[-=+@\t\r]"
 _PLAIN = r"[+-]?(\d+{point}?\d*|{point}\d+)([eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d+)?"
+
+
+def plain(header: str) -> str:
+    """Lower case, with one underscore for each run of spaces or punctuation."""
+    return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
 
 def distinct(column: pd.Series) -> tuple[Codes, pd.Series]:
@@ -59,8 +69,22 @@ def unguard_formulas(text: pd.Series) -> pd.Series:
     return text.mask(guarded, text.str[1:]) if guarded.any() else text
 
 
-def is_blank(text: pd.Series) -> Mask:
-    return text.str.lower().isin(BLANKS).to_numpy()
+def is_blank(text: pd.Series, spellings: Sequence[str] = BLANKS_AND_NONE) -> Mask:
+    return text.str.lower().isin(spellings).to_numpy()
+
+
+def blanks_among(codes: Codes, text: pd.Series) -> tuple[str, ...]:
+    """How a column spells no value. `None` is one among numbers, and a level among words.
+
+    It is also a level beside a single number that recurs, as in a factor of 0 and none.
+    """
+    if not is_blank(text, [NONE]).any():
+        return BLANKS
+    filled = ~is_blank(text)
+    others = as_labels(text[filled])
+    has_words = np.isnan(parse_numbers(others)[0]).any()
+    is_factor = others.nunique() == 1 and filled[codes].sum() > 1
+    return BLANKS if has_words or is_factor else BLANKS_AND_NONE
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -111,23 +135,76 @@ def as_labels(text: pd.Series) -> pd.Series:
     return pd.Series(spelled.array.take(codes), index=text.index)
 
 
-def natural_type(column: pd.Series) -> pd.Series:
-    """A column that fitwm only carries along: numbers if it holds nothing else, or else text."""
-    if not is_numeric(column):
+def without_rounding_error(values: Floats) -> Floats:
+    """One value for numbers that differ only by rounding, such as 0.3 and 0.1 + 0.2."""
+    codes, levels = pd.factorize(values)
+    finite = np.isfinite(levels)
+    if (levels[finite] == np.round(levels[finite])).all():
+        return values
+    levels[finite] = _merged(_as_typed(levels[finite]))
+    return np.append(levels, np.nan)[codes]
+
+
+def _as_typed(levels: Floats) -> Floats:
+    """Short decimals, if all of these were such before they were stored in single precision."""
+    if len(levels) > MOST_SINGLES or np.abs(levels).max() >= 1e6:
+        return levels
+    short = np.array([float(f"{level:.6g}") for level in levels])
+    return short if (short.astype(np.float32) == levels.astype(np.float32)).all() else levels
+
+
+def _merged(levels: Floats) -> Floats:
+    """Neighbours within the error of a few sums take the shortest spelling among them."""
+    order = np.argsort(levels)
+    ordered = levels[order]
+    is_apart = np.diff(ordered) > 1e-14 * np.abs(ordered).max()
+    if not is_apart.all():
+        runs = pd.Series(ordered).groupby(np.r_[0, np.cumsum(is_apart)])
+        near = runs.transform("size").to_numpy() > 1
+        lengths = pd.Series(ordered)[near].map(lambda level: len(repr(level)))
+        ordered[near] = ordered[lengths.groupby(runs.ngroup()[near]).transform("idxmin")]
+    return ordered[np.argsort(order)]
+
+
+def natural_type(column: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
+    """A column that fitwm only carries along: numbers if it holds nothing else, or else text.
+
+    A `missing` code is no value, unless it is one of only two, as in a factor of -1 and 1.
+    """
+    if missing or not is_numeric(column):
         codes, text = distinct(column)
-        values, _ = parse_numbers(text)
-        blank = is_blank(text)
+        blank = is_blank(text, blanks_among(codes, text))
+        if missing and (~blank).sum() > 2:
+            blank = blank | (positions_among(text, missing) >= 0)
+        values = np.where(blank, np.nan, parse_numbers(text)[0])
         if np.isnan(values[~blank]).any() or text.str.match(r"0\d").any():
-            return spread(codes, text.where(text != ""), column.index)
-        column = pd.Series(values[codes], index=column.index)
-    values = column.to_numpy(dtype=float, na_value=np.nan)
-    whole = bool(np.all((values == np.round(values)) & (np.abs(values) < 2**53)))
-    return pd.Series(values.astype(np.int64) if whole else values, index=column.index)
+            return spread(codes, text.mask(blank), column.index)
+        return pd.Series(_whole_if_all_are(without_rounding_error(values))[codes], column.index)
+    values = without_rounding_error(column.to_numpy(dtype=float, na_value=np.nan))
+    return pd.Series(_whole_if_all_are(values), column.index)
+
+
+def _whole_if_all_are(values: Floats) -> np.ndarray:
+    whole = np.all((values == np.round(values)) & (np.abs(values) < 2**53))
+    return values.astype(np.int64) if whole else values
 
 
 def labels_of(values: Iterable[object]) -> list[str]:
     """Values that a user typed, in the spelling of `as_labels`."""
     return list(as_labels(as_text(pd.Series(list(values), dtype=object))))
+
+
+def positions_among(text: pd.Series, listed: Sequence[str]) -> Codes:
+    """Where each text stands in the list, as typed or else as a label; or -1."""
+    if not len(listed):
+        return np.full(len(text), -1)
+    exact = {value: k for k, value in reversed(list(enumerate(listed)))}
+    alike = {label: k for k, label in reversed(list(enumerate(labels_of(listed))))}
+    found = (
+        exact.get(value, alike.get(label, -1))
+        for value, label in zip(text, labels_of(text), strict=True)
+    )
+    return np.fromiter(found, np.intp, len(text))
 
 
 def hash_rows(*columns: NDArray[np.generic]) -> NDArray[np.uint64]:

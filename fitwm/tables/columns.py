@@ -4,13 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from fitwm.tables.cells import plain
 from fitwm.tables.sheet import Sheet
 from fitwm.wording import listing, option
-
-
-def plain(header: str) -> str:
-    """Lower case, with one underscore for each run of spaces or punctuation."""
-    return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,9 @@ class Vocabulary:
 
     def __str__(self) -> str:
         names = [name.format("<k>") for name in self.synonyms]
-        return ", ".join(names + [f"{self.prefix}_<name>"] * bool(self.prefix))
+        if self.prefix:
+            names.append(f"{self.prefix}_<name>")
+        return ", ".join(names)
 
 
 def positions_of(wanted: str, headers: Sequence[str]) -> list[int]:
@@ -57,13 +55,18 @@ def positions_of(wanted: str, headers: Sequence[str]) -> list[int]:
     ]
 
 
-def find_column(sheet: Sheet, flag: str, wanted: str) -> str | None:
-    """The column that an option names, by the user's header or by ours."""
+def find_column(sheet: Sheet, flag: str, wanted: str, *, shared: bool = True) -> str | None:
+    """The column that an option names, by the user's header or by ours.
+
+    A `shared` option may be about a column of the other table that the options serve.
+    """
     ours = list(sheet.frame.columns)
     theirs = [sheet.header(name) for name in ours]
     if found := positions_of(wanted, theirs) or positions_of(wanted, ours):
         return ours[found[0]]
-    sheet.refuse(f"{flag}: there is no column `{wanted}`. Columns found: {listing(theirs, 40)}.")
+    if not (shared and plain(wanted) in (sheet.options.shared_with or ())):
+        columns = listing(theirs, 40)
+        sheet.refuse(f"{flag}: there is no column `{wanted}`. Columns found: {columns}.")
     return None
 
 
@@ -89,11 +92,8 @@ def rename(sheet: Sheet, vocabulary: Vocabulary, mapping: Mapping[str, str]) -> 
         if position not in chosen.values():
             # A column that lost its name to another, or gave it up, is kept under a free one.
             if vocabulary.name(name, synonyms=False) == name:
-                name = (
-                    f"input_{name}"
-                    if name.startswith(vocabulary.prefix or "\0")
-                    else f"{name}_input"
-                )
+                has_prefix = vocabulary.prefix and name.startswith(vocabulary.prefix)
+                name = f"input_{name}" if has_prefix else f"{name}_input"
             while name in chosen:
                 name += "_input"
             chosen[name] = position
@@ -113,7 +113,7 @@ def _mapped(sheet: Sheet, vocabulary: Vocabulary, mapping: Mapping[str, str]) ->
                 f"Write --column OURS=THEIRS, where OURS is one of: {vocabulary}."
             )
         elif not positions:
-            find_column(sheet, given, theirs)
+            find_column(sheet, given, theirs, shared=False)
         elif positions[0] in chosen.values():
             sheet.refuse(f"{given}: `{theirs}` is mapped twice. Keep one.")
         else:
@@ -136,13 +136,12 @@ def _only(sheet: Sheet, name: str, positions: list[int]) -> int:
 
 def refuse_absent(sheet: Sheet, absent: list[str]) -> None:
     if absent:
-        found = [sheet.header(name) for name in sheet.frame.columns]
-        numbers = sum(bool(re.fullmatch(r"-?[\d.,]+", name)) for name in found)
-        remedy = (
-            "There seems to be no header: name the columns with --header A,B,C."
-            if numbers > len(found) / 2
-            else "Map each with --column OURS=THEIRS, or give it one value with --constant COL=X."
-        )
+        found = listing((sheet.header(name) for name in sheet.frame.columns), 40)
+        unread = [
+            f" {part.name} was skipped: {part.skipped}." for part in sheet.parts if part.skipped
+        ]
         sheet.refuse(
-            f"needed but absent: {'; '.join(absent)}. Columns found: {listing(found, 40)}. {remedy}"
+            f"needed but absent: {'; '.join(absent)}. Columns found: {found}. Map each with "
+            "--column OURS=THEIRS, or give it one value with --constant COL=X."
+            + "".join(unread[:3])
         )

@@ -1,5 +1,6 @@
 """Text tables: find the separator and the header, and read every cell as text."""
 
+import codecs
 import csv
 import io
 import re
@@ -24,6 +25,9 @@ SEPARATORS = ",;\t| "
 HEADER_SEARCH_ROWS = 40
 END_MARK = "END OF FILE"  # Gorilla's last line
 _REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
+# Nearly any bytes are valid Windows-1252, but those of other encodings give signs that nobody
+# writes, or a capital in mid-word.
+_GARBLED = re.compile("[\u201a\u0192\u2020\u2021\u02c6\u02dc]|[a-z][\u0160\u0152\u017d]|\u0178")
 _WORD = re.compile(r"(?s)(?=.{,80}$).*[^\W\d]")  # short, and with a letter
 
 
@@ -43,28 +47,30 @@ def find_header(rows: Sequence[Sequence[str]], is_name: IsName) -> tuple[tuple[i
     return best, ranks.index(best) if ranks else 0
 
 
-def decode(path: Path, encoding: str | None) -> tuple[str, str]:
-    """The text and its encoding: as stated, by its byte-order mark, UTF-8, or else Windows'."""
-    from bs4.dammit import UnicodeDammit
+def decode(path: Path, stated: str | None, is_last_resort: bool = False) -> tuple[str, str]:
+    """The text and its encoding: as stated, or UTF-16 by its mark, UTF-8, or Windows-1252.
 
-    try:
-        if encoding:
-            text = path.read_bytes().decode(encoding)
-        else:
-            found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
-            text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
-    except LookupError:
-        raise InputError(f"--encoding {encoding}: there is no such text encoding.") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(
-            f"{path}: this is not {encoding} text, or it is damaged. Save it as CSV UTF-8, or "
-            "name its encoding, as in --encoding utf-16-le."
-        )
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff"), str(encoding)
+    An encoding that was stated for several tables is the last resort, in place of Windows-1252.
+    """
+    content = path.read_bytes()
+    usual = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    tried = [stated] if stated and not is_last_resort else [usual, stated or "windows-1252"]
+    for encoding in tried:
+        try:
+            text = content.decode(encoding)
+        except LookupError:
+            raise InputError(f"--encoding {encoding}: there is no such text encoding.") from None
+        except UnicodeError:
+            continue
+        if "\0" not in text and (encoding in (usual, stated) or not _GARBLED.search(text)):
+            if "\r" in text:
+                text = text.replace("\r\n", "\n").replace("\r", "\n")
+            return text.removeprefix("\ufeff"), encoding
+    raise InputError(
+        f"{path}: this is not {stated or 'UTF-8, UTF-16 or Windows-1252'} text, or it is damaged. "
+        "Save it as CSV UTF-8, or name its encoding, as in --encoding shift-jis, mac-roman or "
+        "utf-16-le."
+    )
 
 
 def read_delimited(path: Path, text: str, is_name: IsName, stated: Sequence[str]) -> pd.DataFrame:
@@ -75,10 +81,7 @@ def read_delimited(path: Path, text: str, is_name: IsName, stated: Sequence[str]
     top = _top_lines(text)
     if stated:
         opening = next(line for line in top if line.strip())
-        widths = {
-            mark: len("\0".join(_split(opening, mark)).rstrip("\0").split("\0"))
-            for mark in SEPARATORS
-        }
+        widths = {mark: _filled_width(_split(opening, mark)) for mark in SEPARATORS}
         separator = max(SEPARATORS, key=lambda mark: (widths[mark] == len(stated), widths[mark]))
         refuse_other_width(path, stated, widths[separator])
         header, body = list(stated), text
@@ -108,6 +111,11 @@ def read_delimited(path: Path, text: str, is_name: IsName, stated: Sequence[str]
 
 def _top_lines(text: str) -> list[str]:
     return list(islice(io.StringIO(text[:500_000]), HEADER_SEARCH_ROWS))
+
+
+def _filled_width(cells: Sequence[str]) -> int:
+    """The number of cells, less any empty ones at the end."""
+    return max((k for k, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
 def refuse_other_width(path: Path, stated: Sequence[str], width: int) -> None:
@@ -145,7 +153,7 @@ def _read_body(path: Path, body: str, separator: str, header: list[str]) -> pd.D
         )
     # Some programs drop every row's empty last cells. A lone short row has lost something, and
     # between spaces there is no telling which cell is absent.
-    named = max((k for k, name in enumerate(header, 1) if name.strip()), default=0)
+    named = _filled_width(header)
     short = list(lengths.index[lengths < named])
     if short and (separator == " " or len(short) == 1 < len(lengths)):
         raise InputError(

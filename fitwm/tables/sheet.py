@@ -1,5 +1,6 @@
 """A table being checked, which gathers its problems so that all are reported at once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,12 +15,15 @@ from fitwm.tables.cells import (
     Mask,
     as_labels,
     as_text,
+    blanks_among,
     distinct,
     is_blank,
     is_numeric,
     labels_of,
     parse_numbers,
+    plain,
     spread,
+    without_rounding_error,
 )
 from fitwm.tables.options import TableOptions
 from fitwm.wording import listing, option
@@ -38,6 +42,14 @@ def refuse_too_large(source: object, rows: int = 0, columns: int = 0) -> None:
         )
 
 
+def _may_go_below_zero(values: Floats, rest: Floats) -> bool:
+    """Whether these are z-scores, or the `rest` run down to 0 and so lie near a rare -1."""
+    is_standardised = abs(np.nanmean(values)) < 0.1 and abs(np.nanstd(values) - 1) < 0.2
+    sd, commonest = rest.std(ddof=1), np.unique(rest, return_counts=True)[1].max()
+    is_near = rest.min() <= sd / 3 and rest.min() + 1 <= 2 * sd
+    return bool(is_standardised or (is_near and (values == -1).sum() <= commonest + 1))
+
+
 class Part(NamedTuple):
     """A file, or one table in a file. `skipped` says why it was not read, if it was not."""
 
@@ -46,16 +58,33 @@ class Part(NamedTuple):
     skipped: str = ""
 
 
+class Factor(NamedTuple):
+    """What a file declares about a column: each code's label, in the order of the levels."""
+
+    labels: Mapping[str, str]
+    is_nominal: bool = False
+
+
 @dataclass
 class Sheet:
-    """`frame` is indexed by input row, counted from 1 below the header and across `parts`."""
+    """`frame` is indexed by input row, counted from 1 below the header and across `parts`.
+
+    origins      A short name for each part that was read.
+    headers      For each column, the user's own name for it.
+    factors      By plain header, what the files declare about their columns.
+    blanks       How a column spells no value, where that is known and need not be inferred.
+    not_recoded  For each column that --recode maps, the rows that it left as they were.
+    """
 
     frame: pd.DataFrame
     source: str
     options: TableOptions = field(default_factory=TableOptions)
     parts: list[Part] = field(default_factory=list)
-    origins: list[str] = field(default_factory=list)  # a short name for each part that was read
-    headers: dict[str, str] = field(default_factory=dict)  # our name -> the user's
+    origins: list[str] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)
+    factors: dict[str, Factor] = field(default_factory=dict)
+    blanks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    not_recoded: dict[str, pd.Series] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     left_out: list[tuple[str, int]] = field(default_factory=list)
@@ -66,6 +95,15 @@ class Sheet:
     def header(self, column: str) -> str:
         return self.headers.get(column, column)
 
+    def is_called(self, column: str, name: str) -> bool:
+        return plain(name) in (plain(column), plain(self.header(column)))
+
+    def is_named(self, column: str) -> bool:
+        return any(self.is_called(column, name) for name in self.options.named_columns)
+
+    def factor(self, column: str) -> Factor:
+        return self.factors.get(plain(self.header(column)), Factor({}))
+
     def text(self, column: str) -> pd.Series:
         return as_text(self.frame[column])
 
@@ -74,12 +112,15 @@ class Sheet:
         if is_numeric(cells):
             return cells.isna().to_numpy()
         codes, text = distinct(cells)
-        return is_blank(text)[codes]
+        return self._is_blank(column, codes, text)[codes]
+
+    def _is_blank(self, column: str, codes: Codes, text: pd.Series) -> Mask:
+        return is_blank(text, self.blanks.get(column) or blanks_among(codes, text))
 
     def levels(self, column: str, *, coded: bool = True) -> tuple[Codes, pd.Series]:
         """Each cell's number among the labels: "" if blank or (if `coded`) a missing code."""
         codes, text = distinct(self.frame[column])
-        labels = as_labels(text.mask(is_blank(text), ""))
+        labels = as_labels(text.mask(self._is_blank(column, codes, text), ""))
         labels = labels.mask(labels.isin(labels_of(self.options.codes if coded else ())), "")
         merged, levels = pd.factorize(labels)
         return merged[codes], pd.Series(levels, dtype="str")
@@ -87,8 +128,8 @@ class Sheet:
     def labels(self, column: str, *, coded: bool = True) -> pd.Series:
         return spread(*self.levels(column, coded=coded), self.frame.index)
 
-    def numbers(self, column: str, *, coded: bool = True, small: bool = False) -> Floats:
-        """Numbers, NaN where missing. In a `small` column 1,234 cannot mean a thousand."""
+    def numbers(self, column: str, *, coded: bool = True, angles: bool = False) -> Floats:
+        """Numbers, NaN where missing. In `angles`, 1,234 is no thousand, and nothing is a level."""
         cells = self.frame[column]
         missing = pd.Series(self.options.codes, dtype="str")
         if is_numeric(cells):
@@ -101,7 +142,7 @@ class Sheet:
             unreadable = np.isnan(values) & (text != "").to_numpy()
             if unreadable.any():
                 unreadable &= ~text.str.lower().isin(missing.str.lower()).to_numpy()
-            if ambiguous.any() and not small:
+            if ambiguous.any() and not angles:
                 self.refuse_cells(
                     column,
                     ambiguous[codes],
@@ -117,19 +158,19 @@ class Sheet:
         )
         if coded and len(missing):
             unreadable = unreadable | np.isin(values, parse_numbers(missing)[0])
-        return np.where(unreadable, np.nan, values)
+        values = np.where(unreadable, np.nan, values)
+        return values if angles else without_rounding_error(values)
 
-    def refuse_stray_codes(self, column: str, values: Floats, signed: bool = True) -> None:
-        """Refuse a 999 far outside the other values or, unless `signed`, a lone -1."""
+    def refuse_stray_codes(self, column: str, values: Floats, is_score: bool = False) -> None:
+        """Refuse a 999 far outside the other values, and a -1 among scores that have no sign."""
         usual = np.isin(values, USUAL_MISSING_CODES)
         rest = values[~usual & ~np.isnan(values)] if usual.any() else values[:0]
         if len(rest) < 3 or not np.ptp(rest):
             return
-        reach = (5 * np.ptp(rest)) if signed else 3 * rest.std(ddof=1)
+        reach = 3 * rest.std(ddof=1) if is_score else 5 * np.ptp(rest)
         stray = (values < rest.min() - reach) | (values > rest.max() + reach)
-        is_standardised = abs(np.nanmean(values)) < 0.1 and abs(np.nanstd(values) - 1) < 0.2
-        if not signed and not is_standardised and rest.min() >= 0 and len(set(rest)) > 2:
-            stray |= values < 0
+        if is_score and rest.min() >= 0 and len(set(rest)) > 2:
+            stray |= (values < 0) & ~((values == -1) & _may_go_below_zero(values, rest))
         self.refuse_codes(column, values, usual & stray, "has what looks like a code for no value")
 
     def refuse_codes(self, column: str, values: Floats, rows: Mask, fault: str) -> None:
@@ -148,7 +189,7 @@ class Sheet:
     def refuse(self, problem: str, kind: str = "") -> None:
         """A problem with a `kind` is only implausible, and the user may vouch for it."""
         if not self.accepts(kind):
-            vouch = f" If the file is right as it is, pass --accept {kind}." * bool(kind)
+            vouch = f" If the file is right as it is, pass --accept {kind}." if kind else ""
             self.problems.append(f"{self.source}: {problem}{vouch}")
 
     def refuse_cells(
@@ -167,7 +208,7 @@ class Sheet:
 
     def part_of(self, rows: pd.Index | Codes) -> Codes:
         """Which of `parts` each of these input rows is in."""
-        ends = np.cumsum([part.rows * (not part.skipped) for part in self.parts])
+        ends = np.cumsum([0 if part.skipped else part.rows for part in self.parts])
         return np.searchsorted(ends, rows)
 
     def place(self, row: int) -> str:

@@ -1,9 +1,9 @@
 """A file, a folder, a glob or a DataFrame as one sheet, with an account of every part."""
 
-import glob
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -11,12 +11,23 @@ import numpy as np
 import pandas as pd
 
 from fitwm.errors import InputError
-from fitwm.tables.cells import SPACES, as_text, distinct, is_numeric, unguard_formulas
-from fitwm.tables.columns import plain, positions_of
+from fitwm.tables.cells import (
+    SPACES,
+    as_labels,
+    as_text,
+    distinct,
+    is_numeric,
+    parse_numbers,
+    plain,
+    unguard_formulas,
+)
+from fitwm.tables.columns import positions_of
 from fitwm.tables.delimited import IsName
-from fitwm.tables.formats import SUFFIXES, read_file
-from fitwm.tables.options import TableOptions
-from fitwm.tables.sheet import Part, Sheet, refuse_too_large
+from fitwm.tables.files import find_files, values_in_name
+from fitwm.tables.formats import FORMAT_OPTIONS, Contents, read_file
+from fitwm.tables.levels import categorical_factors
+from fitwm.tables.options import TableOptions, flag_of
+from fitwm.tables.sheet import Factor, Part, Sheet, refuse_too_large
 from fitwm.wording import listing, option
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -37,19 +48,31 @@ class _Table(NamedTuple):
 
 def load_sheet(source: Source, wanted: Wanted, options: TableOptions) -> Sheet:
     if isinstance(source, pd.DataFrame):
-        refuse_too_large("DataFrame", *source.shape)
-        sheet = Sheet(_tidy(source), "DataFrame", options)
-    elif isinstance(source, str) and not source:
-        raise InputError("The path of the data is empty.")
-    elif isinstance(source, str | os.PathLike):
-        sheet = Sheet(pd.DataFrame(), os.fspath(source), options)
-        _read_files(sheet, wanted)
-    else:
+        return sheet_of(source, "DataFrame", options)
+    if not isinstance(source, str | os.PathLike):
         raise InputError(f"Data must be a path or a pandas DataFrame, not {type(source).__name__}.")
+    if not os.fspath(source):
+        raise InputError("The path of the data is empty.")
+    sheet = Sheet(pd.DataFrame(), os.fspath(source), options)
+    _read_files(sheet, wanted)
+    return _finished(sheet)
+
+
+def sheet_of(frame: pd.DataFrame, name: str, options: TableOptions) -> Sheet:
+    """A table that is in memory already."""
+    refuse_too_large(name, *frame.shape)
+    sheet = Sheet(_tidy(frame), name, options, factors=categorical_factors(frame))
+    _refuse_idle_options(sheet, taken=set())
+    if options.file_name:
+        sheet.refuse("--file-name applies only to your own files. Leave it out.")
+    return _finished(sheet)
+
+
+def _finished(sheet: Sheet) -> Sheet:
     if sheet.frame.empty:
         raise InputError(f"{sheet.source}: there are no rows of data below a header.")
     sheet.frame.index = pd.RangeIndex(1, len(sheet.frame) + 1)
-    for name, value in options.constant.items():
+    for name, value in sheet.options.constant.items():
         if positions_of(name, list(sheet.frame.columns)):
             sheet.refuse(f"--constant {name}={value}: there is such a column already.")
         else:
@@ -58,70 +81,112 @@ def load_sheet(source: Source, wanted: Wanted, options: TableOptions) -> Sheet:
     return sheet
 
 
+def _refuse_idle_options(sheet: Sheet, taken: set[str]) -> None:
+    if sheet.options.shared_with is not None:
+        taken = {*taken, "encoding"}
+    for name in sheet.options.given:
+        if name in FORMAT_OPTIONS and name not in taken:
+            sheet.refuse(f"{flag_of(name)} applies only to {FORMAT_OPTIONS[name]}. Leave it out.")
+
+
 def _read_files(sheet: Sheet, wanted: Wanted) -> None:
-    tables: list[_Table] = []
-    skipped, encodings = list[Part](), {}
-    for path in _find_files(sheet.source, skipped):
+    paths, skipped = find_files(sheet.source)
+    tables, files = list[_Table](), list[Contents]()
+    for path in paths:
         try:
-            found, encodings[path], alike = read_file(path, wanted.is_name, sheet.options)
-            found = {name: _tidy(frame, from_file=True) for name, frame in found.items()}
-            chosen = list(found) if alike else _choose(path, found, wanted, sheet.options.sheet)
+            contents = read_file(path, wanted.is_name, sheet.options)
+            tables += _chosen_tables(path, contents, wanted, sheet.options.sheet, skipped)
         except InputError as error:
             sheet.problems += error.problems
             continue
-        tables += [_Table(path, name * (len(found) > 1), found[name]) for name in chosen]
-        why = "not the chosen sheet" if sheet.options.sheet else "not a table of these data"
-        others = [name for name in found if name not in chosen]
-        skipped += [Part(f"{path.name} [{name}]", len(found[name]), why) for name in others]
+        files.append(contents._replace(tables={}))
+        _declare(sheet, path, contents.factors)
         refuse_too_large(sheet.source, sum(len(table.frame) for table in tables))
     sheet.raise_problems()
+    _refuse_idle_options(sheet, {name for contents in files for name in contents.takes})
     tables = _without_false_starts(tables, wanted, skipped)
+    for table in tables:
+        if not wanted.suffices(list(table.frame)) and _lacks_header(table.frame):
+            raise InputError(
+                f"{table.path}: there seems to be no header, as the first row holds values "
+                f"({listing(table.frame.columns, 8)}). Name the columns with --header A,B,C."
+            )
     sheet.parts = [*(Part(_name(table), len(table.frame)) for table in tables), *skipped]
-    if unusual := sorted(set(encodings.values()) - {"", "utf-8"}):
+    if unusual := sorted({contents.encoding for contents in files} - {"", "utf-8"}):
         sheet.notes.append(f"The text was read as {listing(unusual)}.")
     sheet.frame = _join(sheet, tables, wanted.is_name) if len(tables) > 1 else tables[0].frame
-    sheet.origins = [_origin(table, tables) for table in tables]
+    sheet.origins = _origins(tables)
+    if sheet.options.file_name:
+        _add_file_names(sheet, tables, sheet.options.file_name)
+
+
+def _chosen_tables(
+    path: Path, contents: Contents, wanted: Wanted, stated: str | None, skipped: list[Part]
+) -> list[_Table]:
+    """The tables of one file that hold the data. The others are added to `skipped`."""
+    found = {name: _tidy(frame, from_file=True) for name, frame in contents.tables.items()}
+    if not found:
+        reasons = "".join(f" `{name}` is {why}." for name, why in contents.skipped.items())
+        raise InputError(
+            f"{path}: holds no table.{reasons or ' Save the data as one table with a header.'}"
+        )
+    if "sheet" not in contents.takes:
+        chosen = list(found)
+    else:
+        chosen = _choose(path, found, wanted, stated or ("all" if contents.alike else None))
+    why = "not the chosen sheet" if stated else "not a table of these data"
+    skipped += [Part(f"{path.name} [{n}]", len(found[n]), why) for n in found if n not in chosen]
+    skipped += [Part(f"{path.name} [{n}]", 0, reason) for n, reason in contents.skipped.items()]
+    return [_Table(path, name if len(found) > 1 else "", found[name]) for name in chosen]
+
+
+def _declare(sheet: Sheet, path: Path, factors: Mapping[str, Factor]) -> None:
+    for header, factor in factors.items():
+        earlier = sheet.factors.get(header, factor).labels
+        if any(earlier.get(code, label) != label for code, label in factor.labels.items()):
+            sheet.refuse(f"{path.name} labels the codes of `{header}` unlike the files before it.")
+        sheet.factors[header] = factor._replace(labels={**earlier, **factor.labels})
+
+
+def _lacks_header(frame: pd.DataFrame) -> bool:
+    """Whether half of the headers are numbers, or stand again in their own columns."""
+    headers = pd.Series(frame.columns, dtype="str")
+    recurs = [(as_text(cells.head(200)) == header).any() for header, cells in frame.items()]
+    return len(headers) > 1 and np.mean(~np.isnan(parse_numbers(headers)[0]) | recurs) >= 0.5
+
+
+def _add_file_names(sheet: Sheet, tables: list[_Table], pattern: str) -> None:
+    values = pd.DataFrame([values_in_name(table.path, pattern) for table in tables], dtype="str")
+    rows = np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
+    for position, name in enumerate(sheet.options.file_name_fields):
+        column = values[position].iloc[rows].set_axis(sheet.frame.index)
+        if not (found := positions_of(name, list(sheet.frame.columns))):
+            sheet.frame[name] = column.astype("category")
+        elif (as_labels(as_text(sheet.frame.iloc[:, found[0]])) != as_labels(column)).any():
+            sheet.refuse(
+                f"--file-name: the files have a column `{name}` already, with other values. "
+                "Write * in its place, or give it another name and map that with --column."
+            )
 
 
 def _name(table: _Table) -> str:
     return f"{table.path.name} [{table.inner}]" if table.inner else table.path.name
 
 
-def _origin(table: _Table, tables: list[_Table]) -> str:
-    """The shortest name that tells a table from the others: its sheet, its file, or both."""
-    paths = list(dict.fromkeys(other.path for other in tables))
-    file = table.path.stem
-    if len({path.stem for path in paths}) < len(paths):
-        root = os.path.commonpath([path.absolute() for path in paths])
-        file = table.path.absolute().relative_to(root).as_posix()
-    if sum(other.path == table.path for other in tables) == 1:
-        return file
-    return table.inner if len(paths) == 1 else f"{file}/{table.inner}"
+def _origins(tables: list[_Table]) -> list[str]:
+    """The shortest name that tells each table from the others: its sheet, its file, or both."""
+    counts = Counter(table.path for table in tables)
+    files = {path: path.stem for path in counts}
+    if len(set(files.values())) < len(files):
+        root = os.path.commonpath([path.absolute() for path in files])
+        files = {path: path.absolute().relative_to(root).as_posix() for path in files}
 
+    def origin(table: _Table) -> str:
+        if counts[table.path] == 1:
+            return files[table.path]
+        return table.inner if len(files) == 1 else f"{files[table.path]}/{table.inner}"
 
-def _find_files(source: str, skipped: list[Part]) -> list[Path]:
-    """A folder's or a glob's tables in natural order, so that session2 precedes session10."""
-    where = str(Path(source).expanduser())
-    if os.path.isfile(where):  # noqa: PTH113 (never raises)
-        return [Path(where)]
-    folder = os.path.isdir(where)  # noqa: PTH112 (never raises)
-    found = glob.glob(f"{glob.escape(where)}/*" if folder else where, recursive=True)  # noqa: PTH207
-    paths = []
-    for path in map(Path, sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p))):
-        is_note = path.stem.lower() in ("readme", "license", "licence")
-        if not path.is_file():
-            skipped += [Part(f"{path.name}/", 0, "a folder; read it with a glob")] * folder
-        elif path.name[:2] == "~$" or (folder and (is_note or path.suffix.lower() not in SUFFIXES)):
-            skipped.append(Part(path.name, 0, "not a data file"))
-        else:
-            paths.append(path)
-    if not paths:
-        raise InputError(
-            f"{source}: the folder holds no data files."
-            if folder
-            else f"{source}: no such file, folder or named data set (see `fitwm datasets`)."
-        )
-    return paths
+    return [origin(table) for table in tables]
 
 
 def _choose(
@@ -129,10 +194,6 @@ def _choose(
 ) -> list[str]:
     """The stated table of a file, or else the only one that could be the data."""
     names = list(found)
-    if not names:
-        raise InputError(f"{path}: holds no table. Save the data as one table with a header.")
-    if names == [""]:
-        return names
     if stated and (positions := positions_of(stated, names)):
         return [names[positions[0]]]
     if stated not in (None, "all"):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fitwm.errors import InputError
 from fitwm.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_WORKBOOK_CELLS
-from fitwm.tables.cells import as_text
+from fitwm.tables.cells import as_text, plain
 from fitwm.tables.delimited import HEADER_SEARCH_ROWS, IsName, find_header, refuse_other_width
 
 UNCOMPUTED = "#FORMULA!"
@@ -21,12 +21,18 @@ _FORMULA_WITHOUT_VALUE = re.compile(
 )
 
 
-def read_workbook(path: Path, is_name: IsName, stated: Sequence[str]) -> dict[str, pd.DataFrame]:
-    from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum
+def read_workbook(
+    path: Path, is_name: IsName, stated: Sequence[str], chosen: str | None
+) -> tuple[dict[str, pd.DataFrame], dict[str, str]]:
+    """The sheets, and why any were left out. A hidden one is read only if it is `chosen`."""
+    from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-    book, tables = CalamineWorkbook.from_object(_vetted(path)), {}
+    book, tables, hidden = CalamineWorkbook.from_object(_vetted(path)), {}, {}
     for about in book.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet:
+            continue
+        if about.visible != SheetVisibleEnum.Visible and plain(about.name) != plain(chosen or ""):
+            hidden[about.name] = "a hidden sheet, which only --sheet NAME reads"
             continue
         merges = path.suffix.lower() != ".ods"
         sheet = book.get_sheet_by_name(about.name, load_merged_cells=merges)
@@ -39,7 +45,7 @@ def read_workbook(path: Path, is_name: IsName, stated: Sequence[str]) -> dict[st
             if top < len(cells) and left < cells.shape[1]:
                 cells.iloc[top : bottom + 1, left] = cells.iat[top, left]
         tables[about.name] = _below_header(path, cells.apply(as_text), is_name, stated)
-    return tables
+    return tables, hidden
 
 
 def _below_header(

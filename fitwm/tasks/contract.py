@@ -24,6 +24,8 @@ PARTICIPANT = {
 }
 COUNTERS = {name: f"{name}(nr|no|num|number)" for name in ("session", "block", "trial")}
 SET_SIZE = {"set_size": "nitems|numitems|ss"}
+# A pattern for the plain headers that say which group a person is in.
+GROUP_HEADER = r"(\w*_|age)?(group|grp|gruppe|cohort|arm)|site|lab|exp|experiment|study|sex|gender"
 GITHUB = "https://raw.githubusercontent.com"
 ABOVE_CHANCE_Z = 2.326  # one-sided p = .01
 
@@ -76,9 +78,12 @@ class Task(ABC):
     answer_key   The checked column that holds the right outcome, if outcomes are choices.
     vocabulary   The input's standard columns.
     options      The task's own reading options.
-    doubts       What its checks find implausible, for `--accept`.
+    acceptable   What its checks find implausible, for `--accept`.
     checked      A pattern for the names of the columns that `check` makes.
+    labelled     A pattern for the standard columns that hold the user's own labels.
+    carried      The standard columns that reach the checked table as they are.
     conditions   The columns that usually tell conditions apart, the main one first.
+    orders       For checked columns whose levels are our own words, their order.
     """
 
     name: ClassVar[str]
@@ -88,9 +93,12 @@ class Task(ABC):
     answer_key: ClassVar[str | None] = None
     vocabulary: ClassVar[Vocabulary]
     options: ClassVar[tuple[str, ...]] = ()
-    doubts: ClassVar[tuple[str, ...]] = ()
+    acceptable: ClassVar[tuple[str, ...]] = ()
     checked: ClassVar[str]
+    labelled: ClassVar[str] = ""
+    carried: ClassVar[tuple[str, ...]] = tuple(COUNTERS)
     conditions: ClassVar[tuple[str, ...]]
+    orders: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     designs: ClassVar[Mapping[str, Design]]
     datasets: ClassVar[Mapping[str, Dataset]]
 
@@ -132,6 +140,14 @@ class Task(ABC):
     def behaviour(self, trials: Trials, split: Sequence[str]) -> Behaviour:
         """The statistics that a model of these trials should reproduce, by the `split` columns."""
 
+    def blanks(self, sheet: Sheet, options: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+        """How columns spell no value, for those in which a usual spelling means something else."""
+        return {}
+
+    def expand(self, sheet: Sheet, options: Mapping[str, Any]) -> bool:
+        """If rows stand for several trials each, give every trial a row, and return True."""
+        return False
+
     def is_checked(self, column: str) -> bool:
         return bool(re.fullmatch(self.checked, column))
 
@@ -149,7 +165,8 @@ class Task(ABC):
         scores = scores[~np.isnan(scores)]
         at_chance = len(scores) > 0 and scores.sum() < ABOVE_CHANCE_Z * np.sqrt(len(scores))
         is_constant = self.answer_key is not None and outcome.nunique() == 1
-        return ["constant_response"] * is_constant + ["at_chance"] * bool(at_chance)
+        applies = {"constant_response": is_constant, "at_chance": at_chance}
+        return [flag for flag in applies if applies[flag]]
 
     def folds(self, table: pd.DataFrame, n_folds: int, rng: np.random.Generator) -> list[Mask]:
         """The trials held out in each fold: at random, balanced over the usual conditions."""

@@ -7,7 +7,7 @@ import pandas as pd
 from fitwm.tables.cells import as_text
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
-from fitwm.wording import counted, listing
+from fitwm.wording import counted, level_name, listing, option
 
 MOST_CONDITIONS = 40
 
@@ -42,7 +42,7 @@ class Summary:
 
     def text(self, short: bool = False) -> str:
         account = self.account(8 if short else len(self.files))
-        lines = [*(f"{item + ':':<14}{value}" for item, value in account), *self.notes]
+        lines = [*(f"{item + ':':<13} {value}" for item, value in account), *self.notes]
         if not short:
             measure = self.people.columns[2]
             values = self.people.set_index("participant")[measure].dropna()
@@ -65,7 +65,7 @@ class Summary:
 
 def summarise(trials: Trials) -> Summary:
     task, table, reading = TASKS[trials.task], trials.table, trials.reading
-    people = _performance(trials, ["participant"])
+    people, factors = _performance(trials, ["participant"]), condition_columns(trials)
     scored = int(table[task.outcome].notna().sum())
     time_outs = counted(len(table) - scored, "time-out")
     fewest, most = people["trials"].min(), people["trials"].max()
@@ -79,13 +79,21 @@ def summarise(trials: Trials) -> Summary:
     }
     if trials.scores is not None:
         overview["Scores"] = ", ".join(trials.scores.columns[1:])
+    for column, _ in reading.orders:
+        if (column in table and column not in task.orders) or column in reading.named:
+            overview[f"Order of {column}"] = listing(map(level_name, trials.levels(column)), 12)
+    if reading.not_stored:
+        example = option("--keep", reading.not_stored[0])
+        overview["Not stored"] = (
+            f"{listing(reading.not_stored, 40)}. To store one with the results, pass {example}."
+        )
     if reading.citation:
         overview["Please cite"] = reading.citation
     return Summary(
         pd.DataFrame(overview.items(), columns=["item", "value"]),
         pd.DataFrame(list(reading.parts), columns=["name", "rows", "used", "skipped"]),
         pd.DataFrame(list(reading.left_out), columns=["reason", "rows"]),
-        _performance(trials, condition_columns(trials)),
+        _in_order(trials, _performance(trials, factors), factors),
         people,
         reading.notes,
     )
@@ -102,7 +110,14 @@ def condition_columns(trials: Trials) -> list[str]:
     return chosen
 
 
+def _in_order(trials: Trials, cells: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
+    def places(column: pd.Series) -> pd.Series:
+        return column.map({level: k for k, level in enumerate(trials.levels(str(column.name)))})
+
+    return cells.sort_values(factors, key=places, ignore_index=True)
+
+
 def _performance(trials: Trials, by: list[str]) -> pd.DataFrame:
-    groups = trials.table.groupby(by, sort=by != ["participant"], dropna=False)
+    groups = trials.table.groupby(by, sort=False, dropna=False)
     measures = TASKS[trials.task].performance(trials, groups.ngroup().to_numpy())
     return groups.size().rename("trials").reset_index().join(measures)

@@ -218,11 +218,6 @@ def test_a_running_trial_count_outranks_blocks_that_restart():
     assert_same(read_trials(running), read_trials(frame), ignore=["block", "trial"])
 
 
-def test_none_is_not_taken_for_missing_feedback_when_it_may_be_a_category():
-    frame = relabel(category_frame(), ["category", "response"], {"A": "disease", "B": "none"})
-    assert "may be the second category" in refusal(frame)
-
-
 def test_reversed_keys_are_refused_unless_they_are_one_persons_mistake():
     frame = category_frame(blocks=6)
     assert "far below chance for p1, p2" in refusal(frame, responses={"A": "B", "B": "A"})

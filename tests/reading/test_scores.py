@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.reading.scores import match_scores, read_scores
-from tests.reading.samples import refusal, write
+from tests.reading.samples import colour_frame, refusal, write
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,11 @@ def test_declared_codes_are_missing(tmp_path):
     assert scores["span"].fillna(0).tolist() == [1, 0, 0]
 
 
-def test_a_mapping_meant_for_the_trials_does_no_harm(tmp_path):
-    path = write(tmp_path, "Subject,span / a,1")
-    scores = read_scores(path, columns={"participant": "who", "response": "key"})
-    assert scores["participant"].tolist() == ["a"]
+def test_a_mapping_meant_for_the_trials_does_no_harm_beside_them(tmp_path):
+    path, mapping = (
+        write(tmp_path, "Subject,span / p1,1"),
+        {"participant": "who", "response": "key"},
+    )
+    trials = read_trials(colour_frame().rename(columns=mapping), path, columns=mapping)
+    assert trials.scores["participant"].tolist() == ["p1"]
+    assert "--column response=key" in refusal(path, read_scores, columns=mapping)

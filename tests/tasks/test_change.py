@@ -17,7 +17,8 @@ def trials():
 
 
 @pytest.mark.parametrize(
-    ("probe", "name", "k"), [("single", "cowan_k", 2.4), ("whole", "pashler_k", 3)]
+    ("probe", "name", "k"),
+    [("single", "cowan_k", 2.4), ("whole", "pashler_k", 3), ("central", "central_k", 3)],
 )
 def test_k_suits_the_probe(probe, name, k):
     counts = {
@@ -43,8 +44,8 @@ def test_bad_input_names_its_cause(trials):
     assert "only change trials" in refusal(trials[trials["change"] == 1])
     assert "wrong way round" in refusal(trials.assign(response=1 - trials["response"]))
     assert "`set_size` should be a whole number" in refusal(trials.assign(set_size=0))
-    assert "single or whole" in refusal(trials.assign(probe=3))
-    assert "--response KEY=change" in refusal(trials.assign(response="f"))
+    assert "single, central or whole" in refusal(trials.assign(probe=3))
+    assert "--response f=change" in refusal(trials.assign(response="f"))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_a_lopsided_guesser_is_at_chance():
     change, response = (rng.random((2, 400)) < 0.8).astype(int)
     table = pd.DataFrame(
         {"participant": "p", "set_size": 4, "change": change, "response": response}
-    )
+    ).assign(probe="single")
     assert "at_chance" in fitwm.fit(table, "fixed_capacity", **QUIET).fits["flags"].item()
 
 

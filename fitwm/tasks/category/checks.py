@@ -5,17 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.tables.cells import Codes, spread
-from fitwm.tables.columns import plain
+from fitwm.tables.cells import Codes, plain, spread
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.category.columns import chance_level
 from fitwm.tasks.category.features import read_features
 from fitwm.tasks.category.labels import read_labels, refuse_foreign_responses
 from fitwm.tasks.category.problems import read_problems, refuse_unsteady_labels
 from fitwm.tasks.choices import (
-    answers_of,
     coded,
     hits,
+    read_responses,
     refuse_reversed_keys,
     response_from_correct,
 )
@@ -25,26 +24,22 @@ from fitwm.wording import listing, option
 def read_category(
     sheet: Sheet, person: Codes, options: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    if (other_keys := options.get("other_keys")) not in (None, "missing"):
-        sheet.refuse(f"--other-keys must be missing, not {other_keys!r}.")
     names, problem = read_problems(sheet, person)
     features, levels = read_features(sheet, problem)
     category = sheet.levels("category")
-    answers = answers_of(sheet, "category", options) if "response" in sheet else None
-    typed = read_labels(sheet, category, answers, bool(other_keys))
+    typed = read_labels(sheet, category, options)
     codes = {level: float(code) for code, level in enumerate(typed)}
     columns = {"problem": names, **features, "category": coded(category, codes)}
-    if answers is None and len(typed) > 2:
+    if "response" in sheet:
+        columns["response"] = read_responses(sheet, options, list(typed.values()))
+    elif len(typed) == 2:
+        columns["response"] = response_from_correct(sheet, options, "category", columns["category"])
+    else:
         sheet.refuse(
             f"with {len(typed)} categories, `{sheet.header('correct')}` does not say which wrong "
-            "one "
-            "was chosen. Add a `response` column."
+            "one was chosen. Add a `response` column."
         )
         sheet.raise_problems()
-    if answers is None:
-        columns["response"] = response_from_correct(sheet, "category", columns["category"])
-    else:
-        columns["response"] = coded(answers, codes)
     if len(typed) > 2 and not sheet.problems:
         refuse_foreign_responses(sheet, problem, columns["category"], columns["response"])
     if features and not sheet.problems:

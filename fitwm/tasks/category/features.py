@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fitwm.limits import MAX_FEATURES, MAX_NOMINAL_VALUES
-from fitwm.tables.cells import Floats, distinct, is_blank, is_numeric, parse_numbers
+from fitwm.tables.cells import Floats, blanks_among, distinct, is_blank, is_numeric, parse_numbers
+from fitwm.tables.levels import apply_value_labels
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.category.columns import feature_columns
 from fitwm.tasks.category.labels import refuse_rare
@@ -40,14 +41,17 @@ def read_features(sheet: Sheet, problem: np.ndarray) -> tuple[dict[str, Values],
         )
         values, names = _feature(sheet, column)
         features[column] = values if isinstance(values, pd.Series) else np.nan_to_num(values)
-        levels += [(column, *names)] if names else []
+        if names:
+            levels.append((column, *names))
     return features, tuple(levels)
 
 
 def _feature(sheet: Sheet, column: str) -> tuple[Values, Named]:
+    if (factor := sheet.factor(column)).is_nominal and len(factor.labels) > 2:
+        apply_value_labels(sheet, column)
     if not is_numeric(sheet.frame[column]):
         codes, text = distinct(sheet.frame[column])
-        counts = np.bincount(codes) * ~is_blank(text)
+        counts = np.where(is_blank(text, blanks_among(codes, text)), 0, np.bincount(codes))
         if counts @ np.isnan(parse_numbers(text)[0]) > 0.1 * counts.sum():
             return _named_levels(sheet, column)
     values = sheet.numbers(column, coded=False)

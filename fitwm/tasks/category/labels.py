@@ -1,19 +1,20 @@
 """The categories' labels, and the slips that would pass for one more."""
 
+from collections.abc import Mapping
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fitwm.limits import MAX_CATEGORIES
-from fitwm.tables.cells import Codes, as_text
+from fitwm.tables.cells import NONE, Codes, Mask, as_text, distinct, is_blank, is_numeric, labels_of
 from fitwm.tables.sheet import USUAL_MISSING_CODES, Sheet
+from fitwm.tasks.choices import Labels, rows_with, stated_keys
 from fitwm.wording import listing, option
 
-Labels = tuple[Codes, pd.Series]
-
 RARE = 0.1  # of the second commonest's count
-NO_FEEDBACK = ("none", "transfer", "test", "?", "-", *map(str, USUAL_MISSING_CODES))
+NO_FEEDBACK = (NONE, "transfer", "test", "?", "-", *map(str, USUAL_MISSING_CODES))
 
 
 def _by_frequency(labels: Labels) -> list[str]:
@@ -22,76 +23,87 @@ def _by_frequency(labels: Labels) -> list[str]:
     return [level for level in levels.iloc[order] if level]
 
 
-def _rows_with(labels: Labels, wanted: list[str]) -> np.ndarray:
-    return labels[1].isin(wanted).to_numpy()[labels[0]]
-
-
-def read_labels(
-    sheet: Sheet, category: Labels, answers: Labels | None, lenient: bool
-) -> dict[str, str]:
+def read_labels(sheet: Sheet, category: Labels, options: Mapping[str, Any]) -> dict[str, str]:
     """The labels in sorted order: as compared, and as first typed."""
-
-    def first_typed(column: str, labels: Labels, label: str) -> str:
-        row = int(_rows_with(labels, [label]).argmax())
-        return as_text(sheet.frame[column].iloc[row : row + 1]).item()
-
-    common = _by_frequency(category)
+    common, given = _by_frequency(category), list[str]()
+    if "response" in sheet:
+        keys = stated_keys(options)
+        given = [keys.get(key, key) for key in _by_frequency(sheet.levels("response"))]
+        _refuse_unclear_none(sheet, category, keys)
     if not common:
         sheet.refuse("column `category` is empty. Give the true category of the feedback trials.")
     sheet.refuse_cells(
         "category",
-        _rows_with(category, common[MAX_CATEGORIES:]),
+        rows_with(category, common[MAX_CATEGORIES:]),
         f"has {len(common)} categories ({listing(common)}), and the limit is {MAX_CATEGORIES}",
         "Use the same labels in every problem, and pass --missing CODE for no feedback.",
     )
-    if 2 < len(common) <= MAX_CATEGORIES:
-        given = set(_by_frequency(answers)) if answers else set()
-        unanswered = [label for label in common if label not in given and given <= set(common)]
-        # Nobody ever gives a code for "no feedback" as their response.
-        codes = [
-            c
-            for c in unanswered
-            if c in NO_FEEDBACK or (len(unanswered) == 1 and len(sheet.frame) > 200)
-        ]
-        example = option("--missing", f"{sheet.header('category')}={listing(codes[:1])}")
-        sheet.refuse_cells(
-            "category",
-            _rows_with(category, codes),
-            f"has a label ({listing(codes)}) that nobody gave as a response",
-            f"If it means no feedback, pass {example}.",
-            "rare",
-        )
-        if not codes:
-            refuse_rare(sheet, "category", category, "label")
-    if len(common) == 1:
-        sheet.refuse_cells(
-            "category",
-            (sheet.text("category").str.lower() == "none").to_numpy(),
-            "has a word that may be the second category or mean no feedback",
-            "If it is a category, pass --recode category:none=B --recode response:none=B. If not, "
-            "pass --missing category=none.",
-        )
-    typed = {level: first_typed("category", category, level) for level in common[:MAX_CATEGORIES]}
-    if answers is not None and 0 < len(common) <= MAX_CATEGORIES:
-        others = [level for level in _by_frequency(answers) if level not in common]
-        stray = _rows_with(answers, others)
-        if len(common) == len(others) == 1:
-            typed[others[0]] = first_typed("response", answers, others[0])
-        elif lenient and others and _rows_with(answers, common).any():
-            sheet.notes.append(f"{stray.sum():,} other keys ({listing(others)}) are time-outs.")
-        elif others:
-            sheet.refuse_cells(
-                "response",
-                stray,
-                f"has responses ({listing(others)}) that are not categories "
-                f"({listing(sorted(typed.values()), MAX_CATEGORIES)})",
-                f"Map each key with {option('--response', f'{listing(others[:1])}=LABEL')}, or "
-                "count stray keys as time-outs with --other-keys missing.",
-            )
+    if not common or len(common) > MAX_CATEGORIES:
+        sheet.raise_problems()
+    if len(common) > 2:
+        _refuse_slips(sheet, category, set(given))
+    first = {label: int(rows_with(category, [label]).argmax()) for label in common}
+    typed = dict(
+        zip(first, as_text(sheet.frame["category"].iloc[list(first.values())]), strict=True)
+    )
+    # Where only one category is ever taught, the responses may name the other.
+    if len(common) == len(others := set(given) - set(common)) == 1:
+        other = others.pop()
+        typed[other] = next((t for t in sheet.text("response") if t.lower() == other), other)
     while len(typed) < 2:
         spare = next(label for label in "ABC" if label.lower() not in typed)
         typed[spare.lower()] = spare
     return dict(sorted(typed.items()))
+
+
+def _refuse_slips(sheet: Sheet, category: Labels, given: set[str]) -> None:
+    """Nobody ever gives a code for "no feedback" as their response."""
+    common = _by_frequency(category)
+    unanswered = [label for label in common if label not in given and given <= set(common)]
+    is_lone = len(unanswered) == 1 and len(sheet.frame) > 200
+    if codes := [label for label in unanswered if label in NO_FEEDBACK or is_lone]:
+        example = option("--missing", f"{sheet.header('category')}={codes[0]}")
+        sheet.refuse_cells(
+            "category",
+            rows_with(category, codes),
+            f"has a label ({listing(codes)}) that nobody gave as a response",
+            f"If it means no feedback, pass {example}.",
+            "rare",
+        )
+    else:
+        refuse_rare(sheet, "category", category, "label")
+
+
+def _refuse_unclear_none(sheet: Sheet, category: Labels, keys: Mapping[str, str]) -> None:
+    """Programs write None for no feedback and for a time-out, and people name a category so."""
+    if not (taught := _says_none(sheet, "category")).any() or NONE in keys.values():
+        return
+    chosen, is_label = _says_none(sheet, "response"), NONE in set(category[1])
+    is_often_chosen = chosen[taught].mean() >= RARE
+    labels, answers = sheet.header("category"), sheet.header("response")
+    if_blank = f"If it means no feedback, pass {option('--missing', f'{labels}=None')}."
+    if is_label and len(spellings := sheet.text("response")[chosen].unique()) > 1:
+        changes = [f"{answers}:{s}={'' if s == 'None' else s}" for s in spellings]
+        recode = " ".join(option("--recode", change) for change in changes)
+        fault = "spells a category in two ways, of which one may be a time-out"
+        remedy = f"If None is the time-out, pass {recode}."
+        sheet.refuse_cells("response", chosen, fault, remedy, "rare")
+    elif is_label and chosen.any() and not is_often_chosen and len(_by_frequency(category)) > 2:
+        fault = "has a label that is hardly ever the response"
+        sheet.refuse_cells("category", taught, fault, if_blank, "rare")
+    elif not is_label and is_often_chosen:
+        recode = " ".join(option("--recode", f"{c}:None=other") for c in (labels, answers))
+        fault = "has a word among its numbers that is also given as the response"
+        sheet.refuse_cells(
+            "category", taught, fault, f"If it is a category, pass {recode}. {if_blank}"
+        )
+
+
+def _says_none(sheet: Sheet, column: str) -> Mask:
+    if is_numeric(sheet.frame[column]) or NONE in labels_of(sheet.options.codes):
+        return np.zeros(len(sheet.frame), dtype=bool)
+    codes, text = distinct(sheet.frame[column])
+    return is_blank(text, [NONE])[codes]
 
 
 def refuse_rare(sheet: Sheet, column: str, labels: Labels, noun: str) -> None:
@@ -109,7 +121,7 @@ def refuse_rare(sheet: Sheet, column: str, labels: Labels, noun: str) -> None:
     rare = [word for word in common[2:] if is_rare[word] or is_misspelt(word)]
     sheet.refuse_cells(
         column,
-        _rows_with(labels, rare),
+        rows_with(labels, rare),
         f"has a rare {noun} ({listing(rare)}) beside {listing(w for w in common if w not in rare)}",
         "Correct the spelling, or pass "
         f"{option('--recode', f'{sheet.header(column)}:{listing(rare[:1])}=RIGHT')}.",

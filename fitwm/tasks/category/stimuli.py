@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from fitwm.tables.cells import spread
-from fitwm.tables.columns import Vocabulary, plain, refuse_absent, rename
+from fitwm.tables.cells import plain, spread
+from fitwm.tables.columns import Vocabulary, refuse_absent, rename
 from fitwm.tables.options import TableOptions
 from fitwm.tables.sheet import Sheet
 from fitwm.tables.sources import Source, Wanted, load_sheet
@@ -17,7 +17,8 @@ def join_stimuli(sheet: Sheet, source: Source, vocabulary: Vocabulary) -> None:
         refuse_absent(sheet, ["`stimulus`, to look up in --stimuli"])
         sheet.raise_problems()
     wanted = Wanted(lambda cell: bool(vocabulary.name(cell)), lambda headers: True)
-    stimuli = load_sheet(source, wanted, TableOptions(encoding=sheet.options.encoding))
+    options = TableOptions(encoding=sheet.options.encoding, shared_with=frozenset())
+    stimuli = load_sheet(source, wanted, options)
     same = plain(sheet.header("stimulus")) in map(plain, stimuli.frame.columns)
     rename(stimuli, vocabulary, {"stimulus": sheet.header("stimulus")} if same else {})
     refuse_absent(stimuli, [] if "stimulus" in stimuli else ["`stimulus`"])

@@ -16,7 +16,7 @@ from fitwm.tasks.category.checks import read_category
 from fitwm.tasks.category.columns import chance_level, feature_columns
 from fitwm.tasks.category.datasets import DATASETS
 from fitwm.tasks.category.stimuli import join_stimuli
-from fitwm.tasks.choices import CORRECT, hits
+from fitwm.tasks.choices import CORRECT, hits, response_blanks
 from fitwm.tasks.contract import COUNTERS, PARTICIPANT, Design, Needs, Task
 from fitwm.tasks.reading.fillers import adopt_psychopy_keys
 from fitwm.tasks.trials import Trials
@@ -44,8 +44,10 @@ class Category(Task):
         prefix="feature",
     )
     options = ("responses", "other_keys", "stimuli")
-    doubts = ("reversed", "swapped", "problems", "rare")
+    acceptable = ("reversed", "time-outs", "swapped", "problems", "rare")
     checked = r"problem|feature_.+|category|response|instruction|ideal_kp"
+    labelled = r"problem|feature_.+|category|stimulus"
+    carried = (*COUNTERS, "stimulus")
     conditions = ("problem", "condition", "age_group", "test")
     designs: ClassVar[Mapping[str, Design]] = {
         "shj": Design(shj.design),
@@ -77,9 +79,16 @@ class Category(Task):
             absent.append("`category`")
         adopt_psychopy_keys(sheet, stimulus)
         answer = "response" if "response" in sheet else "correct"
-        return Needs(
-            stimulus, answer, absent + ["`response` (or `correct`)"] * (answer not in sheet)
-        )
+        if answer not in sheet:
+            absent.append("`response` (or `correct`)")
+        return Needs(stimulus, answer, absent)
+
+    def blanks(self, sheet: Sheet, options: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+        labels = list(sheet.levels("category")[1]) if "category" in sheet else []
+        return {
+            "response": response_blanks(options, labels),
+            "ideal_kp": response_blanks({}, labels),
+        }
 
     def check(
         self, sheet: Sheet, person: Codes, options: Mapping[str, Any]

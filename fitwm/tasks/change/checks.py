@@ -3,55 +3,101 @@
 set_size  whole number
 change    1 if the test differed from the display, else 0
 response  1 for "change", 0 for "same", or NaN on a time-out
-probe     single (one item is tested) or whole (the display is shown again)
+probe     one of `PROBES`
 p_change  optional: the probability of a change that the person was told, or met, in this block
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fitwm.limits import MAX_SET_SIZE
-from fitwm.tables.cells import Codes, Floats, natural_type, spread
+from fitwm.tables.cells import Codes, Floats, labels_of, natural_type, plain, spread
+from fitwm.tables.levels import apply_value_labels
 from fitwm.tables.sheet import Sheet
-from fitwm.tasks.choices import answers_of, coded, hits, refuse_reversed_keys, response_from_correct
-from fitwm.wording import listing, option
+from fitwm.tasks.choices import (
+    USUAL_CODES,
+    coded,
+    hits,
+    read_responses,
+    refuse_reversed_keys,
+    refuse_unmapped_codes,
+    response_from_correct,
+    rows_with,
+)
+from fitwm.tasks.reading.set_size import read_set_size
+from fitwm.wording import in_prose, listing, option
 
 LABELS = ("same", "change")
-PROBES = ("single", "whole")
-_CODES = {
-    **dict.fromkeys(("0", "same", "no change", "nochange", "no_change", "unchanged"), 0.0),
-    **dict.fromkeys(("1", "change", "changed", "different", "diff"), 1.0),
+PROBES = {
+    "single": "one item is tested in its place",
+    "central": "one item is shown at the centre",
+    "whole": "the display is shown again",
 }
+_WORDS = {
+    **{f"no{gap}change": 0.0 for gap in ("", " ", "_", "-")},
+    **dict.fromkeys(("same", "unchanged"), 0.0),
+    **dict.fromkeys(("change", "changed", "different", "diff"), 1.0),
+}
+_SAYS_SAME = r"same|match|identical|unchanged|no_?change|(^|_|is)old($|_)"
 
 
 def read_change(sheet: Sheet, person: Codes, options: Mapping[str, Any]) -> dict[str, Any]:
-    size = sheet.numbers("set_size", coded=False)
-    wrong = ~np.isin(size, np.arange(1, MAX_SET_SIZE + 1))
-    fault = f"should be a whole number from 1 to the limit of {MAX_SET_SIZE}"
-    sheet.refuse_cells("set_size", wrong, fault, "Correct them, or leave them out with --where.")
-    change = _change(sheet, person)
-    if "response" in sheet:
-        response = _response(sheet, options)
+    size, change = read_set_size(sheet), _change(sheet, person)
+    if "response" not in sheet:
+        response = response_from_correct(sheet, options, "change", change)
     else:
-        response = response_from_correct(sheet, "change", change)
+        if "responses" not in options:
+            _settle_codes(sheet, "response")
+        response = read_responses(sheet, options, LABELS, USUAL_CODES | _WORDS)
     refuse_reversed_keys(sheet, person, hits(response, change))
-    columns = {"set_size": np.where(wrong, 1, size).astype(np.int64), "change": change}
-    columns |= {"response": response, "probe": _probe(sheet)}
+    columns: dict[str, Any] = {"set_size": np.nan_to_num(size, nan=1).astype(np.int64)}
+    columns |= {"change": change, "response": response, "probe": _probe(sheet)}
     if "p_change" in sheet:
         remedy = f"Fill it in, or pass {option('--ignore', sheet.header('p_change'))}."
         sheet.refuse_cells("p_change", sheet.blank("p_change"), "is empty", remedy)
+        apply_value_labels(sheet, "p_change")
         columns["p_change"] = natural_type(sheet.frame["p_change"])
     return columns
 
 
+def _settle_codes(sheet: Sheet, column: str) -> None:
+    """1 and yes mean a change, unless the file's labels or its header say otherwise."""
+    if column in sheet.not_recoded:
+        return
+    if set(labels_of(sheet.factor(column).labels.values())) <= set(_WORDS):
+        apply_value_labels(sheet, column)
+    header = sheet.header(column)
+    if re.search(_SAYS_SAME, plain(header)):
+        values = sheet.levels(column)
+        codes = [level for level in values[1] if level in USUAL_CODES]
+
+        def recoding(labels: tuple[str, ...]) -> str:
+            pairs = (f"{header}:{code}={labels[int(USUAL_CODES[code])]}" for code in codes)
+            return " ".join(option("--recode", pair) for pair in pairs)
+
+        sheet.refuse_cells(
+            column,
+            rows_with(values, codes),
+            "is coded as if 1 or yes were a change, but its header says the opposite",
+            f"If the header is right, pass {recoding(LABELS[::-1])}. If not, pass "
+            f"{recoding(LABELS)}.",
+        )
+
+
 def _change(sheet: Sheet, person: Codes) -> Floats:
-    change = coded(sheet.levels("change"), _CODES)
-    recode = option("--recode", f"{sheet.header('change')}:OLD=change")
-    fault = "should be 1 or 0, change or same"
-    sheet.refuse_cells("change", np.isnan(change), fault, f"Pass {recode} and the like.")
+    _settle_codes(sheet, "change")
+    refuse_unmapped_codes(sheet, "change", LABELS)
+    change = coded(sheet.levels("change"), USUAL_CODES | _WORDS)
+    recode = [option("--recode", f"{sheet.header('change')}:OLD={label}") for label in LABELS]
+    sheet.refuse_cells(
+        "change",
+        np.isnan(change),
+        "should be 1 or 0, yes or no, change or same",
+        f"Say what each value means, with {' and '.join(recode)}.",
+    )
     share = (np.bincount(person, change) / np.bincount(person))[person]
     if len(lacking := sheet.frame["participant"][np.isin(share, (0, 1))].unique()):
         sheet.refuse(
@@ -62,33 +108,23 @@ def _change(sheet: Sheet, person: Codes) -> Floats:
     return change
 
 
-def _response(sheet: Sheet, options: Mapping[str, Any]) -> Floats:
-    answers = answers_of(sheet, "change", options)
-    response = coded(answers, _CODES)
-    stray = np.isnan(response) & (answers[1] != "").to_numpy()[answers[0]]
-    if options.get("other_keys") == "missing" and stray.any() and not stray.all():
-        sheet.notes.append(f"{stray.sum():,} other keys are time-outs.")
-    else:
-        sheet.refuse_cells(
-            "response",
-            stray,
-            "should be 1 or 0, change or same",
-            "Map each key with --response KEY=change and --response KEY=same, or count stray keys "
-            "as time-outs with --other-keys missing.",
-        )
-    return response
-
-
-def _probe(sheet: Sheet) -> pd.Series:
+def _probe(sheet: Sheet) -> pd.Series | None:
     if "probe" not in sheet:
-        sheet.notes.append(
-            "One item is taken to be probed. For a whole display, pass --constant probe=whole."
+        kinds = [f"--constant probe={probe} if {meaning}" for probe, meaning in PROBES.items()]
+        sheet.refuse(
+            "capacity depends on how memory was tested, and no column `probe` says how. Pass "
+            f"{', '.join(kinds[:-1])}, or {kinds[-1]}."
         )
-        return pd.Series(PROBES[0], sheet.frame.index)
+        return None
+    apply_value_labels(sheet, "probe")
     codes, levels = sheet.levels("probe")
     levels = levels.str.replace(r"[ _-]?(probe|item|display)$", "", regex=True)
-    remedy = f"If it means something else, pass {option('--ignore', sheet.header('probe'))}."
+    header = sheet.header("probe")
     sheet.refuse_cells(
-        "probe", ~levels.isin(PROBES).to_numpy()[codes], "should be single or whole", remedy
+        "probe",
+        ~levels.isin(PROBES).to_numpy()[codes],
+        f"should be {in_prose(PROBES, 'or')}",
+        f"Pass {option('--recode', f'{header}:OLD=single')} and the like or, if it means something "
+        f"else, {option('--ignore', header)}.",
     )
     return spread(codes, levels, sheet.frame.index)

@@ -17,11 +17,12 @@ def rouder(path: Path) -> pd.DataFrame:
     raw = r_table(path)
     names = {"sub": "participant", "blk": "block", "trl": "trial", "N": "set_size"}
     names |= {"ischange": "change", "resp": "response", "RT": "rt"}
-    return raw[list(names)].rename(columns=names).assign(p_change=expit(raw["prch"]).round(2))
+    trials = raw[list(names)].rename(columns=names)
+    return trials.assign(probe="single", p_change=expit(raw["prch"]).round(2))
 
 
 def adam(path: Path) -> pd.DataFrame:
-    return r_table(path).rename(columns={"size": "set_size"})
+    return r_table(path).rename(columns={"size": "set_size"}).assign(probe="single")
 
 
 def rhodes(*paths: Path) -> pd.DataFrame:
@@ -36,7 +37,7 @@ def rhodes(*paths: Path) -> pd.DataFrame:
             .rename(columns=names)
             .assign(
                 participant=f"{experiment}_" + raw["ppt"].astype(str),
-                probe="whole" if experiment == "exp1" else "single",
+                probe="whole" if experiment == "exp1" else "central",
             )
         )
     return pd.concat(parts, ignore_index=True)
@@ -55,7 +56,7 @@ DATASETS = {
         "GPL-2 or later", f"{BENCHMARKS}/pkg/data", "adam15.rda", adam,
     ),
     "rhodes2018": Dataset(
-        "whole display or single probe, set sizes 2, 5, 8", 60, 32_400,
+        "whole display or central probe, set sizes 2, 5, 8", 60, 32_400,
         "Rhodes, Cowan, Hardman & Logie (2018), Informed guessing in change detection, "
         "Experiments 1 and 3",
         "GPL-3", {f"exp{n}_full": f"{GUESSING}/analysis/data/exp{n}" for n in (1, 3)},

@@ -8,6 +8,7 @@ import pandas as pd
 from fitwm.errors import InputError, require_count
 from fitwm.limits import MAX_SET_SIZE, MAX_TRIALS_PER_PERSON
 from fitwm.tasks.change.checks import PROBES
+from fitwm.wording import in_prose
 
 
 def design(
@@ -23,7 +24,7 @@ def design(
         require_count("Each of set_sizes", size, most=MAX_SET_SIZE)
     require_count("n_trials", n_trials, least=2, most=MAX_TRIALS_PER_PERSON)
     if probe not in PROBES:
-        raise InputError(f"probe must be single or whole, not {probe!r}.")
+        raise InputError(f"probe must be {in_prose(PROBES, 'or')}, not {probe!r}.")
     size, change = np.divmod(rng.permutation(n_trials) % (2 * len(sizes)), 2)
     return pd.DataFrame(
         {"set_size": np.array(sizes)[size], "change": change.astype(float), "probe": probe}

@@ -11,12 +11,15 @@ from fitwm.tables.columns import Vocabulary
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.behaviour import Behaviour, Chart, Measured, cells, means_by
 from fitwm.tasks.change import design
-from fitwm.tasks.change.checks import LABELS, read_change
+from fitwm.tasks.change.checks import LABELS, PROBES, read_change
+from fitwm.tasks.change.counts import expand_counts, is_by_cell
 from fitwm.tasks.change.datasets import DATASETS
-from fitwm.tasks.choices import CORRECT, hits
+from fitwm.tasks.choices import CORRECT, hits, refuse_key_options, response_blanks
 from fitwm.tasks.contract import COUNTERS, PARTICIPANT, SET_SIZE, Design, Needs, Task
 from fitwm.tasks.reading.fillers import adopt_psychopy_keys
 from fitwm.tasks.trials import Trials
+
+K_NAMES = {"single": "cowan_k", "central": "central_k", "whole": "pashler_k"}
 
 
 class Rates(Behaviour):
@@ -50,28 +53,48 @@ class Change(Task):
             "correct": CORRECT,
             "probe": "probetype",
             "p_change": "changeprob(ability)?",
+            "count": "",
+            "n_trials": "",
         }
     )
     options = ("responses", "other_keys")
-    doubts = ("reversed",)
+    acceptable = ("reversed", "time-outs")
     checked = r"set_size|change|response|probe|p_change"
+    labelled = "p_change"
+    carried = (*COUNTERS, "count", "n_trials")
     conditions = ("set_size", "probe", "condition", "age_group")
+    orders: ClassVar[Mapping[str, tuple[str, ...]]] = {"probe": tuple(PROBES)}
     designs: ClassVar[Mapping[str, Design]] = {"change": Design(design.design)}
     datasets = DATASETS
 
     def claim(self, names: set[str], options: Mapping[str, Any]) -> int:
-        return (
-            0 if "change" not in names else 3 if names & {"response", "correct", "set_size"} else 1
-        )
+        if "change" not in names:
+            return 0
+        return 3 if names & {"response", "correct", "set_size"} else 1
 
     def needs(self, sheet: Sheet, options: Mapping[str, Any]) -> Needs:
-        absent = [f"`{name}`" for name in ("set_size", "change") if name not in sheet]
-        stimulus = [name for name in ("change",) if name in sheet]
+        needed = ["set_size", "change", "n_trials"] if is_by_cell(sheet) else ["set_size", "change"]
+        absent = [f"`{name}`" for name in needed if name not in sheet]
+        stimulus = ["change"] if "change" in sheet else []
+        if is_by_cell(sheet):
+            return Needs(stimulus, "count", absent)
         adopt_psychopy_keys(sheet, stimulus)
         answer = "response" if "response" in sheet else "correct"
-        return Needs(
-            stimulus, answer, absent + ["`response` (or `correct`)"] * (answer not in sheet)
-        )
+        if answer not in sheet and "n_trials" in sheet:
+            absent.append('`count`, the "change" responses of each cell, as in --column count=COL')
+        elif answer not in sheet:
+            absent.append("`response` (or `correct`, or `count` and `n_trials`)")
+        return Needs(stimulus, answer, absent)
+
+    def blanks(self, sheet: Sheet, options: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+        return {"response": response_blanks(options)}
+
+    def expand(self, sheet: Sheet, options: Mapping[str, Any]) -> bool:
+        if not is_by_cell(sheet):
+            return False
+        refuse_key_options(sheet, options)
+        expand_counts(sheet)
+        return True
 
     def check(
         self, sheet: Sheet, person: Codes, options: Mapping[str, Any]
@@ -95,7 +118,7 @@ class Change(Task):
         }
 
     def performance(self, trials: Trials, groups: Codes) -> pd.DataFrame:
-        """K is Cowan's for a single probe and Pashler's for a whole display, over set sizes."""
+        """K by the formula for each kind of probe, as the mean over set sizes."""
         table = trials.table
         said, changed = table["response"], table["change"] == 1
         rates = pd.DataFrame(
@@ -106,11 +129,14 @@ class Change(Task):
             }
         )
         measures = rates.groupby(groups).mean()
-        for probe, name in {"single": "cowan_k", "whole": "pashler_k"}.items():
+        for probe, name in K_NAMES.items():
             if (own := (table["probe"] == probe).to_numpy()).any():
                 cell = rates[own].groupby([groups[own], table["set_size"][own]]).mean()
                 k = cell.index.get_level_values(1) * (cell["hits"] - cell["false_alarms"])
-                k /= (1 - cell["false_alarms"]).replace(0, np.nan) if probe == "whole" else 1
+                if probe == "whole":
+                    k /= (1 - cell["false_alarms"]).replace(0, np.nan)
+                elif probe == "central":
+                    k /= cell["hits"].replace(0, np.nan)
                 measures[name] = k.groupby(level=0).mean()
         return measures
 

@@ -1,7 +1,7 @@
 """The unit, period and range of the angles in a colour file."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from fitwm.wording import listing, option
 Unit = Literal["degrees", "radians"]
 Angles = dict[str, Floats]
 
-SLACK = 1.002  # pi is often stored rounded up
+TOLERANCE = 1.002  # pi is often stored rounded up
+CLEAR_EVIDENCE = 3  # nats: a likelihood ratio of 20
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def present(*columns: Floats) -> Floats:
 def looks_like_radians(values: Floats) -> bool:
     """Goes by the distinct values, so that a code such as 99 does not make radians degrees."""
     distinct = np.unique(values[:: 1 + len(values) // 100_000])
-    return bool(len(distinct) and np.mean(np.abs(distinct) <= 2 * np.pi * SLACK) > 0.9)
+    return bool(len(distinct) and np.mean(np.abs(distinct) <= 2 * np.pi * TOLERANCE) > 0.9)
 
 
 def _many_radians(column: Floats) -> bool:
@@ -81,7 +82,7 @@ def refuse_other_scales(
     """Refuse people whose many different targets or errors fill too little of the circle."""
     first = np.searchsorted(person, np.arange(person[-1] + 1))
     low, high = np.fmin.reduceat(values, first), np.fmax.reduceat(values, first)
-    tiny = np.maximum(-low, high) <= 2 * np.pi * SLACK
+    tiny = np.maximum(-low, high) <= 2 * np.pi * TOLERANCE
     share = np.minimum((high - low) / scale.cycle, 1)
     doubtful = (tiny | (share < 0.8) & (name == "target"))[person]
     counts = pd.Series(values[doubtful]).groupby(person[doubtful]).nunique()
@@ -121,7 +122,7 @@ def check_ranges(
     sheet: Sheet, scale: Scale, absolute: Angles, relative: Angles, wrap: bool
 ) -> None:
     """Absolute angles all run from 0 or are all centred on 0. Only `wrap` allows any others."""
-    cycle, half = scale.cycle * SLACK, scale.cycle * SLACK / 2
+    cycle, half = scale.cycle * TOLERANCE, scale.cycle * TOLERANCE / 2
 
     def outside(values: Floats, low: float, high: float) -> np.ndarray:
         return (values < low) | (values > high)
@@ -139,18 +140,35 @@ def check_ranges(
         if not beyond.any():
             continue
         if wrap:
-            far = np.isin(values, USUAL_MISSING_CODES) & (np.abs(values) > 2 * cycle)
-            sheet.refuse_codes(name, values, far, "has what looks like a code for no value")
+            rows = np.isin(values, _codes_among(values[beyond], scale.cycle))
+            sheet.refuse_codes(name, values, rows, "has what looks like a code for no value")
             continue
-        low, high = (round(end / SLACK, 2) if abs(end) > cycle / 4 else 0 for end in ranges[name])
-        hint = ", --non-targets" if name.startswith("non_target") else ""
+        low, high = (
+            round(end / TOLERANCE, 2) if abs(end) > cycle / 4 else 0 for end in ranges[name]
+        )
+        unit = "" if scale.wheel else f" {scale.unit}"
+        hint = ", --non-targets, --non-target-period" if name.startswith("non_target") else ""
         sheet.refuse_cells(
             name,
             beyond,
-            f"has angles outside {low:g} to {high:g}{f' {scale.unit}' * (not scale.wheel)}",
+            f"has angles outside {low:g} to {high:g}{unit}",
             "Pass --missing CODE for each code that means no value, or --wrap if these are real "
             f"angles. Or check --unit{hint} and --period.",
         )
+
+
+def _codes_among(angles: Floats, cycle: float) -> list[float]:
+    """The usual codes that are too far out to be angles, or too frequent for their neighbours."""
+    from scipy.special import pdtrc
+
+    codes, reach = [], max(cycle / 8, 1)
+    for code in np.intersect1d(angles, USUAL_MISSING_CODES):
+        near = angles[(np.abs(angles - code) <= reach) & (angles != code)]
+        # How often real angles would hit this whole number. They may lie on one side of it only.
+        expected = (near == np.round(near)).sum() / reach
+        if abs(code) > 2 * cycle or pdtrc((angles == code).sum() - 1, expected) < 0.01:
+            codes.append(code)
+    return codes
 
 
 def refuse_codes_in_range(sheet: Sheet, name: str, angles: Angles) -> None:
@@ -173,32 +191,49 @@ def _common(values: Floats | None) -> Floats:
 
 def refuse_half_circle(sheet: Sheet, scale: Scale, absolute: Angles, relative: Angles) -> None:
     """Orientations span half a circle, and read as colours they would give a wrong fit."""
-    quarter = scale.cycle / 4 * SLACK
-    narrow: Any
+    quarter, remedy = scale.cycle / 4 * TOLERANCE, "--period 180"
     if absolute:
-        values = (
-            present(absolute["target"]) if "target" in absolute else present(*absolute.values())
-        )
-        narrow = (
-            len(values) * len(absolute) >= 40 and 1.5 * quarter < np.ptp(values) <= 2.02 * quarter
-        )
-        narrow = narrow and len(np.unique(values)) >= 12
+        everything = present(*absolute.values())
+        values = present(absolute["target"]) if "target" in absolute else everything
+        is_enough = len(values) * len(absolute) >= 40
+        is_half = is_enough and 1.5 * quarter < float(np.ptp(values)) <= 2.02 * quarter
+        is_half = is_half and len(np.unique(values)) >= 12
+        if is_half and np.ptp(everything) > 2.02 * quarter:
+            remedy += " --wrap"
     else:
-        # Errors large enough to be guesses would go on round the circle, if it did.
-        sizes = np.abs(present(*relative.values()))
-        narrow = len(set(sizes[sizes > 0.75 * quarter][:99])) >= 2 and sizes.max() <= quarter
-        narrow = narrow and len(sizes) >= 20
-    if narrow:
-        beyond = absolute and np.ptp(present(*absolute.values())) > 2.02 * quarter
+        angles = present(*relative.values())
+        is_half = len(angles) >= 20 and 0.75 * quarter < np.abs(angles).max() <= quarter
+        is_half = is_half and _evidence_for_orientations(scale.radians(angles)) > CLEAR_EVIDENCE
+    if is_half:
         sheet.refuse(
-            f"the angles span only half a circle. Pass --period 180{' --wrap' * bool(beyond)} if "
-            "they are orientations, or --period 360 if the space is a full circle."
+            f"the angles span only half a circle. Pass {remedy} if they are orientations, or "
+            "--period 360 if the space is a full circle."
         )
+
+
+def _evidence_for_orientations(errors: Floats) -> float:
+    """How much better a von Mises with guesses fits errors on half a circle than on a whole one.
+
+    Guesses would go on round the circle if it did, but precise errors stop short on either.
+    """
+    from scipy.special import i0e
+
+    counts, edges = np.histogram(np.abs(errors), bins=90)
+    size = (edges[1:] + edges[:-1]) / 2
+    kappa = np.geomspace(0.1, 300, 60)[:, None, None]
+    guess = np.r_[0, np.geomspace(0.002, 1, 30)][:, None]
+
+    def best_fit(turns: int) -> float:
+        recalled = np.exp(kappa * (np.cos(turns * size) - 1)) / i0e(kappa)
+        density = turns * ((1 - guess) * recalled + guess)
+        return float((np.log(density + 1e-300) @ counts).max())
+
+    return best_fit(2) - best_fit(1)
 
 
 def refuse_unsigned_errors(sheet: Sheet, scale: Scale, errors: Floats) -> None:
     values = present(errors)
-    in_half = len(values) and values.min() >= 0 and values.max() <= scale.cycle / 2 * SLACK
+    in_half = len(values) and values.min() >= 0 and values.max() <= scale.cycle / 2 * TOLERANCE
     if in_half and len(np.unique(values)) >= 20:
         sheet.refuse(
             f"column `{sheet.header('error')}` is never negative, so it seems to hold absolute "

@@ -8,6 +8,7 @@ import numpy as np
 
 from fitwm.errors import InputError
 from fitwm.tables.cells import Codes
+from fitwm.tables.options import flag_of
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.colour import angles, non_targets
 from fitwm.tasks.colour.angles import Angles, Scale
@@ -18,6 +19,7 @@ from fitwm.wording import in_prose
 CHOICES = {
     "unit": ("degrees", "radians"),
     "period": (180, 360),
+    "non_target_period": (180, 360),
     "non_targets": tuple(non_targets.READINGS),
 }
 
@@ -28,21 +30,22 @@ def read_colour(
     _check_options(options)
     reported = "target" in sheet and "response" in sheet
     outcome = "response" if reported else "error"
-    main = {name: sheet.numbers(name, small=True) for name in ("target", outcome) if name in sheet}
-    slots = {n: sheet.numbers(n, small=True) for n in numbered_columns(sheet.frame, "non_target")}
+    main = {name: sheet.numbers(name, angles=True) for name in ("target", outcome) if name in sheet}
+    slots = {n: sheet.numbers(n, angles=True) for n in numbered_columns(sheet.frame, "non_target")}
     if "target" in main:
         absent = sheet.blank("target") | (np.isnan(main["target"]) & (not sheet.problems))
         remedy = "Fill it in or remove the rows."
         if sheet.options.codes:
             remedy += " If a --missing code is also a real angle, write --missing response=CODE."
         sheet.refuse_cells("target", absent, "has no value", remedy)
-    set_size = non_targets.read_set_size(sheet, slots)
+    set_size = non_targets.display_sizes(sheet, slots)
     columns: dict[str, Any] = {"set_size": set_size.astype(np.int64)}
     if "set_size" not in sheet and not slots:
         columns["assumed_set_size"] = np.ones(len(set_size), dtype=bool)
     slots = non_targets.mask_unshown(sheet, slots, set_size)
     whole_display = reported or "target_item" in sheet
     chosen = options.get("non_targets", "absolute" if whole_display else "relative")
+    slots = non_targets.on_common_scale(sheet, slots, options)
     scale = _checked_scale(sheet, person, main, slots, chosen, options)
 
     if "target" in main:
@@ -57,6 +60,8 @@ def read_colour(
         known = (chosen, columns["error"], columns.get("target"))
         if chosen == "absolute" and "target" not in main:
             sheet.refuse("--non-targets absolute needs a `target` column to measure them from.")
+        if not sheet.problems and "non_target_period" not in options:
+            non_targets.refuse_half_scale(sheet, stored, columns.get("target", columns["error"]))
         if not sheet.problems and "target_item" not in sheet:
             non_targets.refuse_unlikely_reading(sheet, stored, *known, "non_targets" in options)
         offsets = non_targets.as_offsets(stored, *known)
@@ -70,7 +75,7 @@ def read_colour(
 
 def _check_options(options: Mapping[str, Any]) -> None:
     problems = [
-        f"--{name.replace('_', '-')} must be {in_prose(allowed, 'or')}, not {options[name]!r}."
+        f"{flag_of(name)} must be {in_prose(allowed, 'or')}, not {options[name]!r}."
         for name, allowed in CHOICES.items()
         if name in options and options[name] not in allowed
     ]

@@ -31,7 +31,7 @@ def split_items(sheet: Sheet) -> None:
         if len(columns) != len(items):
             sheet.refuse(f"there are {len(items)} items but {len(columns)} of their locations.")
             continue
-        values = np.array([sheet.numbers(column, small=True) for column in columns])
+        values = np.array([sheet.numbers(column, angles=True) for column in columns])
         trial = np.arange(len(target))
         made = {own: np.where(known, values[target, trial], np.nan)}
         made |= {f"{others}_{k}": values[k - (k <= target), trial] for k in range(1, len(items))}

@@ -1,13 +1,19 @@
 """The items of a display that were not probed: their colours, places and cues."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from fitwm.limits import MAX_SET_SIZE
-from fitwm.tables.cells import Floats, spread
+from fitwm.tables.cells import Floats, labels_of, spread
+from fitwm.tables.levels import apply_value_labels
+from fitwm.tables.options import flag_of
 from fitwm.tables.sheet import Sheet
-from fitwm.tasks.colour.angles import Angles, looks_like_radians, present
+from fitwm.tasks.colour.angles import TOLERANCE, Angles, looks_like_radians, present
 from fitwm.tasks.colour.columns import wrap
+from fitwm.tasks.reading.set_size import read_set_size
 from fitwm.tasks.trials import numbered_columns
 from fitwm.wording import option
 
@@ -31,13 +37,40 @@ def as_offsets(stored: Floats, reading: str, error: Floats, target: Floats | Non
     return wrap(stored - target if reading == "absolute" and target is not None else stored)
 
 
+def on_common_scale(sheet: Sheet, slots: Angles, options: Mapping[str, Any]) -> Angles:
+    """The non-targets with the period of the other angles."""
+    for name in ("non_targets", "non_target_period"):
+        if name in options and not numbered_columns(sheet.frame, "non_target"):
+            sheet.refuse(f"{flag_of(name)} is about non-targets, and there are none. Leave it out.")
+    if "non_target_period" not in options:
+        return slots
+    ratio = options.get("period", 360) / options["non_target_period"]
+    return {name: values * ratio for name, values in slots.items()}
+
+
+def refuse_half_scale(sheet: Sheet, stored: Floats, others: Floats) -> None:
+    """Orientations are often doubled to fill the circle, and the non-targets forgotten.
+
+    `others` are the targets, or else the errors. Both are in radians.
+    """
+    values = present(stored[:, :: 1 + stored.shape[1] // 20_000].ravel())
+    if len(values) < 40 or not 0.75 * np.pi < np.ptp(values) <= 1.01 * np.pi:
+        return
+    if len(np.unique(values)) >= 12 and np.nanmax(others) - np.nanmin(others) > 1.2 * np.pi:
+        sheet.refuse(
+            "the scales differ: the non-targets span half a circle, and the other angles a whole "
+            "one. If those are orientations that were doubled, and the non-targets were not, pass "
+            "--non-target-period 180. If the design kept them so, pass --non-target-period 360."
+        )
+
+
 def refuse_unlikely_reading(
     sheet: Sheet, stored: Floats, reading: str, error: Floats, target: Floats | None, stated: bool
 ) -> None:
     """Refuse a reading if another one makes clearly more sense of the data.
 
     Two signs mark the right one: designs keep non-targets away from the target, and people's
-    errors lean toward non-targets.
+    errors are pulled toward non-targets.
     """
     sample = np.flatnonzero(~np.isnan(error))
     sample = sample[:: 1 + len(sample) // 20_000]
@@ -45,14 +78,14 @@ def refuse_unlikely_reading(
     count = int(np.isfinite(stored).sum())
     if count < 50:
         return
-    near, lean = {}, {}
+    near, pull = {}, {}
     for name in [name for name in READINGS if name != "absolute" or target is not None]:
         offsets = as_offsets(stored, name, error, None if target is None else target[sample])
         near[name] = (np.abs(offsets) < np.radians(9)).sum()
-        lean[name] = np.nansum(np.cos(offsets - error)) / np.sqrt(count / 2)
+        pull[name] = np.nansum(np.cos(offsets - error)) / np.sqrt(count / 2)
     better = [name for name in near if near[name] == 0 and near[reading] >= max(10, count / 50)]
     if near[reading] > count / 50:
-        better += [name for name in lean if lean[name] > 5 and lean[reading] < lean[name] / 5]
+        better += [name for name in pull if pull[name] > 5 and pull[reading] < pull[name] / 5]
     if better:
         sheet.refuse(
             f"the non-targets do not look {reading}: they fit the design and the errors better as "
@@ -83,7 +116,9 @@ def read_distances(sheet: Sheet, shown: dict[int, np.ndarray]) -> Angles:
     if absent := [name for name in needed if name not in sheet]:
         sheet.refuse(f"some locations are given, but not {', '.join(absent)}. Add the columns.")
         return {}
-    places = {n: np.where(rows, sheet.numbers(n, small=True), np.nan) for n, rows in needed.items()}
+    places = {
+        n: np.where(rows, sheet.numbers(n, angles=True), np.nan) for n, rows in needed.items()
+    }
     values = present(*places.values())
     if not len(values):
         return {}
@@ -92,7 +127,7 @@ def read_distances(sheet: Sheet, shown: dict[int, np.ndarray]) -> Angles:
     for name, rows in needed.items():
         sheet.refuse_cells(
             name,
-            rows & ~(np.abs(places[name]) <= cycle * 1.002),
+            rows & ~(np.abs(places[name]) <= cycle * TOLERANCE),
             f"should hold the places of the items shown, as {meaning}",
             "Correct the cells, or remove the location columns.",
         )
@@ -115,7 +150,7 @@ def _spatial_cycle(values: Floats, distances: bool) -> tuple[float, str]:
     return (2 * np.pi, "radians") if looks_like_radians(values) else (360, "degrees")
 
 
-def read_set_size(sheet: Sheet, slots: Angles) -> Floats:
+def display_sizes(sheet: Sheet, slots: Angles) -> Floats:
     """The stated set size, or else one more than the number of non-targets."""
     filled = sum((~np.isnan(values) for values in slots.values()), np.zeros(len(sheet.frame)))
     if "set_size" not in sheet:
@@ -124,16 +159,8 @@ def read_set_size(sheet: Sheet, slots: Angles) -> Floats:
         if filled.max() >= MAX_SET_SIZE:
             sheet.refuse(f"displays have more items than the limit of {MAX_SET_SIZE}.")
         return filled + 1
-    before = len(sheet.problems)
-    size = sheet.numbers("set_size", coded=False)
-    wrong = ~np.isin(size, np.arange(1, MAX_SET_SIZE + 1))
-    sheet.refuse_cells(
-        "set_size",
-        wrong & (~np.isnan(size) | sheet.blank("set_size") | (len(sheet.problems) == before)),
-        f"should be a whole number from 1 to the limit of {MAX_SET_SIZE}",
-        "Correct the cells.",
-    )
-    return np.where(wrong, filled + 1, size)
+    size = read_set_size(sheet)
+    return np.where(np.isnan(size), filled + 1, size)
 
 
 def _without_set_size(sheet: Sheet) -> None:
@@ -166,6 +193,8 @@ def mask_unshown(sheet: Sheet, slots: Angles, set_size: Floats) -> Angles:
 
 
 def read_cue(sheet: Sheet, shown: dict[int, np.ndarray]) -> dict[str, pd.Series | Floats]:
+    if set(labels_of(sheet.factor("cue").labels.values())) <= set(CUES):
+        apply_value_labels(sheet, "cue")
     codes, labels = sheet.levels("cue")
     cue = spread(codes, labels.map(CUES | {"": "neutral"}).astype("str"), sheet.frame.index)
     sheet.refuse_cells(

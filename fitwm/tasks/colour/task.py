@@ -46,10 +46,11 @@ class Colour(Task):
         },
         suffixes="deg|degrees|radians",
     )
-    options = ("unit", "period", "wheel", "wrap", "non_targets")
-    doubts = ("range", "rotated", "unsigned", "non-targets")
+    options = ("unit", "period", "wheel", "wrap", "non_targets", "non_target_period")
+    acceptable = ("range", "rotated", "unsigned", "non-targets")
     checked = r"error|target|(assumed_)?set_size|(offset|distance|side)_\d+|cue|cued_item"
     conditions = ("set_size", "cue", "condition", "age_group")
+    orders: ClassVar[Mapping[str, tuple[str, ...]]] = {"cue": ("invalid", "neutral", "valid")}
     designs: ClassVar[Mapping[str, Design]] = {"colour": Design(design.design)}
     datasets = DATASETS
 

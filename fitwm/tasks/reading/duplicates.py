@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.tables.cells import HASH_BASE, Codes, Floats, Mask, distinct, hash_rows
-from fitwm.tables.columns import plain
+from fitwm.tables.cells import HASH_BASE, Codes, Floats, Mask, distinct, hash_rows, plain
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.contract import COUNTERS
 from fitwm.tasks.reading.order import run_numbers

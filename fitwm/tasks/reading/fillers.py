@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fitwm.tables.cells import Codes, Mask, distinct, is_numeric, labels_of
-from fitwm.tables.columns import plain
+from fitwm.tables.cells import Codes, Mask, distinct, is_blank, is_numeric, labels_of, plain
 from fitwm.tables.options import Condition
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.contract import Needs
@@ -17,7 +16,8 @@ from fitwm.wording import option
 NO_STIMULUS = "not a trial: it shows no stimulus"
 SCREEN = "not a trial: a fixation or feedback screen of the trial beside it"
 _SCREEN_COLUMNS = r"trial_type|trial_part|task|screen(_name)?|zone_type|event|routine|stimulus"
-_PRACTICE = r"(?i)(prac|warm.?up)(t|ti[cs]e)?([^a-z].*|trials?|blocks?|list|proc|loop|phase)?"
+_PRACTICE_ROWS = r"(?i)(prac|warm.?up)(t|ti[cs]e)?[ _-]?(trials?|blocks?|list|proc|loop|phase)?"
+_PRACTICE = rf"{_PRACTICE_ROWS}([^a-z].*)?"
 
 
 def adopt_psychopy_keys(sheet: Sheet, stimulus: list[str]) -> None:
@@ -25,7 +25,8 @@ def adopt_psychopy_keys(sheet: Sheet, stimulus: list[str]) -> None:
     if "response" in sheet or not stimulus:
         return
     on_trial = ~_all_blank(sheet, stimulus)
-    used = [c for c in sheet.frame if c.endswith(".keys") and (~sheet.blank(c) & on_trial).any()]
+    keyboards = [column for column in sheet.frame if column.endswith(".keys")]
+    used = [column for column in keyboards if not is_blank(sheet.text(column))[on_trial].all()]
     # Since 2024, each component is saved again under the name of its loop.
     used = [column for column in used if column.partition(".")[2] not in used]
     if len(used) == 1:
@@ -91,7 +92,7 @@ def _screens(sheet: Sheet, needs: Needs, exported: bool) -> None:
         remedy = "Remove them, or add a column that marks them and choose the rest with --where."
         if column:
             values = tuple(sheet.text(column)[echoes].unique())
-            condition = Condition(sheet.header(column), values, keep=False)
+            condition = Condition(sheet.header(column), "!=", values)
             remedy = f"Leave them out with {option('--where', condition)}."
         fault = "is never a choice on rows that repeat the trial beside them, like feedback screens"
         return sheet.refuse_cells(needs.answer, echoes, fault, remedy, "screens")
@@ -138,8 +139,8 @@ def _idle_loops(sheet: Sheet, answer: str, is_learned: bool) -> None:
         sheet.leave_out(idle, "not a trial: it is outside the loops that take responses")
     elif idle.any():
         others = [loop for loop, rows in inside.items() if rows[idle].any() and loop not in hosts]
-        where = [Condition(sheet.header(loop), ("",), keep=True) for loop in others]
-        where = where or [Condition(sheet.header(inner[0]), ("",), keep=False)]
+        where = [Condition(sheet.header(loop), "=", ("",)) for loop in others]
+        where = where or [Condition(sheet.header(inner[0]), "!=", ("",))]
         remedy = (
             f"If nobody learned from them, pass {' '.join(option('--where', w) for w in where)}."
         )
@@ -151,7 +152,7 @@ def refuse_practice(sheet: Sheet, own: list[str]) -> None:
     """`own` are columns whose words mean something else, such as names and category labels."""
     for column in [] if sheet.accepts("practice") else sheet.frame.columns.difference(own):
         header = sheet.header(column)
-        is_named = re.fullmatch(_PRACTICE, re.sub(r"(?i)^is[_ ]?|\.thisN$", "", header))
+        is_named = re.fullmatch(_PRACTICE, subject := re.sub(r"(?i)^is[_ ]?|\.thisN$", "", header))
         is_loop = header.endswith(".thisN")
         if (is_numeric(sheet.frame[column]) and not is_named) or ("." in header and not is_loop):
             continue
@@ -159,12 +160,22 @@ def refuse_practice(sheet: Sheet, own: list[str]) -> None:
         marks = text.str.fullmatch(_PRACTICE)
         if is_named and is_loop:
             marks = text != ""
-        elif is_named and len(text) <= 3:
+        elif is_named and len(text) <= 3 and _flags_rows(sheet, subject, codes, text):
             marks = pd.Series(labels_of(text)).isin(["1", "yes", "y"])
         if marks.any() and not marks.all():
-            where = Condition(header, ("",) if is_loop else tuple(text[marks]), keep=is_loop)
-            remedy = f"Leave them out with {option('--where', where)}."
+            relation, values = ("=", ("",)) if is_loop else ("!=", tuple(text[marks]))
+            where = option("--where", Condition(header, relation, values))
+            rows = marks.to_numpy()[codes]
             sheet.refuse_cells(
-                column, marks.to_numpy()[codes], "marks practice", remedy, "practice"
+                column, rows, "marks practice", f"Leave them out with {where}.", "practice"
             )
             return
+
+
+def _flags_rows(sheet: Sheet, subject: str, codes: Codes, text: pd.Series) -> bool:
+    """`practice_flag` sets some of a person's rows apart, and `practice_acc` describes a person."""
+    if re.fullmatch(_PRACTICE_ROWS, subject):
+        return True
+    is_flag = set(labels_of(text[~is_blank(text)])) <= {"1", "0", "yes", "no", "y", "n"}
+    sittings = [distinct(sheet.frame[c])[0] for c in ("participant", "session") if c in sheet]
+    return is_flag and pd.Series(codes).groupby(sittings).nunique().max() > 1

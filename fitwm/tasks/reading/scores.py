@@ -2,65 +2,161 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fitwm.tables.cells import is_numeric, parse_numbers
-from fitwm.tables.columns import Vocabulary, plain, refuse_absent, rename
+from fitwm.errors import InputError
+from fitwm.tables.cells import NONE, is_numeric, parse_numbers, plain
+from fitwm.tables.columns import Vocabulary, refuse_absent, rename
 from fitwm.tables.edits import apply_options, refuse_spreadsheet_errors
-from fitwm.tables.options import TableOptions
+from fitwm.tables.levels import Orders, apply_value_labels, level_orders
+from fitwm.tables.options import TableOptions, flag_of
 from fitwm.tables.sheet import Sheet
-from fitwm.tables.sources import Source, Wanted, load_sheet
+from fitwm.tables.sources import Source, Wanted, load_sheet, sheet_of
 from fitwm.tasks.contract import PARTICIPANT
-from fitwm.tasks.reading import named
-from fitwm.tasks.reading.participants import leave_out_totals, likeness, read_participants
+from fitwm.tasks.reading import named, participants
+from fitwm.tasks.reading.participants import likeness
+from fitwm.tasks.reading.privacy import needed_in_both
+from fitwm.tasks.reading.selection import person_columns
 from fitwm.tasks.registry import TASKS
+from fitwm.tasks.trials import Trials, usual_order
+from fitwm.typed import split_commas
 from fitwm.wording import listing
 
 VOCABULARY = Vocabulary(PARTICIPANT)
 
 
-def _load(source: Source, options: TableOptions) -> Sheet:
-    if named.is_named(source):
-        source = named.load_scores(str(source))
-    stated = plain(options.columns.get("participant", "participant"))
+class Scores(NamedTuple):
+    """A checked table of people, its part of a `Reading`, and the headers that options may name."""
 
-    def is_name(cell: str) -> bool:
-        return bool(VOCABULARY.name(cell)) or plain(cell) == stated
-
-    def suffices(headers: Sequence[str]) -> bool:
-        names = {task.vocabulary.name(header) for task in TASKS.values() for header in headers}
-        return any(map(is_name, headers)) and not names & {"response", "error", "trial"}
-
-    return load_sheet(source, Wanted(is_name, suffices), options)
-
-
-def score_headers(source: Source, options: TableOptions) -> list[str]:
-    """The columns of a table of scores, if an option is about a column and might mean one."""
-    is_needed = any(column for column, _ in options.missing)
-    return list(_load(source, TableOptions(options.columns)).frame) if is_needed else []
+    table: pd.DataFrame
+    orders: Orders
+    named: tuple[str, ...]
+    headers: frozenset[str] = frozenset()
 
 
 def read_scores(source: Source, *, groups_suffice: bool = False, **given: Any) -> pd.DataFrame:
     """One row a person: `participant` as text, numeric columns as floats, the others as text."""
+    return _checked(_load(source, _options_for_scores(given)), groups_suffice).table
+
+
+def with_scores(trials: Trials, source: Source | None, /, **given: Any) -> Trials:
+    """The trials with other scores or, without a `source`, with the options applied to their own.
+
+    The scores may hold people without trials: `match_scores` says who they are.
+    """
+    options = _options_for_scores(given)
+    if source is not None:
+        return attach_scores(trials, _checked(_load(source, options), groups_suffice=True))
+    if not options.given:
+        return trials
+    if trials.scores is None:
+        raise InputError(f"{flag_of(options.given[0])} is about scores, and this fit has none.")
+    text = trials.scores.select_dtypes(exclude="number").columns.drop("participant")
+    stored = trials.scores.assign(
+        **{c: pd.Categorical(trials.scores[c], _known_levels(trials, c), True) for c in text}
+    )
+    sheet = sheet_of(stored, "the stored scores", replace(options, accept=("codes",)))
+    return attach_scores(trials, _checked(sheet, groups_suffice=True))
+
+
+def _known_levels(trials: Trials, column: str) -> list[Any]:
+    return replace(trials, table=trials.table[["participant"]]).levels(column)
+
+
+def scores_beside(source: Source, options: TableOptions) -> Scores:
+    """Scores that share their options with trials, and take those about their own columns."""
+    own = TableOptions(accept=options.accept, encoding=options.encoding, shared_with=frozenset())
+    stated = options.columns.get("participant", "")
+    sheet = _load(source, own, stated)
+    headers = set(map(plain, sheet.frame.columns))
+    if plain(stated) in headers or set(map(plain, split_commas(stated) or [""])) <= headers:
+        own = replace(own, columns={"participant": stated})
+    # Names are recoded or ignored to mend the trials, so that they match the scores.
+    theirs = {header for header in headers if not VOCABULARY.name(header)} - {plain(stated)}
+    own = replace(
+        own,
+        missing=tuple(entry for entry in options.missing if plain(entry[0] or "") in theirs),
+        recode=tuple(entry for entry in options.recode if plain(entry[0]) in theirs),
+        levels={column: v for column, v in options.levels.items() if plain(column) in theirs},
+        ignore=tuple(column for column in options.ignore if plain(column) in theirs),
+        keep=tuple(column for column in options.keep if plain(column) in theirs),
+    )
+    return _with_shared_codes(sheet, own, options.codes)._replace(headers=frozenset(theirs))
+
+
+def _with_shared_codes(sheet: Sheet, options: TableOptions, codes: Sequence[str]) -> Scores:
+    """A code for every column holds in the scores only where it cannot be a real value."""
+
+    def checked(shared: Sequence[str]) -> Scores:
+        missing = (*options.missing, *((None, code) for code in shared))
+        own = replace(options, missing=missing)
+        fresh = Sheet(sheet.frame.copy(), sheet.source, own, sheet.parts, factors={**sheet.factors})
+        return _checked(fresh, groups_suffice=False)
+
+    scores = checked(codes)
+    try:
+        is_clear = not codes or checked([]).table.equals(scores.table)
+    except InputError:
+        is_clear = True
+    if not is_clear:
+        raise InputError(
+            "A --missing code also occurs among the scores, where it could be a real value. Name "
+            "the column that it belongs to, as in --missing response=CODE."
+        )
+    return scores
+
+
+def attach_scores(trials: Trials, scores: Scores) -> Trials:
+    """Refuses a group that the trials and the scores both give, and give differently."""
+    people = pd.Index(trials.table["participant"].unique(), dtype="str")
+    table = scores.table.assign(participant=_spelled_as(scores.table["participant"], people))
+    orders = {column: order for column, order in trials.reading.orders if column in trials.table}
+    orders = dict(scores.orders) | orders
+    named_anywhere = dict.fromkeys([*trials.reading.named, *scores.named])
+    reading = replace(trials.reading, orders=tuple(orders.items()), named=tuple(named_anywhere))
+    both = replace(trials, scores=table, reading=reading)
+    person_columns(both, needed_in_both(both))
+    return both
+
+
+def _options_for_scores(given: dict[str, Any]) -> TableOptions:
     options = TableOptions.of(**given)
-    mapping = {ours: theirs for ours, theirs in options.columns.items() if ours == "participant"}
-    sheet = _load(source, options)
+    if idle := [name for name in options.given if name in ("keep", "time_outs")]:
+        raise InputError(f"{flag_of(idle[0])} is about trials, and only scores are read here.")
+    return options
+
+
+def _load(source: Source, options: TableOptions, participant: str = "") -> Sheet:
+    if named.is_named(source):
+        return sheet_of(named.load_scores(str(source)), str(source), options)
+    stated = options.columns.get("participant", participant)
+    names = {plain(name) for name in (stated, *split_commas(stated)) if name}
+
+    def is_name(cell: str) -> bool:
+        return bool(VOCABULARY.name(cell)) or plain(cell) in names
+
+    def suffices(headers: Sequence[str]) -> bool:
+        known = {task.vocabulary.name(header) for task in TASKS.values() for header in headers}
+        has_people = any(map(is_name, [*headers, *options.file_name_fields]))
+        return has_people and not known & {"response", "error", "trial"}
+
+    return load_sheet(source, Wanted(is_name, suffices), options)
+
+
+def _checked(sheet: Sheet, groups_suffice: bool) -> Scores:
     headers = sheet.frame.columns
     for header in headers[headers.duplicated()].unique():
         sheet.refuse(f"there is a duplicate column `{header}`. Remove or rename one.")
-    # The trials may share this mapping, and the scores may not need it.
-    mapped = plain(mapping.get("participant", "")) in map(plain, headers)
-    if not mapped and any(VOCABULARY.name(header) for header in headers):
-        mapping = {}
-    rename(sheet, VOCABULARY, mapping)
+    rename(sheet, VOCABULARY, participants.combine_columns(sheet, sheet.options.columns))
     if "participant" not in sheet:
         refuse_absent(sheet, ["`participant`"])
     apply_options(sheet)
-    leave_out_totals(sheet)
-    read_participants(sheet)
+    participants.leave_out_totals(sheet)
+    participants.read_participants(sheet)
     names = sheet.frame["participant"]
     sheet.refuse_cells(
         "participant",
@@ -68,33 +164,46 @@ def read_scores(source: Source, *, groups_suffice: bool = False, **given: Any) -
         "names someone twice",
         "Keep one row for each participant.",
     )
-    # A column without a header is a row number that R or pandas wrote, not a score.
-    unwanted = {"participant", "column_1", "unnamed_0", *map(plain, options.ignore)}
-    others = [name for name in sheet.frame.columns if plain(sheet.header(name)) not in unwanted]
-    others = [name for name in others if name != "participant"]
+    others = [column for column in sheet.frame if _is_wanted(sheet, column)]
     refuse_spreadsheet_errors(sheet, others)
-    scores = pd.DataFrame({"participant": names, **{name: _column(sheet, name) for name in others}})
-    has_score = any(is_numeric(scores[name]) and scores[name].notna().any() for name in others)
+    table = pd.DataFrame({"participant": names, **{name: _column(sheet, name) for name in others}})
+    has_score = any(is_numeric(table[name]) and table[name].notna().any() for name in others)
     if not (has_score or groups_suffice):
         sheet.refuse(f"no column holds numeric scores. Columns found: {listing(headers, 40)}.")
+    # The rows will take the order of the trials, so the order of first appearance is noted now.
+    orders = {c: tuple(usual_order(table[c])) for c in others if not is_numeric(table[c])}
+    orders |= dict(level_orders(sheet, {column: table[column] for column in others}))
     sheet.raise_problems()
-    return scores.reset_index(drop=True)
+    return Scores(
+        table.reset_index(drop=True),
+        tuple(orders.items()),
+        tuple(filter(sheet.is_named, others)),
+    )
+
+
+def _is_wanted(sheet: Sheet, column: str) -> bool:
+    """Not a name or its number, nor the row numbers that R and pandas write under no header."""
+    is_name = VOCABULARY.name(column.removesuffix("_input")) is not None
+    unwanted = ("column_1", "unnamed_0", *sheet.options.ignore)
+    return not is_name and not any(sheet.is_called(column, name) for name in unwanted)
 
 
 def _column(sheet: Sheet, name: str) -> pd.Series | np.ndarray:
     """Numbers if most cells are, so that one stray word is refused and loses no score."""
+    apply_value_labels(sheet, name)
     if not is_numeric(sheet.frame[name]):
-        text = sheet.text(name)
-        filled = (sheet.labels(name) != "").to_numpy()
+        text, labels = sheet.text(name), sheet.labels(name)
+        filled = (labels != "").to_numpy()
         if text[filled].str.endswith("%").all():
             sheet.frame[name] = text.str.removesuffix("%")
-        numeric = ~np.isnan(parse_numbers(sheet.text(name))[0][filled])
-        if filled.any() and numeric.mean() < 0.5:
+        is_word = np.isnan(parse_numbers(sheet.text(name))[0]) & filled
+        is_pair = labels[filled].nunique() == 2 and (labels == NONE).any()
+        is_factor = is_pair or sheet.factor(name).labels
+        if is_word.sum() > filled.sum() / 2 or (is_factor and is_word.any()):
             # Young and young are one group.
-            text = text.groupby(text.str.lower()).transform("first")
-            return text.where((text != "") & (filled | (text.str.lower() == "none")))
+            return text.groupby(text.str.lower()).transform("first").where(filled)
     values = sheet.numbers(name)
-    sheet.refuse_stray_codes(name, values, signed=False)
+    sheet.refuse_stray_codes(name, values, is_score=True)
     if not is_numeric(sheet.frame[name]):
         _refuse_thousands_points(sheet, name, values)
     return values
@@ -114,11 +223,9 @@ def _refuse_thousands_points(sheet: Sheet, name: str, values: np.ndarray) -> Non
         )
 
 
-def match_scores(
-    scores: pd.DataFrame, participants: Iterable[str]
-) -> tuple[pd.DataFrame, list[str]]:
+def match_scores(scores: pd.DataFrame, names: Iterable[str]) -> tuple[pd.DataFrame, list[str]]:
     """The scores of those participants who have some, in their order, and who is unmatched."""
-    people = pd.Index(list(dict.fromkeys(participants)), dtype="str")
+    people = pd.Index(list(dict.fromkeys(names)), dtype="str")
     scores = scores.assign(participant=_spelled_as(scores["participant"], people))
     scored = pd.Index(scores["participant"], dtype="str")
     unscored, unknown = people[~people.isin(scored)], scored[~scored.isin(people)]

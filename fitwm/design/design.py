@@ -1,6 +1,6 @@
 """A specification laid out on a cohort's trials: each parameter's terms, and each unit coded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -92,6 +92,10 @@ class Design:
             for name, own in self.population.items()
         }
         return other
+
+    def among(self, people: Collection[str]) -> "Design":
+        """The same terms, for these people only."""
+        return self.with_predictors(self.people[self.people.index.isin(people)], {}, ())
 
     @cached_property
     def within_problems(self) -> set[str]:

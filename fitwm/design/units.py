@@ -1,6 +1,7 @@
 """Cut trials into the units that are fitted one by one: a person, or a person at one level."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,7 @@ from fitwm.errors import InputError
 from fitwm.limits import MAX_LEVELS
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
-from fitwm.wording import listing
+from fitwm.wording import level_name, listing
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,15 @@ class Unit:
     @property
     def level(self) -> tuple[Any, ...]:
         return tuple(self.names.values())[1:]
+
+    @property
+    def key(self) -> str:
+        return unit_key(self.names.values())
+
+
+def unit_key(names: Iterable[Any]) -> str:
+    """A participant with their `by` levels, as text that survives being stored."""
+    return json.dumps([level_name(name) for name in names])
 
 
 def keep_participants(trials: Trials, participants: Iterable[Any]) -> Trials:

@@ -52,7 +52,9 @@ def _column(name: str, trials: Trials) -> pd.Series:
     task, table, scores = TASKS[trials.task], trials.table, trials.scores
     if name in table and (name in task.conditions or not task.is_checked(name)):
         return table[name]
-    typed = task.as_typed(trials)
+    is_angle = task.answer_key is None
+    outcome = table[task.outcome] * (trials.reading.units_per_radian if is_angle else 1)
+    typed = {**table, task.outcome: outcome, **task.to_standard(trials)}
     if name in typed:
         return typed[name]
     if scores is not None and name in scores:

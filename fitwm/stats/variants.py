@@ -6,17 +6,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from fitwm.design.specification import Specification, respecify, with_shared_values
+from fitwm.design.design import Design
+from fitwm.design.layout import FEWEST_PEOPLE, Layout
+from fitwm.design.recorded import respecify
+from fitwm.design.units import keep_participants, split_into_units, unit_key
 from fitwm.errors import InputError
-from fitwm.inference.hierarchy import Hierarchy, Member, strata
-from fitwm.inference.pooling import Pooled
-from fitwm.inference.population import FEWEST_PEOPLE
-from fitwm.models.registry import get_model
-from fitwm.results.posteriors import from_posterior_row
+from fitwm.inference.emulator.emulator import Emulator
+from fitwm.inference.importance import PersonPosterior
+from fitwm.inference.population import Source, sample_population
+from fitwm.inference.posterior import Posterior
+from fitwm.inference.sampler.state import Draws
+from fitwm.models.contract import Model
+from fitwm.models.registry import built_in
+from fitwm.results.posteriors import from_row, from_samples
 from fitwm.results.results import Results
-from fitwm.running.units import split_into_units
 from fitwm.wording import listing
 
 NEEDS_REFIT = "it was fitted by fitwm 0.2, which kept no posteriors, so run `fitwm fit` again"
@@ -73,24 +80,23 @@ class Variant:
         return name if own else None
 
     @cached_property
-    def pooled(self) -> dict[tuple[str, tuple[Any, ...]], Pooled]:
-        """By participant and `by` levels, in that order. A folder in format 1 has none."""
+    def people(self) -> dict[str, PersonPosterior]:
+        """By `Unit.key`. A folder in format 1 has none."""
         if self.results.posteriors is None:
             return {}
         own = self._own(self.results.posteriors)
-        levels = map(tuple, own[self.by].astype(object).to_numpy().tolist())
-        names = zip(own["participant"], levels, strict=True)
-        found = dict(zip(names, map(from_posterior_row, own.itertuples()), strict=True))
-        return dict(sorted(found.items(), key=lambda item: item[0][::-1]))
-
-    @property
-    def members(self) -> list[Member]:
-        return [Member(*name, one.blocks) for name, one in self.pooled.items() if one.blocks]
+        names = own[["participant", *self.by]].astype(object).to_numpy().tolist()
+        return dict(zip(map(unit_key, names), map(from_row, own.itertuples()), strict=True))
 
     @property
     def population(self) -> pd.DataFrame:
         table = self.results.population
         return pd.DataFrame(columns=["parameter", *self.by]) if table is None else self._own(table)
+
+    @property
+    def problems(self) -> list[str]:
+        """The checks that failed in the fit, in words."""
+        return self.results.run["problems"].get(self.key, [])
 
     @property
     def lacks_population(self) -> str:
@@ -103,36 +109,70 @@ class Variant:
             return "it has no free parameter"
         if self.specification["population"] == "none":
             return "it was fitted with --no-population"
-        return f"a population needs {FEWEST_PEOPLE} people"
+        return " ".join(self.problems).rstrip(".") or f"a population needs {FEWEST_PEOPLE} people"
 
-    def hierarchies(self, members: Sequence[Member] | None = None) -> list[Hierarchy]:
-        """One for each stratum, as in the fit."""
-        members = self.members if members is None else members
-        found = strata([member.level for member in members], self.specification["shared"])
-        return [Hierarchy([members[k] for k in own], self.specification) for own in found]
-
-    def respecified(self) -> Specification:
-        """For evaluating the likelihood again, with everyone's own values of shared parameters."""
+    @property
+    def lacks_model(self) -> str:
+        """Why its likelihood cannot be evaluated again, if it cannot."""
         if self.results.posteriors is None:
-            raise InputError(f"{self.label} cannot be used for this: {NEEDS_REFIT}.")
-        model = self.results.models.get(self.key)
-        if model is None and self.specification["own_code"]:
-            raise InputError(
-                f"{self.label} is a model of your own, which a folder cannot hold. In Python, give "
-                "what `fit` returned. With the same `out`, it reuses the finished fits."
+            return NEEDS_REFIT
+        if (model := self._model) is None:
+            return (
+                "it is a model of your own, which a folder cannot hold. Name it with --model "
+                "FILE.py:NAME, or in Python give what `fit` returned"
             )
-        spec = respecify(self.specification, model or get_model(self.model))
-        if self.lacks_population and spec.shared:
-            return with_shared_values(spec, self.fits.max(numeric_only=True).to_dict())
-        return replace(spec, shared=())
+        if model.version != self.specification["version"]:
+            return f"it was fitted with another version of {model.name}, so run `fitwm fit` again"
+        return ""
 
-    def tables(self) -> dict[tuple[str, tuple[Any, ...]], pd.DataFrame]:
-        """Each fitted unit's trials, in the order of the data."""
-        units = split_into_units(self.results.data, self.by)
-        return {name: u.table for u in units if (name := (u.participant, u.level)) in self.pooled}
+    @property
+    def _model(self) -> Model | None:
+        if self.specification["own_code"]:
+            return self.results.models.get(self.key)
+        return built_in(self.model)
+
+    @cached_property
+    def design(self) -> Design:
+        """As in the fit, for the units that did not fail."""
+        if self.lacks_model or (model := self._model) is None:
+            raise InputError(f"{self.label} cannot be used for this: {self.lacks_model}.")
+        trials = keep_participants(self.results.data, self.fits["participant"].unique())
+        units = [unit for unit in split_into_units(trials, self.by) if unit.key in self.people]
+        return Design(respecify(self.specification, model), trials, units, self.by)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The fit's own. A folder that kept no draws of the population is sampled again."""
+        if not self._arrays:
+            return sample_again([(self, self.design)])
+        chains = Draws(*(self._arrays[name] for name in Draws._fields))
+        return Posterior(Layout([self.design]), chains, tuple(self.problems))
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        samples = self.results.samples
+        return {} if samples is None else from_samples(self._own(samples))
+
+    def source(self, design: Design) -> Source:
+        """What a population of these people can start from. `design` is derived from its own."""
+        starts = [self.people[unit.key].of(design.coded(unit)) for unit in design.units]
+        return Source(design, starts, Emulator.restored(self._arrays))
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[table["label"] == self.key]
+
+
+def sample_again(
+    parts: Sequence[tuple[Variant, Design]], indicators: pd.DataFrame | None = None
+) -> Posterior:
+    """One population for these fits, whose designs may have gained predictors or lost people.
+
+    `indicators` are standardised scores by participant. They measure the predictor that has no
+    value for anyone.
+    """
+    layout = Layout([design for _, design in parts], indicators)
+    with threadpool_limits(1):
+        return sample_population(layout, [variant.source(d) for variant, d in parts]).posterior
 
 
 def split_variants(results: Sequence[Results]) -> list[Variant]:

@@ -62,8 +62,8 @@ class Exact(Cohort):
         coded, model = Coded.joined(self.units), design.spec.model
         assert isinstance(model, ExactModel)
         cell, first = distinct([coded.tables, *(coding.of_trial for coding in coded.codings)])
-        self._to_people = _summing(self.people[coded.tables[first]], self.n_people)
-        self._to_rows = [_summing(c.of_trial[first], len(c.informed)) for c in coded.codings]
+        self._to_people = summing(self.people[coded.tables[first]], self.n_people)
+        self._to_rows = [summing(c.of_trial[first], len(c.informed)) for c in coded.codings]
         self._type: Any = float
         counts = 1.0 * coded.scored
         if model.batched and model.independent_trials and not design.spec.task.sequence:
@@ -75,7 +75,7 @@ class Exact(Cohort):
         self.likelihood, self._axes, self._sums = Likelihood(coded), design.spec.axes, []
         for piece in self.likelihood.pieces:
             cells, own = np.unique(cell[piece.rows], return_inverse=True)
-            matrix = _summing(own, len(cells), counts[piece.rows]).astype(self._type)
+            matrix = summing(own, len(cells), counts[piece.rows]).astype(self._type)
             self._sums.append((cells, matrix))
 
     def evaluate(self, columns: Floats, with_slopes: bool) -> tuple[Floats, Any]:
@@ -116,7 +116,7 @@ def _nudged(x: Floats, axis: Axis) -> tuple[Floats, Any]:
     return np.where(is_low, high, low), np.where(is_low, high - low, low - high)
 
 
-def _summing(groups: Indices, n_groups: int, weights: Any = 1.0) -> Any:
+def summing(groups: Indices, n_groups: int, weights: Any = 1.0) -> Any:
     """An entry with a weight of 0 is left out, so that not even a NaN there counts."""
     matrix = sparse.csr_array(
         (weights + np.zeros(len(groups)), (groups, np.arange(len(groups)))), (n_groups, len(groups))

@@ -18,6 +18,7 @@ from fitwm.models.lanes import N_LANES
 BATCH_CELLS = 2**16  # draws x trials at a time, which stay in the processor's cache
 Naturals = Mapping[str, Floats]  # each free parameter in natural units: its coding's rows x draws
 Curve = Callable[[Mapping[str, Any]], Floats]
+MapTasks = Callable[[Callable[..., Any], list[tuple[Any, ...]]], list[Any]]
 
 
 class Stream(IntEnum):
@@ -134,6 +135,8 @@ class Likelihood:
         """Draws x trials, with 0 on those that are not scored."""
         if not self.is_exact:
             assert rng is not None
+            if self.reuses_simulations:
+                return np.logaddexp(*self.runs(x, rng, effort / 2, 2, True).swapaxes(0, 1)) - np.log(2)
             return self.runs(x, rng, effort, 1)[:, 0]
         found, step = np.empty((len(x), len(self.scored))), N_LANES * (1 + BATCH_CELLS // len(self.scored) // N_LANES)
         with np.errstate(all="ignore"):
@@ -142,6 +145,11 @@ class Likelihood:
                 for piece in self.pieces:
                     found[start : start + step, piece.rows] = self.exactly(piece, naturals, len(some)).T
         return self._masked(found)
+
+    def log_lik(self, x: Floats) -> Floats:
+        """Of an exact model, in batches that bound the memory."""
+        batches = np.array_split(x, 1 + len(x) * len(self.scored) // (16 * BATCH_CELLS))
+        return np.concatenate([self.log_p(some).sum(axis=1) for some in batches])
 
     def _masked(self, log_p: Floats) -> Floats:
         """Where a model has no number for a response, it gives that response no chance."""
@@ -154,6 +162,11 @@ class Likelihood:
         names = model.readout_parameters(self._defaults) if isinstance(model, SimulatedModel) else ()
         return frozenset(names) & set(self._axes)
 
+    @cached_property
+    def reuses_simulations(self) -> bool:
+        """Whether one simulation at each rung serves for all the other values."""
+        return bool(self.readouts) and all(p.ladder or p.name in self.readouts for p in self.spec.free)
+
     def runs(self, x: Floats, rng: np.random.Generator, effort: float, n: int, reuse: bool = False) -> Floats:
         """Draws x n independent simulations x trials.
 
@@ -164,7 +177,7 @@ class Likelihood:
         assert isinstance(model, SimulatedModel)
         found, effort = np.empty((len(x), n, len(self.scored))), max(effort, model.min_effort)
         costly = [p for p in self.spec.free if p.name not in self.readouts]
-        kept = self._simulations if reuse and all(p.ladder for p in costly) else None
+        kept = self._simulations if reuse and self.reuses_simulations else None
         with np.errstate(all="ignore"):
             for number, piece in enumerate(self.pieces):
                 groups: dict[Any, list[int]] = {}

@@ -6,16 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fitwm.design.space import Estimates
 from fitwm.inference.gaussian import log_mean
 from fitwm.inference.likelihood import Likelihood, Stream
-from fitwm.inference.maximum import WEIGHTLESS, Rung
-from fitwm.inference.noise import Noise
-from fitwm.inference.posterior import Pool
+from fitwm.inference.maximum.space import WEIGHTLESS, Top
 from fitwm.models.contract import Floats, SimulatedModel
 
-N_RUNS, N_ROUGH_RUNS = 8, 3
-TARGET_SE = 0.3
+FIRST_RUNS, AIMED_SE = 4, 0.3
 
 
 class Score(NamedTuple):
@@ -49,58 +45,52 @@ def average(
 
 
 def score_at(
-    likelihood: Likelihood, estimates: Estimates, stream: Stream, noise: Noise, slack: float = 1.0
+    likelihood: Likelihood, x: Floats, stream: Stream, noise: float, aim: float = AIMED_SE
 ) -> Score:
-    """`slack` multiplies the error aimed at."""
-    model, scored = likelihood.model, likelihood.scored
+    """`noise` is about the variance of one run at an effort of 1, and `aim` the error wanted.
+
+    With no aim at all, the score is a rough one, from any simulation that is at hand.
+    """
+    model, rng = likelihood.model, likelihood.rng(stream)
     if not isinstance(model, SimulatedModel):
-        with np.errstate(all="ignore"):
-            return Score(np.where(scored, likelihood.curve(estimates)({}), 0.0), 0.0)
-    aim = (TARGET_SE * slack) ** 2 / likelihood.spec.effort
-    n_runs = N_ROUGH_RUNS if np.isinf(slack) else N_RUNS
-    starts = np.flatnonzero(np.diff(likelihood.stretches) * bool(likelihood.spec.task.sequence)) + 1
-    [effort] = noise.efforts(likelihood, likelihood.place_of(estimates)[None], aim * N_RUNS)
-    least = likelihood.spec.effort / 2 / min(slack, 2)
-    for attempt in range(2):
-        most = max(model.max_effort / slack, least, model.min_effort)
-        effort = np.clip(effort, least, most)
-        rngs = [likelihood.rng(stream, attempt, run) for run in range(n_runs)]
-        runs = np.array([likelihood.simulated_log_p(estimates, rng, effort) for rng in rngs])
-        score = average(runs, starts, likelihood.kind == "sequential", scored)
-        variances = likelihood.by_piece(np.maximum(runs, -1e4)).var(axis=0)
-        if not max(score.se**2, variances.sum() / 4 / n_runs) > 3 * aim or effort.min() >= most:
-            break
-        # Runs that collapsed onto a few simulations are thrown away for much larger ones.
-        effort = effort * np.maximum(variances * len(effort) / N_RUNS / aim, 1)
-    return score
+        return Score(likelihood.log_p(x[None])[0], 0.0)
+    stretches, is_rough = likelihood.coded.stretches, bool(np.isinf(aim))
+    starts = np.flatnonzero(np.diff(stretches) * bool(likelihood.spec.task.sequence)) + 1
+    wanted, n_runs = aim**2 / likelihood.spec.effort, 2 if is_rough else FIRST_RUNS
+    most = model.max_effort * AIMED_SE / aim if aim > AIMED_SE else model.max_effort
+    effort = max(min(noise / n_runs / wanted, most), noise / 2 if is_rough else 0)
+    while True:
+        [runs] = likelihood.runs(x[None], rng, min(effort, model.max_effort), n_runs, is_rough)
+        score = average(runs, starts, likelihood.kind == "sequential", likelihood.scored)
+        if n_runs != FIRST_RUNS or not score.se**2 > 3 * wanted:
+            return score
+        # Runs that collapsed onto a few simulations are thrown away for more and larger ones.
+        effort, n_runs = min(max(effort, model.min_effort) * score.se**2 / wanted / 2, most), 2 * n_runs
 
 
 def score_rungs(
-    likelihood: Likelihood, rungs: list[Rung], pools: Sequence[Pool]
+    likelihood: Likelihood, tops: Sequence[Top], noise: float
 ) -> tuple[list[Score], int, Score]:
     """Each rung's score, the best rung, and a score of it that is free of the luck by which it won.
 
     A rung is scored as precisely as its weight in the profile calls for.
     """
 
-    def scored(rung: Rung, stream: Stream, drop: float) -> Score:
-        slack = 1 + drop / 2 if drop < WEIGHTLESS else np.inf
-        return score_at(likelihood, rung.estimates, stream, noise, slack)
+    def scored(top: Top, stream: Stream, drop: float) -> Score:
+        aim = AIMED_SE * (1 + drop / 2) if drop < WEIGHTLESS else np.inf
+        return score_at(likelihood, top.x, stream, noise, aim)
 
-    noise = pools[0].noise if len(pools) == 1 else Noise.unknown(len(likelihood.columns))
-    top = max(rung.log_lik for rung in rungs)
-    drops = [top - rung.log_lik if rung.log_lik < top else 0.0 for rung in rungs]
-    scores = [scored(rung, Stream.PROFILE, drop) for rung, drop in zip(rungs, drops, strict=True)]
-    top = max(score.log_lik for score in scores)
-    for k, (rung, score) in enumerate(zip(rungs, scores, strict=True)):
-        if (
-            drops[k] >= WEIGHTLESS > (drop := max(top - score.log_lik - 2 * score.se, 0))
-            and score.se
-        ):
-            scores[k], drops[k] = scored(rung, Stream.PROFILE, drop), drop
+    highest = max(top.log_lik for top in tops)
+    drops = [highest - top.log_lik if top.log_lik < highest else 0.0 for top in tops]
+    scores = [scored(top, Stream.PROFILE, drop) for top, drop in zip(tops, drops, strict=True)]
+    highest = max(score.log_lik for score in scores)
+    for k, score in enumerate(scores):
+        drop = max(highest - score.log_lik - 2 * score.se, 0)
+        if score.se and drops[k] >= WEIGHTLESS > drop:
+            scores[k], drops[k] = scored(tops[k], Stream.PROFILE, drop), drop
     best = int(np.argmax([score.log_lik for score in scores]))
     winner, others = scores[best], scores[:best] + scores[best + 1 :]
     is_clear = all(winner.log_lik - s.log_lik > 2 * np.hypot(winner.se, s.se) for s in others)
     if likelihood.is_exact or (is_clear and not drops[best]):
         return scores, best, winner
-    return scores, best, scored(rungs[best], Stream.FINAL, 0.0)
+    return scores, best, scored(tops[best], Stream.FINAL, 0.0)

@@ -1,15 +1,17 @@
 """Maximising a smooth likelihood with SciPy, from several starts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import Bounds, minimize
 
-from fitwm.design.space import Box, Estimates, Space
+from fitwm.design.coded import Indices
 from fitwm.inference.likelihood import Likelihood
-from fitwm.models.contract import ExactModel, Floats
+from fitwm.inference.maximum.space import Box, Space, Top
+from fitwm.models.contract import ExactModel, Floats, Model
 
 MAX_STARTS = 10
 BATCH = 128
@@ -31,6 +33,23 @@ class Precision(NamedTuple):
 
 DOUBLE = Precision(1e-7, 1e-6)
 SINGLE = Precision(2e-4, 2e-3)
+
+
+def precision_of(model: Model) -> Precision:
+    return DOUBLE if isinstance(model, ExactModel) and not model.is_single_precision else SINGLE
+
+
+def _nudges(likelihood: Likelihood, columns: Indices) -> Iterator[tuple[np.ndarray, Indices]]:
+    """Sides that can be nudged in one call, since no trial uses two; and each trial's side, or -1."""
+    coded, left = likelihood.coded, np.ones(len(columns), bool)
+    side_of = np.full(len(coded.columns) + 1, -1)
+    side_of[columns] = np.arange(len(columns))
+    for coding in coded.codings:
+        if coding.is_piecewise and (axes := np.isin(columns, coding.cells)).any():
+            left &= ~axes
+            yield axes, side_of[coding.cells[coding.of_trial]]  # type: ignore[index]
+    for side in np.flatnonzero(left):
+        yield np.arange(len(columns)) == side, np.full(len(coded.scored), side)
 
 
 def ascend(
@@ -67,37 +86,27 @@ def ascend(
 
 
 class SmoothSearch:
-    """The curve is that of `estimates`, at any values of the space's columns."""
+    """Over the space's columns, with the others as in `rest`. `log_p` is draws x trials."""
 
     def __init__(
         self,
         likelihood: Likelihood,
-        estimates: Estimates,
-        space: Space | None = None,
-        *simulation: Any,
+        space: Space,
+        rest: Floats,
+        log_p: Callable[[Floats], Floats] | None = None,
     ) -> None:
-        model, self.space = likelihood.model, likelihood.space if space is None else space
-        self.curve = likelihood.curve(estimates, *simulation)
+        model, self.space, self.rest = likelihood.model, space, rest
+        self._function = log_p or likelihood.log_p
         self.is_batched = isinstance(model, ExactModel) and model.batched
-        is_double = isinstance(model, ExactModel) and not model.is_single_precision
-        self.precision = DOUBLE if is_double else SINGLE
-        # No trial uses two levels of one parameter, so all its levels can be nudged in one call.
-        self._nudges = [
-            (self.space.owner == i, levels.of_trial) for i, levels in enumerate(self.space.levels)
-        ]
-        if likelihood.spec.task.sequence:  # a trial's values may bear on the trials after it
-            self._nudges = [(axis, None) for axis in np.eye(len(self.space), dtype=bool)]
-        self._directions = np.array(
-            [np.zeros(len(self.space)), *(axes for axes, _ in self._nudges)]
-        )
+        self.precision = precision_of(model)
+        self._nudges = list(_nudges(likelihood, likelihood.free[space.moving]))
+        self._directions = np.array([np.zeros(len(space)), *(axes for axes, _ in self._nudges)])
 
     def _log_p(self, points: Floats) -> Floats:
-        columns = self.space.batch(points)
-        with np.errstate(all="ignore"):
-            if self.is_batched and columns:
-                return np.fmax(self.curve(columns), IMPOSSIBLE)
-            each = ({c: own[k, 0] for c, own in columns.items()} for k in range(len(points)))
-            return np.fmax([self.curve(one) for one in each], IMPOSSIBLE)
+        return np.fmax(self._function(self.space.x(points, self.rest)), IMPOSSIBLE)
+
+    def top(self, peak: Peak) -> Top:
+        return Top(self.space.x(peak.point, self.rest), peak.log_lik)
 
     def _heights(self, points: Floats) -> Floats:
         batches = np.split(points, range(BATCH, len(points), BATCH))
@@ -111,11 +120,8 @@ class SmoothSearch:
 
     def _by_axis(self, changes: Floats) -> Floats:
         sums = np.empty(len(self.space))
-        for (axes, of_trial), change in zip(self._nudges, changes, strict=True):
-            if of_trial is None:
-                sums[axes] = change.sum()
-            else:
-                sums[axes] = np.bincount(of_trial, change)[self.space.level[axes]]
+        for (axes, side), change in zip(self._nudges, changes, strict=True):
+            sums[axes] = np.bincount(side + 1, change, 1 + len(sums))[1:][axes]
         return sums
 
     def climb(self, start: Floats, box: Box) -> Peak:
@@ -134,7 +140,7 @@ class SmoothSearch:
 
     def peaks(self, boxes: Sequence[Box], n_starts: int, rng: np.random.Generator) -> list[Peak]:
         """The distinct peaks that were found in all the boxes, the highest first."""
-        default = self.space.point({})
+        default = self.space.default
         if not len(default):
             return [self.climb(default, self.space.cube)]
         found = [peak for box in boxes for peak in self._peaks_in(box, default, n_starts, rng)]
@@ -146,13 +152,16 @@ class SmoothSearch:
     ) -> list[Peak]:
         from scipy.stats.qmc import LatinHypercube
 
-        (low, high), n_parameters = box, len(self.space.levels)
+        # The cells of one parameter start alike.
+        names = [p.name if p.name.isidentifier() else k for k, p in enumerate(self.space.parameters)]
+        owner = pd.factorize(np.array(names, object))[0]
+        (low, high), n_parameters = box, owner.max() + 1
         is_rugged = self.is_batched and n_starts > 2
         n_points = n_parameters * (
             RUGGED_POINTS * n_starts if is_rugged else 8 * max(n_starts // 2, 1)
         )
         scattered = low + LatinHypercube(n_parameters, rng=rng).random(n_points)[
-            :, self.space.owner
+            :, owner
         ] * (high - low)
         ranked = scattered[np.argsort(-self._heights(scattered), kind="stable")]
         if is_rugged:

@@ -11,18 +11,11 @@ from fitwm.models.contract import Floats
 HEIGHT = 10.0  # the prior SD of the surface, in nats
 LENGTH = 4.0  # the usual length scale, in SDs of the higher points
 NEAR = 5.0  # nats below the top
-MOST_POINTS = 300
 
 
 def top_of(heights: Floats) -> float:
     """The very highest are mostly luck."""
     return float(np.sort(heights)[-min(10, len(heights))])
-
-
-def good_points(heights: Floats, rng: np.random.Generator) -> np.ndarray:
-    """A random few of those near the top, or else the highest, and some of the rest."""
-    order = np.argsort(np.minimum(heights, top_of(heights) - NEAR) + rng.random(len(heights)))
-    return np.unique(np.r_[order[-MOST_POINTS:], rng.integers(len(order), size=MOST_POINTS // 5)])
 
 
 class Surface:
@@ -35,8 +28,8 @@ class Surface:
         self, x: Floats, log_lik: Floats, variances: Floats, metric: Floats | None = None
     ) -> None:
         self._top, variances = top_of(log_lik), np.minimum(variances, 4)
-        # Far below the top, only the rough height matters. A noisy log is low by half its variance.
-        drop = np.minimum(self._top - log_lik - variances / 2, 1e6)
+        # Far below the top, only the rough height matters.
+        drop = np.minimum(self._top - log_lik, 1e6)
         far = np.maximum(drop / NEAR, 1)
         squeezed = np.minimum(drop, NEAR) + NEAR * np.log(far)
         self._deepest = max(float(squeezed.max()), 2 * NEAR)

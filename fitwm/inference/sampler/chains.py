@@ -121,6 +121,24 @@ class Chains:
             self.earlier = recent.people
         return recent
 
+    def explore(self, n: int) -> Floats:
+        """What the likelihood would see in n draws from a wider population.
+
+        Draws from the fitted population alone would only confirm it.
+        """
+        hierarchy, rng, draws = self.hierarchy, self.rng, self.draws.take(np.arange(n) % N_CHAINS)
+        wider = np.diag(hierarchy.scale[hierarchy.term] ** 2) * rng.random((n, 1, 1))
+        shared, coefficients = draws.shared(hierarchy), draws.coefficients.copy()
+        coefficients[:, len(hierarchy.column) :] += 3 * shared.std(axis=0) * rng.standard_normal(shared.shape)
+        draws = draws._replace(covariance=1.2 * draws.covariance + wider, coefficients=coefficients)
+        state = State.at(draws, hierarchy, self.log_lik)
+        people = People(hierarchy, self.log_lik, self.sites.given(draws, hierarchy))
+        with np.errstate(all="ignore"):
+            for _ in range(8 if hierarchy.n_own else 0):
+                state = people.jump(rng, state, self.earlier)
+                state = people.step(rng, state, np.minimum(self.own_sizes, 1))[0]
+        return state.draws.seen(hierarchy)
+
     def sample(self, effort: float = 1.0) -> Sample:
         """Run on until the chains agree and enough draws are effective, or the sweeps are spent."""
         kept, thin, spent, fewest = list[Draws](), 1, 0, int(KEPT * max(effort, 0.5))

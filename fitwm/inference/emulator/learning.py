@@ -1,0 +1,142 @@
+"""Fitting the emulator to evaluations, and checking it against fresh ones."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fitwm.design.design import Design
+from fitwm.design.layout import Layout
+from fitwm.inference.emulator.emulator import Emulated, Emulator, Regressions, gaps
+from fitwm.inference.emulator.evaluations import Evaluations, evaluate_afresh, usual_effort
+from fitwm.inference.emulator.network import Network, regress
+from fitwm.inference.likelihood import MapTasks
+from fitwm.models.contract import Floats
+from fitwm.wording import in_prose, listing
+
+NEAR = 4.0  # nats below a part's top; deeper values need only be roughly right
+DEEPEST = 300.0
+LEAST_VARIANCE = 0.01  # of a chunk, since even an exact value is not met exactly
+ALLOWED_MISS = 0.5  # nats, beyond what noise explains
+ALLOWED_SHIFT = 0.25  # posterior SDs of the population, likewise
+
+
+class Check(NamedTuple):
+    """For each person: their mean miss with its variance, and whether they were missed by too much.
+
+    `trends` name the inputs that the misses follow, when all the people are taken together.
+    """
+
+    miss: Floats
+    variance: Floats
+    is_missed: np.ndarray
+    trends: list[str]
+
+    @property
+    def has_passed(self) -> bool:
+        return not (self.trends or self.is_missed.any())
+
+    def problems(self, people: Sequence[str]) -> list[str]:
+        start, found = "The emulator failed its check against fresh simulations", []
+        if self.trends:
+            found.append(f"{start}: it misjudges {in_prose(self.trends)}, so the population may be off.")
+        if self.is_missed.any():
+            found.append(f"{start} for {listing(np.array(people)[self.is_missed])}, whose estimates may be off.")
+        return found
+
+
+class Learning(Emulated):
+    """An emulated cohort that can evaluate the real likelihood, and learn from that."""
+
+    def __init__(
+        self, layout: Layout, design: Design, seen: Sequence[Evaluations], map_tasks: MapTasks, rng: np.random.Generator
+    ) -> None:
+        super().__init__(layout, design)
+        self.seen, self.map_tasks, self.rng, self._round = list(seen), map_tasks, rng, 0
+        self._believed = np.empty((len(self.parts), 0))
+        inputs, log_lik, *_ = self._stacked()
+        higher = log_lik.sum(axis=2) >= np.median(log_lik.sum(axis=2), axis=1, keepdims=True)
+        usual = inputs[higher]
+        self._centre, self._unit = np.nanmean(usual, axis=0), np.nanstd(usual, axis=0) + 1e-3
+        self._network = Network.untrained(len(self.inputs), rng)
+
+    def observe(self, x: Floats, only: np.ndarray | None = None) -> list[Evaluations]:
+        """Evaluate at these draws of the cohort; for everyone, or `only` the people marked."""
+        self._round += 1
+        wanted = np.flatnonzero(np.ones(len(self.units), bool) if only is None else only[self.people])
+        places = self.by_unit(x)
+        tasks = [(self.units[k], places[k], usual_effort(self.seen[k]), self._round) for k in wanted]
+        found = self.map_tasks(evaluate_afresh, tasks)
+        for k, new in zip(wanted, found, strict=True):
+            self.seen[k] = self.seen[k].joined(new)
+        return found
+
+    def _stacked(self) -> tuple[Floats, Floats, Floats, np.ndarray]:
+        """Parts x places: inputs, chunks, their usual noise, and which places are no mere padding."""
+        n, parts = max(len(own.x) for own in self.seen), []
+        for own, slots in zip(self.seen, self.own_slots, strict=True):
+            rows, is_real = np.arange(n) % len(own.x), np.arange(n) < len(own.x)
+            x = np.column_stack([own.x, np.zeros(len(own.x))])[rows][:, slots].swapaxes(0, 1)
+            higher = own.totals >= np.median(own.totals)
+            noise = (own.variance.clip(0, 2) * own.effort[:, None, None])[higher].mean(axis=0)
+            noise = noise[:, None] / own.effort[rows, None] + LEAST_VARIANCE
+            parts.append((x, own.log_lik[rows].swapaxes(0, 1), noise, np.tile(is_real, (len(slots), 1))))
+        x, log_lik, noise, is_real = map(np.concatenate, zip(*parts, strict=True))
+        return np.where((self.slots >= 0)[:, None], self.flattened(x)[0], np.nan), log_lik, noise, is_real
+
+    def fit(self, steps: int) -> None:
+        values, chunks, noise, is_real = self._stacked()
+        inputs = np.nan_to_num((values - self._centre) / self._unit).astype(np.float32)
+        chunks = np.maximum(chunks, chunks.max(axis=1, keepdims=True) - DEEPEST)
+        totals = believed = chunks.sum(axis=2)
+        if self._believed.size:
+            believed, old = np.maximum(self.emulator(inputs)[0], totals - 3), self._believed.shape[1]
+            believed[:, :old] = np.maximum(believed[:, :old], self._believed)
+        self._believed = np.where(is_real, believed, -np.inf)
+        top = np.quantile(totals, 0.95, axis=1, keepdims=True)
+        # A deep value counts more where the emulator ever took it for high, or the error returns.
+        depth = 0.8 * (top - believed).clip(0) + 0.2 * (top - totals)
+        trust = (is_real / (noise.sum(axis=2) + ((depth - NEAR).clip(0) / NEAR) ** 2))[..., None]
+        share = (noise / noise.sum(axis=2, keepdims=True))[:, :1]
+        best = np.take_along_axis(chunks, totals.argmax(axis=1)[:, None, None], axis=1)
+        self._network.train(inputs, (chunks - best) / share**0.5, trust, steps, self.rng)
+        features, usual = self._network.features(inputs)[0], self._network.usual * chunks.shape[2] ** 0.5
+        weights, covariance = regress(features, (totals - top)[..., None], trust, usual)
+        weights[:, 0] += top
+        seen, shortest = np.ascontiguousarray(inputs.mT), is_real.sum(axis=1).min()
+        others = np.ascontiguousarray(np.delete(seen[..., :shortest], np.s_[::8], axis=2))
+        reach = np.quantile(gaps(np.ascontiguousarray(inputs[:, :shortest:8]), others), 0.9) + 0.1
+        regressions = Regressions(weights[..., 0], covariance, seen, totals.max(axis=1) + 1)
+        self.emulator = Emulator(self.parts, self.inputs, self._centre, self._unit, np.array(reach), self._network, regressions)
+
+    def check(self, x: Floats) -> Check:
+        """Against fresh evaluations at these draws from the posterior, which it then keeps."""
+        believed, fresh = self(x).T, self.observe(x)
+        real, noise = np.zeros((2, *believed.shape))
+        np.add.at(real, self.people, [own.totals for own in fresh])
+        np.add.at(noise, self.people, [own.variance.sum(axis=(1, 2)) for own in fresh])
+        misses, noise = real - believed, noise.mean(axis=1)
+        mean, scatter = misses.mean(axis=1), misses.var(axis=1, ddof=1)
+        # Draws that share a simulation share its error.
+        variance = scatter / len(x) + noise * self.shares_simulations
+        is_missed = (scatter > ALLOWED_MISS**2 + 3 * noise) | (np.abs(mean) > ALLOWED_MISS + 4 * np.sqrt(variance))
+        # Small errors add up. A trend of t nats an SD in n people moves their mean by up to t root n.
+        z = x - x.mean(axis=0)
+        z /= z.std(axis=0) + 1e-12
+        apart = (misses - mean[:, None]).T[..., None]
+        each = np.stack([(apart * z).mean(axis=0), (apart * (z**2 - 1)).mean(axis=0) / 2**0.5])
+        error = np.sqrt(np.maximum(each.var(axis=1), (scatter / len(x)).mean()))
+        is_trend = np.abs(each.sum(axis=1)) / np.sqrt(len(mean)) > ALLOWED_SHIFT + 3 * error
+        return Check(mean, variance, is_missed, self._names_of(is_trend.any(axis=0)))
+
+    def _names_of(self, is_marked: np.ndarray) -> list[str]:
+        """The parameters that these of a person's coefficients move."""
+        moved = self.to_columns @ np.tile(is_marked * 1.0, self.n_people) != 0
+        columns = [column for unit in self.units for column in unit.columns]
+        return list(dict.fromkeys(columns[k].parameter.name.rstrip("#") for k in np.flatnonzero(moved)))
+
+    @property
+    def shares_simulations(self) -> bool:
+        spec = self.units[0].spec
+        readouts = getattr(spec.model, "readout_parameters", None)
+        return bool(readouts and readouts(spec.values()))

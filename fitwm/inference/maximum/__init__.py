@@ -1,0 +1,1 @@
+"""Each person's maximum likelihood, and its profile over the capacity."""

@@ -1,0 +1,124 @@
+"""A cohort's posterior: on the model itself, or on an emulator that is checked as it learns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from fitwm.design.design import Design
+from fitwm.design.layout import Layout
+from fitwm.inference.cohort import Cohort, Exact, Joined
+from fitwm.inference.emulator.emulator import Emulated, Emulator
+from fitwm.inference.emulator.evaluations import Evaluations, evaluate_afresh, usual_effort
+from fitwm.inference.emulator.learning import Check, Learning
+from fitwm.inference.likelihood import MapTasks, Stream
+from fitwm.inference.posterior import Posterior
+from fitwm.inference.sampler.chains import N_CHAINS, Chains, Sample
+from fitwm.models.contract import ExactModel, Floats
+
+ROUNDS, MOST_CHECKS = 4, 4
+DRAWS_A_ROUND, STEPS_A_ROUND = 32, 300
+
+
+class Source(NamedTuple):
+    """One task's part in a population. Each unit has rough draws of its columns to start from.
+
+    A finished fit brings its `emulator`, if it had one. A new one brings what it has `seen`.
+    """
+
+    design: Design
+    starts: Sequence[Floats]
+    emulator: Emulator | None = None
+    seen: Sequence[Evaluations] | None = None
+
+
+class Sampled(NamedTuple):
+    """`cohorts` and `checks` are by source. One that learned no emulator has no check."""
+
+    posterior: Posterior
+    chains: Chains
+    cohorts: list[Cohort]
+    checks: list[Check | None]
+
+
+def in_turn(function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
+    return [function(*arguments) for arguments in tasks]
+
+
+def sample_population(layout: Layout, sources: Sequence[Source], map_tasks: MapTasks = in_turn) -> Sampled:
+    spec = sources[0].design.spec
+    rng = np.random.default_rng([spec.seed, Stream.POPULATION])
+    cohorts = [_cohort(layout, source, map_tasks, rng) for source in sources]
+    chains = Chains(layout.hierarchy, Joined(cohorts), _start(layout, sources, cohorts), rng)
+    checks: list[Check | None] = [None] * len(cohorts)
+    learning = {k: cohort for k, cohort in enumerate(cohorts) if isinstance(cohort, Learning)}
+    if not learning:
+        chains.warm_up()
+        sample = chains.sample(spec.effort)
+    else:
+        sample, found = _sample_while_learning(chains, list(learning.values()), spec.effort)
+        checks = [dict(zip(learning, found, strict=True)).get(k) for k in range(len(cohorts))]
+    if isinstance(spec.model, ExactModel) and checks[0] and not checks[0].has_passed:
+        # The emulator was only a short cut, so the chains go on with the model itself.
+        cohorts[0], checks[0] = Exact(layout, sources[0].design), None
+        chains.use(Joined(cohorts))
+        chains.warm_up(20)
+        sample = chains.sample(spec.effort)
+    problems = [text for check in checks if check for text in check.problems(list(layout.people.index))]
+    if not sample.has_converged:
+        problems.append(
+            f"The population's chains did not converge (R-hat {sample.r_hat:.2f}, {sample.ess:.0f} "
+            "effective draws). Raise --effort, or fix a parameter that the trials say little about."
+        )
+    return Sampled(Posterior(layout, sample.draws, tuple(problems)), chains, cohorts, checks)
+
+
+def _cohort(layout: Layout, source: Source, map_tasks: MapTasks, rng: np.random.Generator) -> Cohort:
+    design, starts, emulator, seen = source
+    if emulator:
+        return Emulated(layout, design, emulator)
+    if seen is None and isinstance(design.spec.model, ExactModel):
+        return Exact(layout, design)
+    if seen is None:
+        wider = (x + (x - x.mean(axis=0)) * rng.random((len(x), 1)) for x in starts)
+        units = map(design.coded, design.units)
+        seen = map_tasks(evaluate_afresh, [(u, x, usual_effort(None), 0) for u, x in zip(units, wider, strict=True)])
+    cohort = Learning(layout, design, seen, map_tasks, rng)
+    cohort.fit(2 * STEPS_A_ROUND)
+    return cohort
+
+
+def _start(layout: Layout, sources: Sequence[Source], cohorts: Sequence[Cohort]) -> Floats:
+    """For each chain, the coefficients that come nearest to one draw of every unit."""
+    matrix = sparse.vstack([cohort.to_columns for cohort in cohorts])
+    wanted = np.hstack([x[np.linspace(0, len(x) - 1, N_CHAINS).astype(int)] for s in sources for x in s.starts])
+    normal = matrix.T @ matrix + 1e-6 * sparse.eye_array(matrix.shape[1])
+    return splu(normal.tocsc()).solve(matrix.T @ wanted.T).T.reshape(N_CHAINS, len(layout.people), -1)
+
+
+def _sample_while_learning(chains: Chains, cohorts: Sequence[Learning], effort: float) -> tuple[Sample, list[Check]]:
+    """Evaluate widely round the posterior and learn, in turns. Where a check fails, spend more."""
+    n = int(DRAWS_A_ROUND * max(effort, 0.5))
+
+    def learn(steps: int, only: np.ndarray | None = None) -> None:
+        x = chains.explore(n)
+        for cohort in cohorts:
+            cohort.observe(x, only)
+            cohort.fit(steps)
+        chains.use(chains.log_lik)
+
+    for number in range(1, ROUNDS + 1):
+        chains.warm_up(10, 20)
+        learn(STEPS_A_ROUND * (4 if number == ROUNDS else 1))
+    for number in range(1, MOST_CHECKS + 1):
+        chains.warm_up(20, 30)
+        draws = (sample := chains.sample(effort)).draws.merged()
+        x = draws.take(np.linspace(0, len(draws.people) - 1, n).astype(int)).seen(chains.hierarchy)
+        checks = [cohort.check(x) for cohort in cohorts]
+        if all(check.has_passed for check in checks) or number == MOST_CHECKS:
+            break
+        is_missed = np.any([check.is_missed | bool(check.trends) for check in checks], axis=0)
+        learn(STEPS_A_ROUND * 4 * number, is_missed)
+    return sample, checks

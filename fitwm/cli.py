@@ -178,6 +178,9 @@ def fit(
     ] = False,
     by: Annotated[Texts, _option("--by", "COL", "A separate fit for each level.")] = None,
     vary: Annotated[Texts, _option("--vary", "NAME=COL,COL", "One value for each cell.")] = None,
+    formulas: Annotated[
+        Texts, _option("--formula", "TEXT", 'As in "kappa ~ set_size + delay".')
+    ] = None,
     share: Annotated[Texts, _option("--share", "NAME", "One value for everyone.")] = None,
     label: Annotated[Text, _option("--label", "TEXT", "Names this variant of a model.")] = None,
     participants: Participants = None,

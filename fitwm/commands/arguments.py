@@ -1,6 +1,7 @@
 """The forms that the public functions accept for the same thing."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -9,6 +10,8 @@ from typing import Any
 import pandas as pd
 
 from fitwm.errors import InputError
+from fitwm.models.own_files import names_a_file
+from fitwm.models.registry import get_model
 from fitwm.results.files import is_own_output, paths_among
 from fitwm.results.result_files import load, read_run
 from fitwm.results.results import Results
@@ -42,6 +45,26 @@ def as_result(results: Run) -> Results:
     if others:
         raise InputError("Give one result folder.")
     return run
+
+
+def with_own_models(runs: Iterable[Results], models: Any) -> tuple[list[Results], list[str]]:
+    """The runs with any of the user's own models that are named, and the names to choose by.
+
+    A folder never says which file to run: only the user does, with FILE.py:NAME or the model.
+    """
+    own, names = {}, []
+    for name in as_list(models):
+        if not isinstance(name, str) or names_a_file(name):
+            model = get_model(name)
+            own[name := model.name] = model
+        names.append(name)
+
+    def with_models(run: Results) -> Results:
+        described = run.run["models"].items()
+        found = {k: own[d["model"]] for k, d in described if d["own_code"] and d["model"] in own}
+        return replace(run, models={**run.models, **found})
+
+    return list(map(with_models, runs)), names
 
 
 def require_columns(flag: str, wanted: Iterable[str], table: pd.DataFrame) -> None:

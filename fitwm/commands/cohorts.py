@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
+from fitwm.commands.arguments import with_own_models
 from fitwm.design.specification import Specification
 from fitwm.errors import InputError, require_count
-from fitwm.inference.gaussian import Gaussian
-from fitwm.inference.population import merged
 from fitwm.limits import MAX_ROWS
 from fitwm.models.parameters import Bounds
 from fitwm.results.results import Results
@@ -116,22 +114,10 @@ def fitted_people(results: Results, models: Any, seed: int, changes: Any) -> lis
     """The populations of these models, or of the best one, at their posterior means."""
     if changes:
         raise InputError("With a fit as --like, its population gives the values. Leave out --set.")
-    names = [getattr(model, "name", model) for model in as_list(models)]
-    variants, found = (
-        with_population(choose_variants([results], names), "Simulating from a fit needs"),
-        [],
-    )
-    for variant in variants if names else variants[:1]:
-        strata = variant.hierarchies()
-        means = np.concatenate([merged(h.draws.coefficients)[:, 0].mean(axis=0) for h in strata])
-        covariance = block_diag(*(merged(h.draws.covariance).mean(axis=0) for h in strata))
-        spec = replace(variant.respecified(), seed=seed)
-        found.append(
-            Fitted(
-                spec, variant.by, [k for h in strata for k in h.keys], Gaussian(means, covariance)
-            )
-        )
-    return found
+    runs, names = with_own_models([results], models)
+    variants = with_population(choose_variants(runs, names), "Simulating from a fit needs")
+    chosen = variants if names else variants[:1]
+    return [Fitted(replace(v.design.spec, seed=seed), v.design, v.posterior) for v in chosen]
 
 
 def given_ranges(spec: Specification, params: Mapping[str, Any]) -> dict[str, Bounds]:

@@ -9,14 +9,15 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, Names, as_params, scores_for
 from fitwm.design.specification import DEFAULT_SEED, specify
+from fitwm.design.units import check_by, keep_participants, split_into_units
+from fitwm.errors import InputError
 from fitwm.models.contract import Model
 from fitwm.results.results import Results
 from fitwm.running.assembly import RESULT_COLUMNS, assemble
 from fitwm.running.cohort import CohortFit, fit_cohorts
-from fitwm.running.folder import hold_folder
+from fitwm.running.folder import columns_in_use, hold_folder
 from fitwm.running.progress import Progress
 from fitwm.running.runner import Runner, start_runner
-from fitwm.running.units import check_by, keep_participants, split_into_units
 from fitwm.stats.checks.predictive import posterior_predictive
 from fitwm.stats.comparison.table import compare_models
 from fitwm.stats.regression.links import relate_to_scores
@@ -24,7 +25,7 @@ from fitwm.stats.variants import choose_variants
 from fitwm.tasks.reading.privacy import keep_needed
 from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import summarise
-from fitwm.typed import as_list, split_commas
+from fitwm.typed import as_list
 
 DEFAULT_FOLDS = 5
 
@@ -42,6 +43,7 @@ def fit(
     population: str | bool = True,
     by: Names = None,
     vary: Mapping[str, Names] | None = None,
+    formulas: Names = None,
     share: Names = (),
     label: str | None = None,
     participants: Any = None,
@@ -68,6 +70,7 @@ def fit(
     population    "correlated" or "independent", to choose; False leaves out the group stage.
     by            Columns whose levels are fitted separately.
     vary          {name: columns} frees a parameter for each level or cell, in one fit.
+    formulas      As in "kappa ~ set_size + delay"; see the manual's page on formulas.
     share         Parameters with one value for all participants.
     label         Tells this variant of a model from others.
     participants  Fit only these.
@@ -81,15 +84,13 @@ def fit(
 
     A fit that fails leaves a row whose `flags` give the reason.
     """
+    if folds is not None and folds < 2:
+        raise InputError(f"Held-out scoring needs at least 2 folds, not {folds}.")
     tell, by = Progress(progress), list(dict.fromkeys(as_list(by)))
     everyone = read_trials(data, wmc, **reading)
     if wmc is not None:  # says who is unmatched, before their scores are dropped
         scores = scores_for(everyone.scores, everyone.table["participant"], tell)
         everyone = replace(everyone, scores=scores)
-    varied = [
-        name for given in (vary or {}).values() for name in (str(given), *split_commas(given))
-    ]
-    everyone = keep_needed(everyone, [*by, *varied])
     chosen = everyone
     if participants is not None:
         chosen = keep_participants(everyone, as_list(participants))
@@ -98,21 +99,23 @@ def fit(
         chosen,
         params=as_params(params, likelihood=likelihood, engine=engine),
         vary=vary,
+        formulas=formulas,
         share=as_list(share),
         label=label,
         ladder=ladder,
         effort=effort,
-        folds=DEFAULT_FOLDS * cv if folds is None else folds or 1,
+        folds=DEFAULT_FOLDS * cv if folds is None else folds,
         population=population,
         priors=priors,
         seed=seed,
     )
     check_by(chosen, by, RESULT_COLUMNS | {p.name for spec in specs for p in spec.parameters})
-    tell.say(summarise(chosen).text(short=True))
-    scores = everyone.scores
+    named = [*by, *(name for spec in specs for name in spec.columns), *(columns_in_use(out) if out else ())]
+    everyone = keep_needed(everyone, named)
+    names, scores = set(chosen.table["participant"].unique()), everyone.scores
+    tell.say(summarise(keep_participants(everyone, names)).text(short=True))
 
     units = split_into_units(everyone, by)
-    names = set(chosen.table["participant"].unique())
     wanted = [unit for unit in units if unit.names["participant"] in names]
     with (
         start_runner([spec.model for spec in specs], jobs, scheduler, tell) as runner,
@@ -123,8 +126,8 @@ def fit(
             runner.store, cohorts = folder.store, folder.with_earlier_fits(cohorts, units, by)
             if wmc is None and (earlier := folder.earlier_scores(units)) is not None:
                 scores = scores_for(earlier, everyone.table["participant"], tell)
-        cohorts = fit_cohorts(cohorts, runner)
-        results = assemble(cohorts, units, replace(everyone, scores=scores), by, seed)
+        everyone = replace(everyone, scores=scores)
+        results = assemble(fit_cohorts(cohorts, everyone, by, runner), units, everyone, by, seed)
         results = _with_statistics(results, runner, jobs)
         if folder:
             folder.save(results)
@@ -137,8 +140,8 @@ def fit(
 def _with_statistics(results: Results, runner: Runner, jobs: int | None) -> Results:
     results = replace(results, comparison=compare_models([results]))
     variants, scores = choose_variants([results], ()), results.data.scores
-    return replace(
-        results,
-        wmc=None if scores is None else relate_to_scores(variants, scores, jobs=jobs),
-        predictive=posterior_predictive(results, variants, (), runner),
-    )
+    predictive, problems = posterior_predictive(results, variants, (), runner)
+    for label, problem in problems.items():
+        results.run["problems"].setdefault(label, []).append(problem)
+    links = None if scores is None else relate_to_scores(variants, scores, jobs=jobs)
+    return replace(results, wmc=links, predictive=predictive)

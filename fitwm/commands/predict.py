@@ -4,8 +4,16 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, Run, as_result, require_columns
+from fitwm.commands.arguments import (
+    FilePath,
+    Names,
+    Run,
+    as_result,
+    require_columns,
+    with_own_models,
+)
 from fitwm.commands.exporting import exporter, illustrator
+from fitwm.errors import InputError
 from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
 from fitwm.stats.checks.predictive import posterior_predictive
@@ -36,12 +44,14 @@ def predict(
     figure     Also draw the first statistic: .pdf, .svg or .png.
     """
     write, draw = exporter(export, overwrite), illustrator(figure, overwrite)
-    run, columns = as_result(results), as_list(split)
-    variants = choose_variants([run], as_list(models))
+    ([run], names), columns = with_own_models([as_result(results)], models), as_list(split)
+    variants = choose_variants([run], names)
     require_columns("--split", columns, run.data.table)
     if columns or (table := run.predictive) is None:
         with start_runner(run.models.values(), jobs, None, Progress(progress)) as runner:
-            table = posterior_predictive(run, variants, columns, runner)
+            table, problems = posterior_predictive(run, variants, columns, runner)
+        if problems:
+            raise InputError(*(f"{label}: {problem}" for label, problem in problems.items()))
     table = table[table["label"].isin([variant.key for variant in variants])]
     if statistic is not None:
         require_columns(

@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, Run, as_result
+from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_models
 from fitwm.commands.exporting import exporter, illustrator
 from fitwm.design.specification import population_kind
+from fitwm.design.units import check_by, split_into_units
 from fitwm.errors import InputError
 from fitwm.results.results import Results
 from fitwm.running.assembly import RESULT_COLUMNS, assemble
@@ -18,11 +19,9 @@ from fitwm.running.folder import STORE
 from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
 from fitwm.running.store import FitStore
-from fitwm.running.units import check_by, keep_participants, split_into_units
 from fitwm.stats.checks.agreement import agreement, paired_estimates
 from fitwm.stats.variants import choose_variants
 from fitwm.tasks.registry import TASKS
-from fitwm.typed import as_list
 
 MOST_PARTS = 6
 
@@ -50,10 +49,10 @@ def reliability(
     figure      Also draw the best model's estimates against each other: .pdf, .svg or .png.
     """
     write, draw = exporter(export, overwrite), illustrator(figure, overwrite)
-    run, tell = as_result(results), Progress(progress)
+    ([run], names), tell = with_own_models([as_result(results)], models), Progress(progress)
     variants = [
         v
-        for v in choose_variants([run], as_list(models))
+        for v in choose_variants([run], names)
         if v.specification["free"] and len(v.fits)
     ]
     if not variants:
@@ -61,7 +60,7 @@ def reliability(
     trials, by = run.data, [column for column in run.run["by"] if column != split]
     if split is None:
         factors = [
-            f for v in variants for own in v.specification.get("factors", {}).values() for f in own
+            f for v in variants for own in v.specification["factors"].values() for f in own
         ]
         halves = TASKS[trials.task].halves(trials.table, [*by, *factors])
         trials = replace(trials, table=trials.table.assign(**{(split := "split_half"): halves + 1}))
@@ -73,23 +72,21 @@ def reliability(
             f"or whole learning problems, and {split} has {parts.max()}. Choose them with --split "
             "COL."
         )
-    cohorts = []
+    cohorts, units = [], split_into_units(trials, [*by, split])
     for variant in variants:
-        spec = replace(
-            variant.respecified(), folds=0, pinned={}, shared=tuple(variant.specification["shared"])
-        )
+        spec, people = replace(variant.design.spec, folds=0), set(variant.fits["participant"])
         spec = spec if population is None else replace(spec, population=population_kind(population))
-        own = keep_participants(trials, set(variant.fits["participant"]))
-        cohorts.append(CohortFit.of(spec, split_into_units(own, [*by, split])))
+        # Each part has a population of its own, or else the parts would borrow from each other.
+        for part in dict.fromkeys(unit.names[split] for unit in units):
+            if own := [u for u in units if u.names[split] == part and u.participant in people]:
+                cohorts.append(CohortFit.of(spec, own))
     with start_runner(run.models.values(), jobs, scheduler, tell) as runner:
         if not isinstance(results, Results) and os.access(
             store := Path(results, STORE).expanduser(), os.W_OK
         ):
             runner.store = FitStore(store)
-        cohorts = fit_cohorts(cohorts, runner)
-    refit = assemble(
-        cohorts, split_into_units(trials, [*by, split]), trials, [*by, split], run.run["seed"]
-    )
+        cohorts = fit_cohorts(cohorts, trials, [*by, split], runner)
+    refit = assemble(cohorts, units, trials, [*by, split], run.run["seed"])
     pairs = paired_estimates(refit, split)
     draw(lambda plots: plots.draw_agreement(run, pairs[pairs["label"] == variants[0].label]))
     return write(agreement(refit, pairs))

@@ -16,8 +16,7 @@ from fitwm.models.contract import Model
 from fitwm.models.registry import all_models, get_model
 from fitwm.results.files import write_outputs
 from fitwm.results.result_files import to_csv
-from fitwm.simulation.cohorts import TRUE, People, Ranges, is_log_scaled, simulate_cohort, stream
-from fitwm.stats.checks.recovery import linked_scores
+from fitwm.simulation.cohorts import TRUE, People, Ranges, is_log_scaled, linked_scores, simulate_cohort, stream
 
 DEFAULT_PEOPLE = 20
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, Run, as_result
+from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_models
 from fitwm.commands.exporting import exporter, illustrator
+from fitwm.design.units import keep_participants
 from fitwm.errors import InputError
 from fitwm.models.registry import all_models
 from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
-from fitwm.running.units import keep_participants
 from fitwm.stats.strategies import infer_strategies
 from fitwm.stats.variants import choose_variants
 from fitwm.typed import as_list
@@ -39,10 +39,10 @@ def strategies(
     figure        Also draw the first person under the best model: .pdf, .svg or .png.
     """
     write, draw = exporter(export, overwrite), illustrator(figure, overwrite)
-    run = as_result(results)
+    [run], names = with_own_models([as_result(results)], models)
     able = [model.name for model in (*all_models(), *run.models.values()) if model.has_strategies]
     variants = [
-        v for v in choose_variants([run], as_list(models)) if v.model in able and len(v.fits)
+        v for v in choose_variants([run], names) if v.model in able and len(v.fits)
     ]
     if not variants:
         raise InputError(

@@ -1,5 +1,6 @@
 """One unit's trials with their free parameters as columns of numbers, each on its own scale."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 
 from fitwm.design.predictor import Predictor
 from fitwm.design.specification import Specification
-from fitwm.models.contract import Floats
+from fitwm.design.units import hash_cells
+from fitwm.models.contract import Floats, is_own_code
 from fitwm.models.parameters import Axis, Parameter
 
 Indices = NDArray[np.intp]
@@ -54,7 +56,7 @@ class Coding(NamedTuple):
 
 @dataclass(frozen=True)
 class Coded:
-    """`table` is what the model sees, and `scored` marks the trials that count.
+    """`table` is what the model sees, `is_own` marks the unit's trials, and `scored` those answered.
 
     `tables` numbers the parts of it that the model sees apart, if several units were joined.
     `unused` names the parameters on which no trial bears.
@@ -63,6 +65,7 @@ class Coded:
     spec: Specification
     table: pd.DataFrame
     scored: Mask
+    is_own: Mask
     columns: list[Column]
     codings: list[Coding]
     unused: list[str]
@@ -81,11 +84,37 @@ class Coded:
             return np.arange(len(self.table))
         return distinct([self.tables, pd.factorize(self.table[sequence])[0]])[0]
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that a fit depends on, besides the specification and the unit's checked trials."""
+        model, found = (
+            self.spec.model,
+            hashlib.sha256(repr([c.name for c in self.columns]).encode()),
+        )
+        for coding in self.codings:
+            matrices = (
+                one.matrix for one in (coding.predictor, coding.report, *coding.predictor.ramps)
+            )
+            for part in (
+                coding.of_trial,
+                *(a for m in matrices for a in (m.data.round(10), m.indices)),
+            ):
+                found.update(part.tobytes())
+        # A user's model may read any column.
+        for name in sorted(
+            self.table.columns.drop("row") if is_own_code(type(model)) else model.columns
+        ):
+            found.update(
+                hash_cells(self.table[name]).tobytes() if self.table[name].notna().any() else b""
+            )
+        return found.hexdigest()
+
     def take(self, rows: Indices) -> "Coded":
         return replace(
             self,
             table=self.table.iloc[rows].reset_index(drop=True),
             scored=self.scored[rows],
+            is_own=self.is_own[rows],
             codings=[coding._replace(of_trial=coding.of_trial[rows]) for coding in self.codings],
             tables=self.tables[rows],
         )
@@ -116,6 +145,7 @@ class Coded:
             units[0].spec,
             pd.concat([unit.table for unit in units], ignore_index=True),
             np.concatenate([unit.scored for unit in units]),
+            np.concatenate([unit.is_own for unit in units]),
             [column for unit in units for column in unit.columns],
             codings,
             [],

@@ -1,5 +1,6 @@
 """A specification laid out on a cohort's trials: each parameter's terms, and each unit coded."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -13,10 +14,10 @@ import pandas as pd
 from fitwm.design.coded import Coded, Coding, Column, Indices, Mask, distinct
 from fitwm.design.formula import Formula, Node, factor
 from fitwm.design.names import Cell, Quantity, column_name
-from fitwm.design.predictor import Predictor, Ramp
+from fitwm.design.predictor import Predictor
 from fitwm.design.specification import Specification
 from fitwm.design.terms import Items, Part, Terms
-from fitwm.design.units import Unit
+from fitwm.design.units import Unit, keep_participants, split_into_units
 from fitwm.design.validity import check_terms, informing_trials
 from fitwm.design.variables import Variable, evaluate
 from fitwm.models.contract import Floats
@@ -46,7 +47,9 @@ class Design:
             self.terms[name] = terms = self._lay_out(parameter, spec.formula(parameter))
             check_terms(terms, self)
             levels = {column: self._variable(factor(column), name) for column in by}
-            own = [t for t in terms.stated if set(terms.with_margins([t])) & set(self._personal(terms))]
+            own = [
+                t for t in terms.stated if set(terms.with_margins([t])) & set(self._personal(terms))
+            ]
             self.population[name] = terms.joined(levels, [(*t, *by) for t in own]) if own else terms
         between = {
             name: self.values[name]
@@ -147,7 +150,10 @@ class Design:
             not (terms.items or terms.ramps or terms.of_kind("number", within))
             and not any(variable.node.is_lagged for variable in terms.variables.values())
             and terms.within == terms.with_margins([tuple(within)])
-            and (terms.personal == terms.within or not (terms.personal or terms.of_kind("number", terms.variables)))
+            and (
+                terms.personal == terms.within
+                or not (terms.personal or terms.of_kind("number", terms.variables))
+            )
         )
 
     def cells(self, terms: Terms, factors: Sequence[str]) -> dict[Cell, set[str]]:
@@ -165,7 +171,9 @@ class Design:
         found: dict[Cell, set[str]] = {}
         for row in distinct([place, *codes])[1]:
             if all(own[row] >= 0 for own in codes):
-                levels = (terms.variables[f].levels[c[row]] for f, c in zip(factors, codes, strict=True))
+                levels = (
+                    terms.variables[f].levels[c[row]] for f, c in zip(factors, codes, strict=True)
+                )
                 cell = tuple(zip(factors, levels, strict=True))
                 found.setdefault(cell, set()).add(self.people.index[place[row]])
         return dict(sorted(found.items(), key=lambda item: terms.rank(item[0])))
@@ -201,14 +209,22 @@ class Design:
         columns, parts, origins, unused = list[Column](), [], {}, list[str]()
         for parameter in self.spec.free:
             name, bears = parameter.name, self._bears[parameter.name][rows] & is_own
-            parameter = replace(parameter, default=self._defaults.get((unit.digest, name), parameter.default))
-            code = self._by_coefficient if name in self.terms and not self.is_by_cell(name) else self._by_cell
+            parameter = replace(
+                parameter, default=self._defaults.get((unit.digest, name), parameter.default)
+            )
+            code = (
+                self._by_coefficient
+                if name in self.terms and not self.is_by_cell(name)
+                else self._by_cell
+            )
             own, coding, kept, origin = code(parameter, rows, bears, is_own)
             places = np.where(kept, len(columns) + np.cumsum(kept) - 1, -1)
             if kept.any():
                 origins[name] = places[kept], origin
             columns += [column for column, is_kept in zip(own, kept, strict=True) if is_kept]
-            unused += [c.name for c in own if c.name not in coding.names and c.parameter is parameter]
+            unused += [
+                c.name for c in own if c.name not in coding.names and c.parameter is parameter
+            ]
             parts.append((coding, places))
         codings = [
             coding._replace(
@@ -221,7 +237,7 @@ class Design:
         table = self.trials.table.iloc[rows].reset_index(drop=True)
         scored = is_own & table[self.spec.task.outcome].notna().to_numpy()
         tables = np.zeros(len(rows), np.intp)
-        coded = Coded(self.spec, table, scored, columns, codings, unused, tables)
+        coded = Coded(self.spec, table, scored, is_own, columns, codings, unused, tables)
         self._coded[unit.digest] = coded, origins
         return coded, origins
 
@@ -245,7 +261,10 @@ class Design:
         like = np.where(is_own, rows, rows[is_own][0])
         of_trial, first = distinct([0 * rows, *(self._arrays[f][like] for f in factors)])
         levels = {f: self._arrays[f][like[first]] for f in factors}
-        names = [column_name(parameter.name, [own[k] for own in levels.values()]) for k in range(len(first))]
+        names = [
+            column_name(parameter.name, [own[k] for own in levels.values()])
+            for k in range(len(first))
+        ]
         informed = np.bincount(of_trial, bears) > 0
         role: Any = "own" if terms and terms.personal else "shared"
         identity = np.diag(informed.astype(float))
@@ -266,8 +285,12 @@ class Design:
         self, parameter: Parameter, rows: Indices, bears: Mask, is_own: Mask
     ) -> tuple[list[Column], Coding, Mask, Any]:
         terms = self.terms[parameter.name]
-        within = dict.fromkeys(v for part in (*terms.within, *(i.part for i in terms.items)) for v in part)
-        values = {name: self._arrays[name][rows] for name in (*within, *(i.column for i in terms.items))}
+        within = dict.fromkeys(
+            v for part in (*terms.within, *(i.part for i in terms.items)) for v in part
+        )
+        values = {
+            name: self._arrays[name][rows] for name in (*within, *(i.column for i in terms.items))
+        }
         of_trial, first = distinct([0 * rows, *values.values()])
         bases: dict[Any, Any] = {v: terms.variables[v].basis(values[v][first]) for v in within}
         bases |= {i: pd.Index(i.levels).get_indexer(values[i.column][first]) for i in terms.items}
@@ -296,6 +319,15 @@ class Design:
                 ]
                 found += terms.quantities(part, cells)
         return found
+
+
+def lay_out(
+    spec: Specification, trials: Trials, by: Sequence[str], keys: Collection[str]
+) -> Design:
+    """For the units with these keys, as if there were no others, and in no order but their names'."""
+    people = keep_participants(trials, {json.loads(key)[0] for key in keys})
+    units = [unit for unit in split_into_units(people, by) if unit.key in keys]
+    return Design(spec, people, sorted(units, key=lambda unit: unit.key), by)
 
 
 def _coefficient_columns(terms: Terms) -> list[Column]:

@@ -92,7 +92,9 @@ def parse_formula(text: str) -> Formula:
 
     example = 'A formula has the form "kappa ~ cue + delay"; a name with spaces goes in backticks.'
     if len(text) > MAX_LENGTH:
-        raise InputError(f"A formula can have {MAX_LENGTH:,} characters, and one has {len(text):,}.")
+        raise InputError(
+            f"A formula can have {MAX_LENGTH:,} characters, and one has {len(text):,}."
+        )
     try:
         parser = Parser(tokens := Scanner(text).scan())
         found = Resolver(parser.parse()).resolve()

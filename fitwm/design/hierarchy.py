@@ -78,7 +78,9 @@ class Hierarchy:
     def for_people(self, matrices: Floats) -> Floats:
         """From matrices over the variances, to matrices over a person's coefficients."""
         own = self.variance_of[: self.n_own]
-        return matrices[..., own[:, None], own] * ((own[:, None] != own) | np.eye(len(own), dtype=bool))
+        return matrices[..., own[:, None], own] * (
+            (own[:, None] != own) | np.eye(len(own), dtype=bool)
+        )
 
     def means(self, coefficients: Floats, predictors: Floats) -> Floats:
         """Draws x people x their coefficients."""

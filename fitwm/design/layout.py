@@ -68,7 +68,9 @@ class Layout:
             )
         stated, n_levels = designs[0].spec.population, sum(() in t.personal for _, t in every)
         is_usual = len(self.people) >= max(FEWEST_CORRELATED, PEOPLE_PER_CORRELATED * n_levels)
-        is_correlated = len(designs) > 1 or stated == "correlated" or (is_usual and stated != "independent")
+        is_correlated = (
+            len(designs) > 1 or stated == "correlated" or (is_usual and stated != "independent")
+        )
         self.structure = "correlated" if is_correlated else "independent"
 
     def find(self, parameter: str, design: Design | None = None) -> Placed:
@@ -176,9 +178,15 @@ class Layout:
             for k in range(bases[name].shape[1]):
                 raised = bases[name] + np.outer(lacking[name], np.eye(bases[name].shape[1])[k])
                 values.append(np.where(lacking[name], np.nan, bases[name][:, k]))
-                higher = [self._between(p.terms, self._bases(p.terms) | {name: raised}) - p.between for p in self.placed]
+                higher = [
+                    self._between(p.terms, self._bases(p.terms) | {name: raised}) - p.between
+                    for p in self.placed
+                ]
                 effects.append(np.hstack(higher))
-        known = [np.ones(len(self.people)), *(b for name, b in bases.items() if name not in unknown)]
+        known = [
+            np.ones(len(self.people)),
+            *(b for name, b in bases.items() if name not in unknown),
+        ]
         scores = self._indicators
         return Unknowns(
             np.column_stack(values),
@@ -203,8 +211,13 @@ class Layout:
 
     def to_terms(self, one: Placed, between: Floats) -> Floats:
         """From what the likelihood sees of someone, to their coefficients in a parameter's terms."""
-        found, (place, outer, *_) = np.zeros((one.terms.size, self.n_own + self.n_shared)), one.terms.coefficients
+        found, (place, outer, *_) = (
+            np.zeros((one.terms.size, self.n_own + self.n_shared)),
+            one.terms.coefficients,
+        )
         personal, is_shared = np.flatnonzero(one.own >= 0), one.own[place] < 0
         found[personal, one.own[personal]] = 1
-        found[place[is_shared], self._seen_at(one.coefficient[is_shared])] = between[outer[is_shared]]
+        found[place[is_shared], self._seen_at(one.coefficient[is_shared])] = between[
+            outer[is_shared]
+        ]
         return found

@@ -73,7 +73,7 @@ def with_prior(parameter: Parameter, prior: Any) -> Parameter:
         raise InputError(f"{name} is not fitted, so it has no prior. Free it with a range.")
     try:
         median, sd = map(float, prior)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The prior of {name} is a median and an SD, as in {name}=2:1.") from None
     axis = parameter.axis
     if not (
@@ -95,7 +95,7 @@ def _checked(parameter: Parameter, value: Any) -> Any:
         raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a number, not {value!r}.") from None
     low, high = parameter.limits or parameter.bounds or (-math.inf, math.inf)
     if not (low <= number <= high and math.isfinite(number)):

@@ -49,7 +49,9 @@ def respecify(description: Mapping[str, Any], model: Model) -> Specification:
                 scale=prior["scale"],
             )
         else:
-            parameter = replace(parameter, default=description["fixed"].get(name, parameter.default), free=False)
+            parameter = replace(
+                parameter, default=description["fixed"].get(name, parameter.default), free=False
+            )
         parameters.append(parameter)
     settings = (description[key] for key in ("effort", "folds", "seed", "population", "formulas"))
     return Specification(

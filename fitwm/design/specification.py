@@ -10,7 +10,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from fitwm.design.formula import Formula, by_cell, parse_formula
 from fitwm.design.overrides import override, with_ladder, with_prior
 from fitwm.errors import InputError
-from fitwm.models.contract import Model
+from fitwm.models.contract import Model, is_own_code
 from fitwm.models.parameters import Axis, Parameter, defaults, hold_irrelevant
 from fitwm.models.registry import all_models, default_models, get_model, refusal
 from fitwm.tasks.contract import Task
@@ -85,7 +85,7 @@ class Specification:
             "model": self.model.name,
             "label": self.label,
             "version": self.model.version,
-            "own_code": type(self.model) not in map(type, all_models()),
+            "own_code": is_own_code(type(self.model)),
             "summary": self.model.summary,
             "citation": self.model.citation,
             "departures": self.model.departures,
@@ -99,6 +99,7 @@ class Specification:
             "vary": {name: ",".join(factors) for name, factors in self.vary.items()},
             "factors": {name: list(factors) for name, factors in self.vary.items()},
             "formulas": dict(self.formulas),
+            "columns": self.columns,
             "priors": {
                 name: {"scale": axis.scale, "median": float(axis.natural(axis.mean)), "sd": axis.sd}
                 for name, axis in self.axes.items()
@@ -138,7 +139,7 @@ def specify(
     typed = [(parse_formula(str(text)), str(text)) for text in as_list(formulas)]
     parsed = {formula.parameter: formula for formula, _ in typed}
     problems = [
-        *_option_problems(effort, folds, seed),
+        *_option_problems(effort, seed),
         *_formula_problems([formula for formula, _ in typed], vary, shared, trials),
         *_name_problems(chosen, params, [*vary, *shared, *priors, *parsed]),
         *(problem for model in chosen for problem in _model_problems(model, trials)),
@@ -179,11 +180,9 @@ def population_kind(population: str | bool | None) -> str:
     return population
 
 
-def _option_problems(effort: float, folds: int, seed: int) -> Iterable[str]:
+def _option_problems(effort: float, seed: int) -> Iterable[str]:
     if not 0 < effort <= MAX_EFFORT:
         yield f"The effort must be above 0 and at most {MAX_EFFORT}, not {effort}."
-    if folds < 0 or folds == 1:
-        yield f"Held-out scoring needs at least 2 folds, not {folds}."
     if not isinstance(seed, int | np.integer) or seed < 0:
         yield f"The seed must be a whole number, 0 or more, not {seed!r}."
 

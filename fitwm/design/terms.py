@@ -141,10 +141,14 @@ class Terms:
         matrices = {name: np.zeros((n, self.size)) for name in (None, *self.ramps)}
         for part in (part for part in self.within if set(inner) <= set(part) <= set(bases)):
             ramp = next((v for v in self.of_kind("monotonic", part) if v not in inner), None)
-            matrices[ramp][:, self.places[part]] = _product(bases, [v for v in part if v != ramp], n)
+            matrices[ramp][:, self.places[part]] = _product(
+                bases, [v for v in part if v != ramp], n
+            )
         for one in (one for one in self.items if one in bases):
             which = bases[one][:, None] == np.arange(len(one.levels))
-            matrices[None][:, self.places[one]] = _product({**bases, one: which}, [one, *one.part], n)
+            matrices[None][:, self.places[one]] = _product(
+                {**bases, one: which}, [one, *one.part], n
+            )
         ramps = (
             Ramp(matrices[name], steps, np.broadcast_to(bases.get(name, 0.0), steps.shape))
             for name in self.ramps
@@ -215,5 +219,7 @@ def _runs(sizes: Mapping[Any, int]) -> dict[Any, NDArray[np.intp]]:
 def _product(bases: Mapping[Any, Floats], names: Sequence[Any], n: int) -> Floats:
     found = np.ones((n, 1))
     for name in names:
-        found = (found[:, :, None] * bases[name][:, None]).reshape(n, found.shape[1] * bases[name].shape[1])
+        found = (found[:, :, None] * bases[name][:, None]).reshape(
+            n, found.shape[1] * bases[name].shape[1]
+        )
     return found

@@ -93,11 +93,12 @@ def check_by(trials: Trials, by: Sequence[str], reserved: Iterable[str]) -> None
 
 
 def split_into_units(trials: Trials, by: Sequence[str]) -> list[Unit]:
-    table, keys = trials.table, ["participant", *by]
+    table, keys, task = trials.table, ["participant", *by], TASKS[trials.task]
     # Row numbers, number types and empty columns all change when someone else joins the file.
     columns = [
-        (name.encode(), table[name].notna().to_numpy(), _hash_cells(table[name]))
-        for name in sorted(table.columns.drop("row"))
+        (name.encode(), table[name].notna().to_numpy(), hash_cells(table[name]))
+        for name in sorted(table)
+        if name in keys or name in task.conditions or task.is_checked(name)
     ]
     people = table.groupby("participant", sort=False)
     groups = table.groupby([people.ngroup().rename(None), *by], observed=True).indices
@@ -114,6 +115,6 @@ def split_into_units(trials: Trials, by: Sequence[str]) -> list[Unit]:
     return units
 
 
-def _hash_cells(column: pd.Series) -> np.ndarray:
+def hash_cells(column: pd.Series) -> np.ndarray:
     cells = column.astype(float if pd.api.types.is_numeric_dtype(column) else str)
     return np.where(cells.isna(), 0, pd.util.hash_pandas_object(cells, index=False))

@@ -34,7 +34,9 @@ def informing_trials(
     for unit in units:
         table = trials.table.iloc[unit.rows]
         for parameter in fitted:
-            own = answered[unit.rows] & np.asarray(parameter.affects(table) if parameter.affects else True, bool)
+            own = answered[unit.rows] & np.asarray(
+                parameter.affects(table) if parameter.affects else True, bool
+            )
             if own.any() and parameter.is_free and _is_redundant(parameter, spec, table):
                 assert parameter.effect
                 held[unit.digest, parameter.name] = parameter.effect.none
@@ -69,7 +71,9 @@ def check_terms(terms: Terms, design: "Design") -> None:
     if terms.items:
         _check_items(terms, design)
     if set(design.by) & set(terms.variables) and not design.is_by_cell(parameter.name):
-        raise InputError(f"--by already fits each level apart. Take it out of {parameter.name}'s formula.")
+        raise InputError(
+            f"--by already fits each level apart. Take it out of {parameter.name}'s formula."
+        )
     if parameter.per_trial or not within:
         return
     values = [design.values[name].to_numpy() for name in within]
@@ -104,4 +108,6 @@ def _check_items(terms: Terms, design: "Design") -> None:
         raise InputError(f"{start} on so many levels. The limit is {MAX_ITEMS}.")
     for one in terms.items:
         if len(empty := table["row"][design.values[one.column].isna()]):
-            raise InputError(f"{one.column} is empty in rows {listing(empty)}. Give every trial a level.")
+            raise InputError(
+                f"{one.column} is empty in rows {listing(empty)}. Give every trial a level."
+            )

@@ -42,7 +42,9 @@ def evaluate(node: Node, trials: Trials) -> pd.Series:
     if node.kind in ("sin", "cos"):
         return getattr(np, node.kind)(numbers[0] / trials.reading.units_per_radian)
     with np.errstate(all="ignore"):
-        values = _ARITHMETIC[node.kind](*([0] if node.kind in "+-" and len(parts) < 2 else []), *numbers)
+        values = _ARITHMETIC[node.kind](
+            *([0] if node.kind in "+-" and len(parts) < 2 else []), *numbers
+        )
     if (undefined := ~np.isfinite(values) & pd.concat(numbers, axis=1).notna().all(axis=1)).any():
         raise InputError(f"{node} has no value in rows {listing(table.loc[undefined, 'row'])}.")
     return values
@@ -104,7 +106,11 @@ class Variable:
         known = values[bears].dropna()
         most = known.groupby(table["participant"], sort=False).nunique().max()
         is_between = not most > 1 and not node.is_lagged
-        if not is_between and not node.is_lagged and len(empty := table["row"][bears & values.isna()]):
+        if (
+            not is_between
+            and not node.is_lagged
+            and len(empty := table["row"][bears & values.isna()])
+        ):
             raise InputError(f"{name} is empty in rows {listing(empty)}. Give every trial a value.")
         if is_numeric_dtype(values) and not is_bool_dtype(values) and node.kind not in ("C", "mo"):
             people = known.groupby(table["participant"]).first() if is_between else known

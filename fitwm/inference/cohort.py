@@ -89,7 +89,9 @@ class Exact(Cohort):
             values = np.tile(values if axis.ladder else values.astype(self._type), 1 + len(nudged))
             if k in nudged:
                 moved, steps[k] = _nudged(on_scale, axis)
-                values.reshape(len(values), -1, n_draws)[:, 1 + nudged.index(k)] = coding.natural(moved, axis)
+                values.reshape(len(values), -1, n_draws)[:, 1 + nudged.index(k)] = coding.natural(
+                    moved, axis
+                )
             naturals[coding.parameter.name] = values
         sums = np.zeros((self._to_people.shape[1], n_draws * (1 + len(nudged))))
         for piece, (cells, summing) in zip(self.likelihood.pieces, self._sums, strict=True):
@@ -136,7 +138,14 @@ def _distinct_trials(coded: Coded, cell: Indices) -> tuple[Indices, Floats]:
     if len(distinct(codes)[1]) > len(rows) / 2:
         return rows, np.ones(len(rows))
     trials = coded.take(rows)
-    probe = Likelihood(replace(trials, tables=np.zeros(len(rows), np.intp) if all(c.parameter.per_trial for c in coded.codings) else trials.tables))
+    probe = Likelihood(
+        replace(
+            trials,
+            tables=np.zeros(len(rows), np.intp)
+            if all(c.parameter.per_trial for c in coded.codings)
+            else trials.tables,
+        )
+    )
     mean, sd = np.transpose([(axis.mean, axis.sd) for axis in coded.axes])
     x = mean + sd * np.random.default_rng(0).standard_normal((4, len(mean)))
     kind, first = distinct([*codes, *probe.log_p(x).round(9)])

@@ -24,20 +24,29 @@ NEWTON_STEPS = 6
 
 
 class PersonPosterior(NamedTuple):
-    """What is known of one unit: `draws` x `columns`, and its share of the evidence."""
+    """What is known of one unit: `draws` x `columns`, and its share of the evidence.
+
+    `prior` is what the other people say of those columns, if there is a population.
+    """
 
     columns: list[str]
     draws: Floats
     log_evidence: float
     variance: float  # of the log evidence, from Monte Carlo error
+    prior: Gaussian | None = None
 
-    def of(self, coded: Coded) -> Floats:
-        """The draws in this unit's columns. One that is not known stands at its prior's mean."""
+    def of(self, coded: Coded, n: int = N_KEPT) -> Floats:
+        """n draws in this unit's columns. One that is not known stands at its prior's mean."""
         known = dict(zip(self.columns, self.draws.T, strict=True))
         x = np.empty((len(self.draws), len(coded.columns)))
         for k, (column, axis) in enumerate(zip(coded.columns, coded.axes, strict=True)):
             x[:, k] = known.get(column.name, axis.mean)
-        return x
+        return x[np.linspace(0, len(x) - 1, n).astype(int)]
+
+    def prior_of(self, coded: Coded) -> Gaussian | None:
+        return self.prior and self.prior.marginal(
+            [self.columns.index(c.name) for c in coded.columns]
+        )
 
 
 def aim_for(likelihood: Likelihood) -> float:
@@ -63,11 +72,15 @@ class Importance:
         self.log_lik, self.density = log_lik(self.x), self.proposals.density(self.x)
 
     def _with_prior(self, proposal: Proposal, n: int) -> Proposal:
-        return proposal.times(n * (1 - FROM_PRIOR)).joined(Proposal.of([self.prior]).times(n * FROM_PRIOR))
+        return proposal.times(n * (1 - FROM_PRIOR)).joined(
+            Proposal.of([self.prior]).times(n * FROM_PRIOR)
+        )
 
     def log_weights(self, kept: Any = None) -> Floats:
         """The weights sum to the evidence."""
-        log_lik = self.log_lik if kept is None else self.log_lik.sum(axis=1, where=kept, dtype=float)
+        log_lik = (
+            self.log_lik if kept is None else self.log_lik.sum(axis=1, where=kept, dtype=float)
+        )
         return log_lik + self.prior.log_density(self.x) - np.log(self.density)
 
     def fill(self, kept: Any = None) -> "Importance":
@@ -97,7 +110,9 @@ def round_peaks(likelihood: Likelihood, peaks: Sequence[Floats]) -> Proposal:
 def _laplace(likelihood: Likelihood, x: Floats) -> Gaussian:
     """The trials' squared slopes stand in for the curvature, which then cannot be negative."""
     prior = likelihood.prior
-    x = np.where(np.isfinite(x), x, np.clip(x, prior.mean - 2 * prior.sd, prior.mean + 2 * prior.sd))
+    x = np.where(
+        np.isfinite(x), x, np.clip(x, prior.mean - 2 * prior.sd, prior.mean + 2 * prior.sd)
+    )
     # A step across most of a rung gives a capacity a slope too.
     steps = np.where([bool(c.parameter.rungs) for c in likelihood.columns], 0.5, 0.01 * prior.sd)
     lengths, precision = np.array([0, 0.1, 0.4, 1])[:, None], np.diag(prior.sd**-2.0)

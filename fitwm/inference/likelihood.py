@@ -53,6 +53,7 @@ class Likelihood:
     """x is draws x `columns`, on their scales. Columns that are `pinned` are not among those."""
 
     def __init__(self, coded: Coded, pinned: Mapping[str, float] = {}, block: int = 0) -> None:
+        self.rows = np.arange(len(coded.scored))  # of a block, in the whole
         self.coded, self.spec, self.model, self.pinned = coded, coded.spec, coded.spec.model, pinned
         self.scored, self._defaults, self._block = coded.scored, coded.spec.values(), block
         self.kind = self.model.likelihood_kind(self._defaults)
@@ -105,18 +106,25 @@ class Likelihood:
             else:
                 if (table := coded.tables[rows[0]]) not in whole:
                     seen = np.arange(*np.searchsorted(coded.tables, [table, table + 1]))
-                    whole[table] = seen, self.model.prepare(coded.table.iloc[seen].reset_index(drop=True))
+                    whole[table] = (
+                        seen,
+                        self.model.prepare(coded.table.iloc[seen].reset_index(drop=True)),
+                    )
                 seen, data = whole[table]
             picks = {}
             for coding in coded.codings:
                 pick = coding.of_trial[seen if coding.parameter.per_trial else rows]
                 picks[coding.parameter.name] = pick if np.ptp(pick) else pick[:1]
-            pieces.append(Piece(data, rows, slice(None) if len(rows) == len(seen) else rows - seen[0], picks))
+            pieces.append(
+                Piece(data, rows, slice(None) if len(rows) == len(seen) else rows - seen[0], picks)
+            )
         return pieces
 
     def values(self, piece: Piece, naturals: Naturals, draw: int) -> dict[str, Any]:
         return self._defaults | {
-            name: naturals[name][pick, draw] if len(pick) > 1 else naturals[name][pick[0], draw].item()
+            name: naturals[name][pick, draw]
+            if len(pick) > 1
+            else naturals[name][pick[0], draw].item()
             for name, pick in piece.picks.items()
         }
 
@@ -125,25 +133,36 @@ class Likelihood:
         model = self.model
         assert isinstance(model, ExactModel)
         if model.batched and naturals:
-            values = {name: naturals[name].take(pick, axis=0).T for name, pick in piece.picks.items()}
+            values = {
+                name: naturals[name].take(pick, axis=0).T for name, pick in piece.picks.items()
+            }
             found = model.log_p(piece.data, self._defaults | values)
             return np.broadcast_to(found, (n, found.shape[-1])).T[piece.take]
         each = [model.log_p(piece.data, self.values(piece, naturals, draw)) for draw in range(n)]
         return np.transpose(each)[piece.take]
 
-    def log_p(self, x: Floats, rng: np.random.Generator | None = None, effort: float = 1.0) -> Floats:
+    def log_p(
+        self, x: Floats, rng: np.random.Generator | None = None, effort: float = 1.0
+    ) -> Floats:
         """Draws x trials, with 0 on those that are not scored."""
         if not self.is_exact:
             assert rng is not None
             if self.reuses_simulations:
-                return np.logaddexp(*self.runs(x, rng, effort / 2, 2, True).swapaxes(0, 1)) - np.log(2)
+                return np.logaddexp(
+                    *self.runs(x, rng, effort / 2, 2, True).swapaxes(0, 1)
+                ) - np.log(2)
             return self.runs(x, rng, effort, 1)[:, 0]
-        found, step = np.empty((len(x), len(self.scored))), N_LANES * (1 + BATCH_CELLS // len(self.scored) // N_LANES)
+        found, step = (
+            np.empty((len(x), len(self.scored))),
+            N_LANES * (1 + BATCH_CELLS // len(self.scored) // N_LANES),
+        )
         with np.errstate(all="ignore"):
             for start in range(0, len(x), step):
                 naturals = self.naturals(some := x[start : start + step])
                 for piece in self.pieces:
-                    found[start : start + step, piece.rows] = self.exactly(piece, naturals, len(some)).T
+                    found[start : start + step, piece.rows] = self.exactly(
+                        piece, naturals, len(some)
+                    ).T
         return self._masked(found)
 
     def log_lik(self, x: Floats) -> Floats:
@@ -159,15 +178,21 @@ class Likelihood:
     @cached_property
     def readouts(self) -> frozenset[str]:
         model = self.model
-        names = model.readout_parameters(self._defaults) if isinstance(model, SimulatedModel) else ()
+        names = (
+            model.readout_parameters(self._defaults) if isinstance(model, SimulatedModel) else ()
+        )
         return frozenset(names) & set(self._axes)
 
     @cached_property
     def reuses_simulations(self) -> bool:
         """Whether one simulation at each rung serves for all the other values."""
-        return bool(self.readouts) and all(p.ladder or p.name in self.readouts for p in self.spec.free)
+        return bool(self.readouts) and all(
+            p.ladder or p.name in self.readouts for p in self.spec.free
+        )
 
-    def runs(self, x: Floats, rng: np.random.Generator, effort: float, n: int, reuse: bool = False) -> Floats:
+    def runs(
+        self, x: Floats, rng: np.random.Generator, effort: float, n: int, reuse: bool = False
+    ) -> Floats:
         """Draws x n independent simulations x trials.
 
         Draws that differ only in what is read out of a simulation share one. With `reuse`, so do
@@ -182,12 +207,18 @@ class Likelihood:
             for number, piece in enumerate(self.pieces):
                 groups: dict[Any, list[int]] = {}
                 for draw in range(len(x)):
-                    key = (number, n, *(naturals[p.name][piece.picks[p.name], draw].tobytes() for p in costly))
+                    key = (
+                        number,
+                        n,
+                        *(naturals[p.name][piece.picks[p.name], draw].tobytes() for p in costly),
+                    )
                     groups.setdefault(key if self.readouts else draw, []).append(draw)
                 for key, draws in groups.items():
                     values = [self.values(piece, naturals, draw) for draw in draws]
                     if self.readouts:
-                        curves = (kept or {}).get(key) or [model.run(piece.data, values[0], rng, effort) for _ in range(n)]
+                        curves = (kept or {}).get(key) or [
+                            model.run(piece.data, values[0], rng, effort) for _ in range(n)
+                        ]
                         (kept if kept is not None else {})[key] = curves
                         log_p = np.array([[curve(own) for curve in curves] for own in values])
                     else:
@@ -200,7 +231,9 @@ class Likelihood:
         found, naturals = np.empty((len(x), len(self.scored))), self.naturals(x)
         for draw in range(len(x)):
             for piece in self.pieces:
-                found[draw, piece.rows] = method(piece.data, self.values(piece, naturals, draw), rng)[piece.take]
+                found[draw, piece.rows] = method(
+                    piece.data, self.values(piece, naturals, draw), rng
+                )[piece.take]
         return found
 
     def blocks(self) -> Iterator[tuple[Indices, "Likelihood"]]:
@@ -214,15 +247,22 @@ class Likelihood:
             columns = coding.cells[coding.of_trial]
             used = self.scored & (columns >= 0) & is_free[columns]
             links.append([columns[used], size + coded.stretches[used]])
-        graph = coo_array((np.ones(np.hstack(links).shape[1]), np.hstack(links)), (size + len(self.scored),) * 2)
+        graph = coo_array(
+            (np.ones(np.hstack(links).shape[1]), np.hstack(links)), (size + len(self.scored),) * 2
+        )
         group = connected_components(graph, directed=False)[1]
         labels, trials = np.unique(group[self.free]), group[size + coded.stretches]
         if len(labels) == 1 or not np.isin(trials[self.scored], labels).all():
             yield np.arange(len(self.free)), self
             return
         for number, label in enumerate(labels):
-            others = {c.name: 0.0 for c, own in zip(coded.columns, group, strict=False) if own != label}
-            part = Likelihood(coded.take(np.flatnonzero(trials == label)), others | dict(self.pinned), number)
+            others = {
+                c.name: 0.0 for c, own in zip(coded.columns, group, strict=False) if own != label
+            }
+            part = Likelihood(
+                coded.take(np.flatnonzero(trials == label)), others | dict(self.pinned), number
+            )
+            part.rows = np.flatnonzero(trials == label)
             yield np.flatnonzero(group[self.free] == label), part
 
 

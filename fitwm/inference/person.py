@@ -50,7 +50,9 @@ def fit_person(coded: Coded, pinned: Mapping[str, float], is_alone: bool) -> Per
     likelihood, spec, table = Likelihood(coded, pinned), coded.spec, coded.table
     if not coded.scored.any():
         raise ValueError("no trial has a response")
-    tops, parts, seen = _exact(likelihood) if likelihood.is_exact else _simulated(likelihood, is_alone)
+    tops, parts, seen = (
+        _exact(likelihood) if likelihood.is_exact else _simulated(likelihood, is_alone)
+    )
     noise = 0.0 if seen is None else seen.noise
     scores, best, final = score_rungs(likelihood, tops, noise)
     x, is_capacity = tops[best].x, capacities(likelihood.columns)
@@ -61,9 +63,13 @@ def fit_person(coded: Coded, pinned: Mapping[str, float], is_alone: bool) -> Per
         raise ValueError("the model gives some responses no probability at all")
 
     summary, profile = _summary(likelihood, x, final), NO_PROFILE
-    answered = table if coded.scored.all() else table[coded.scored]
-    flags = [*spec.task.flags(answered), *(f"at_bound:{name}" for name in _at_bound(likelihood, x))]
-    if spec.capacity and [likelihood.columns[k].name for k in np.flatnonzero(is_capacity)] == [spec.capacity.name]:
+    flags = [
+        *spec.task.flags(table[coded.is_own]),
+        *(f"at_bound:{name}" for name in _at_bound(likelihood, x)),
+    ]
+    if spec.capacity and [likelihood.columns[k].name for k in np.flatnonzero(is_capacity)] == [
+        spec.capacity.name
+    ]:
         log_lik, se = np.array([(rung.log_lik, rung.se) for rung in scores]).T
         profile = pd.DataFrame({"capacity": spec.ladder, "log_lik": log_lik, "log_lik_se": se})
         capacity = estimate_capacity(spec.ladder, log_lik, se)
@@ -101,13 +107,23 @@ def _exact(likelihood: Likelihood) -> tuple[list[Top], Parts, Evaluations | None
     return exact.climbed_from(likelihood, best, tops), parts, seen
 
 
-def _simulated(likelihood: Likelihood, is_alone: bool) -> tuple[list[Top], Parts, Evaluations | None]:
-    search, prior, rng = SimulatedSearch(likelihood), likelihood.prior, likelihood.rng(Stream.POSTERIOR)
+def _simulated(
+    likelihood: Likelihood, is_alone: bool
+) -> tuple[list[Top], Parts, Evaluations | None]:
+    search, prior, rng = (
+        SimulatedSearch(likelihood),
+        likelihood.prior,
+        likelihood.rng(Stream.POSTERIOR),
+    )
     tops = search.tops()
     if not likelihood.columns:
         return tops, [], search.seen
     # The surface only says where to draw. It enters no weight.
-    best = np.clip(max(tops, key=lambda top: top.log_lik).x, prior.mean - 2 * prior.sd, prior.mean + 2 * prior.sd)
+    best = np.clip(
+        max(tops, key=lambda top: top.log_lik).x,
+        prior.mean - 2 * prior.sd,
+        prior.mean + 2 * prior.sd,
+    )
     first = Proposal.of([prior, prior._replace(mean=best, covariance=prior.covariance / 16)])
     part = Importance(search.log_lik, prior, first, 200 if is_alone else 40, rng).fill()
     if is_alone:
@@ -148,12 +164,18 @@ def _posterior(
     return own, PersonPosterior(names, x[:N_KEPT], log_evidence, variance)
 
 
-def summaries(coded: Coded, quantities: Iterable[tuple[str, Floats]]) -> Iterable[tuple[str, list[float]]]:
+def summaries(
+    coded: Coded, quantities: Iterable[tuple[str, Floats]]
+) -> Iterable[tuple[str, list[float]]]:
     """Each one's estimate and interval: in natural units or, for a slope, on the parameter's scale."""
     axes = coded.spec.axes
     for name, draws in quantities:
         axis, ends = axes[parameter_of(name)], np.quantile(draws, ENDS)
-        found = (draws.mean(), *ends) if is_slope(name) else axis.summary(axis.clipped(draws).mean(), *ends)
+        found = (
+            (draws.mean(), *ends)
+            if is_slope(name)
+            else axis.summary(axis.clipped(draws).mean(), *ends)
+        )
         yield name, list(map(float, found))
 
 
@@ -201,9 +223,11 @@ def bic(log_lik: Any, n_params: Any, n_trials: Any) -> Any:
 def _trials(likelihood: Likelihood, x: Floats, final: Score) -> pd.DataFrame:
     model, rng, scored = likelihood.model, likelihood.rng(Stream.PREDICTION), likelihood.scored
     columns = {
-        "position": np.arange(len(scored)),
+        "position": np.cumsum(likelihood.coded.is_own) - 1,
         "log_p": final.log_p,
-        "expected": likelihood.draw(model.expect, np.tile(x, (N_EXPECTATIONS, 1)), rng).mean(axis=0),
+        "expected": likelihood.draw(model.expect, np.tile(x, (N_EXPECTATIONS, 1)), rng).mean(
+            axis=0
+        ),
         "simulated": likelihood.draw(model.simulate, x[None], rng)[0],
     }
     return pd.DataFrame({name: values[scored] for name, values in columns.items()}, copy=False)

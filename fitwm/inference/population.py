@@ -47,7 +47,9 @@ def in_turn(function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[
     return [function(*arguments) for arguments in tasks]
 
 
-def sample_population(layout: Layout, sources: Sequence[Source], map_tasks: MapTasks = in_turn) -> Sampled:
+def sample_population(
+    layout: Layout, sources: Sequence[Source], map_tasks: MapTasks = in_turn
+) -> Sampled:
     spec = sources[0].design.spec
     rng = np.random.default_rng([spec.seed, Stream.POPULATION])
     cohorts = [_cohort(layout, source, map_tasks, rng) for source in sources]
@@ -66,7 +68,9 @@ def sample_population(layout: Layout, sources: Sequence[Source], map_tasks: MapT
         chains.use(Joined(cohorts))
         chains.warm_up(20)
         sample = chains.sample(spec.effort)
-    problems = [text for check in checks if check for text in check.problems(list(layout.people.index))]
+    problems = [
+        text for check in checks if check for text in check.problems(list(layout.people.index))
+    ]
     if not sample.has_converged:
         problems.append(
             f"The population's chains did not converge (R-hat {sample.r_hat:.2f}, {sample.ess:.0f} "
@@ -75,7 +79,9 @@ def sample_population(layout: Layout, sources: Sequence[Source], map_tasks: MapT
     return Sampled(Posterior(layout, sample.draws, tuple(problems)), chains, cohorts, checks)
 
 
-def _cohort(layout: Layout, source: Source, map_tasks: MapTasks, rng: np.random.Generator) -> Cohort:
+def _cohort(
+    layout: Layout, source: Source, map_tasks: MapTasks, rng: np.random.Generator
+) -> Cohort:
     design, starts, emulator, seen = source
     if emulator:
         return Emulated(layout, design, emulator)
@@ -84,7 +90,10 @@ def _cohort(layout: Layout, source: Source, map_tasks: MapTasks, rng: np.random.
     if seen is None:
         wider = (x + (x - x.mean(axis=0)) * rng.random((len(x), 1)) for x in starts)
         units = map(design.coded, design.units)
-        seen = map_tasks(evaluate_afresh, [(u, x, usual_effort(None), 0) for u, x in zip(units, wider, strict=True)])
+        seen = map_tasks(
+            evaluate_afresh,
+            [(u, x, usual_effort(None), 0) for u, x in zip(units, wider, strict=True)],
+        )
     cohort = Learning(layout, design, seen, map_tasks, rng)
     cohort.fit(2 * STEPS_A_ROUND)
     return cohort
@@ -93,12 +102,18 @@ def _cohort(layout: Layout, source: Source, map_tasks: MapTasks, rng: np.random.
 def _start(layout: Layout, sources: Sequence[Source], cohorts: Sequence[Cohort]) -> Floats:
     """For each chain, the coefficients that come nearest to one draw of every unit."""
     matrix = sparse.vstack([cohort.to_columns for cohort in cohorts])
-    wanted = np.hstack([x[np.linspace(0, len(x) - 1, N_CHAINS).astype(int)] for s in sources for x in s.starts])
+    wanted = np.hstack(
+        [x[np.linspace(0, len(x) - 1, N_CHAINS).astype(int)] for s in sources for x in s.starts]
+    )
     normal = matrix.T @ matrix + 1e-6 * sparse.eye_array(matrix.shape[1])
-    return splu(normal.tocsc()).solve(matrix.T @ wanted.T).T.reshape(N_CHAINS, len(layout.people), -1)
+    return (
+        splu(normal.tocsc()).solve(matrix.T @ wanted.T).T.reshape(N_CHAINS, len(layout.people), -1)
+    )
 
 
-def _sample_while_learning(chains: Chains, cohorts: Sequence[Learning], effort: float) -> tuple[Sample, list[Check]]:
+def _sample_while_learning(
+    chains: Chains, cohorts: Sequence[Learning], effort: float
+) -> tuple[Sample, list[Check]]:
     """Evaluate widely round the posterior and learn, in turns. Where a check fails, spend more."""
     n = int(DRAWS_A_ROUND * max(effort, 0.5))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from fitwm.design.design import Design
 from fitwm.design.layout import Layout, Placed
@@ -77,6 +78,28 @@ class Posterior:
         for person, between in enumerate(one.between):
             seen = np.hstack([people[:, person], self.draws.shared(self.layout.hierarchy)])
             found[:, person] = predictor(self.layout.to_terms(one, between) @ seen.T)[0]
+        return found
+
+    def new_person(self, predictors: pd.Series, rng: np.random.Generator) -> dict[str, Floats]:
+        """By parameter: the coefficients of someone drawn from the population's posterior mean."""
+        hierarchy, draws, between = self.layout.hierarchy, self.draws, {}
+        for one in self.layout.placed:
+            names = (name for part in one.terms.between for name in part)
+            bases = {
+                name: one.terms.variables[name].basis([predictors.get(name)]) for name in names
+            }
+            between[id(one)] = one.terms.between_rows(bases, 1)[0]
+        groups = [[between[id(one)][k] for one, _, k in self.layout.contrasts_between_groups()]]
+        apart = np.linalg.cholesky(hierarchy.for_people(draws.covariance.mean(axis=0)))
+        apart = apart @ rng.standard_normal(hierarchy.n_own)
+        apart *= hierarchy.stretch(draws.widths.mean(axis=0)[None], np.array(groups))[0, 0]
+        found = {}
+        for one in self.layout.placed:
+            place, outer, *_ = one.terms.coefficients
+            usual = between[id(one)][outer] * draws.coefficients[:, one.coefficient].mean(axis=0)
+            found[one.terms.parameter.name] = (
+                np.bincount(place, usual, one.terms.size) + np.r_[apart, 0][one.own]
+            )
         return found
 
     def _usual(self, one: Placed, quantity: Quantity) -> Floats:

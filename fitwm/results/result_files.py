@@ -14,6 +14,7 @@ from pandas.api.types import is_numeric_dtype
 from pyarrow import csv as arrow_csv
 
 from fitwm.errors import InputError
+from fitwm.results.migration import migrated
 from fitwm.results.results import FORMAT_VERSION, Results
 from fitwm.tables.cells import guard_formulas, unguard_formulas
 from fitwm.tasks.registry import TASKS
@@ -23,7 +24,7 @@ RUN = "run.json"
 REPORT = "report.html"
 CHECKED_TRIALS = "checked_trials.parquet"
 CHECKED_SCORES = "checked_scores.parquet"
-POSTERIORS = "posteriors.parquet"
+POSTERIORS, SAMPLES = "posteriors.parquet", "samples.parquet"
 _TABLES = (
     *("fits", "profiles", "trials", "comparison", "wmc"),
     *("parameters", "population", "predictive"),
@@ -37,6 +38,7 @@ RESULT_FILES = (
     CHECKED_TRIALS,
     CHECKED_SCORES,
     POSTERIORS,
+    SAMPLES,
     REPORT,
     RUN,
 )
@@ -76,12 +78,12 @@ def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, b
     """Every file but the report, with run.json last: it vouches for the others."""
     tables = {f"{name}.csv": getattr(results, name) for name in _TABLES} | dict(extra)
     tables |= {CHECKED_TRIALS: results.data.table, CHECKED_SCORES: results.data.scores}
-    tables[POSTERIORS] = results.posteriors
+    tables |= {POSTERIORS: results.posteriors, SAMPLES: results.samples}
     files, index = {}, {}
     for name, table in tables.items():
         if table is None:
             continue
-        table = table if name == POSTERIORS else _numbers_or_text(table)
+        table = table if name in (POSTERIORS, SAMPLES) else _numbers_or_text(table)
         if name.endswith(".csv"):
             files[name] = to_csv(table)
             index[name] = {"types": table.dtypes.astype(str).to_dict(), "guarded": True}
@@ -98,7 +100,7 @@ def read_run(folder: Path) -> dict[str, Any] | None:
         run = json.loads((folder / RUN).read_bytes())
         is_newer = run["format_version"] > FORMAT_VERSION
         written_by = run["versions"]["fitwm"]
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     if is_newer:
         raise InputError(
@@ -122,7 +124,7 @@ def _is_whole(run: Mapping[str, Any]) -> bool:
             and all("sha256" in entry for entry in run["files"].values())
             and all("types" in run["files"][name] for name in run["files"] if name.endswith(".csv"))
         )
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         return False
 
 
@@ -167,11 +169,11 @@ def load(folder: str | PathLike[str]) -> Results:
             "of a `fitwm fit`; if that fit was interrupted, run it again to finish it."
         )
     tables: dict[str, Any] = {name: read_file(folder, run, f"{name}.csv") for name in _TABLES}
-    tables["posteriors"] = read_file(folder, run, POSTERIORS)
+    tables |= {Path(name).stem: read_file(folder, run, name) for name in (POSTERIORS, SAMPLES)}
     reading = Reading(**{name: _as_tuples(value) for name, value in run["reading"].items()})
     checked, scores = (read_file(folder, run, name) for name in (CHECKED_TRIALS, CHECKED_SCORES))
     del run["files"]
-    return Results(**tables, data=Trials(run["task"], checked, reading, scores), run=run)
+    return migrated(Results(**tables, data=Trials(run["task"], checked, reading, scores), run=run))
 
 
 def _as_tuples(value: Any) -> Any:

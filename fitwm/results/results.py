@@ -10,7 +10,7 @@ from fitwm.models.contract import Model
 from fitwm.tasks.trials import Trials
 
 # Raise it when an older fitwm could no longer read a result folder correctly.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FAILED = "failed: "  # begins the flags of a fit that failed
 
 
@@ -31,9 +31,10 @@ class Results:
     parameters  Each person's estimates with their intervals: pooled, and from their trials alone.
     population  Each parameter's mean, SD and reliability; None if there was no population stage.
     posteriors  Each person's evidence and draws, from which later analyses start.
+    samples     Each population's draws, and its emulator, as arrays.
     predictive  Observed statistics beside their posterior predictive bands.
 
-    The last four are None for a folder in format 1.
+    The last five are None for a folder in format 1, and so is `samples` in format 2.
     """
 
     fits: pd.DataFrame
@@ -47,6 +48,7 @@ class Results:
     population: pd.DataFrame | None = None
     posteriors: pd.DataFrame | None = None
     predictive: pd.DataFrame | None = None
+    samples: pd.DataFrame | None = None
     # The user's own models by label, which a folder cannot hold.
     models: Mapping[str, Model] = field(default_factory=dict, compare=False)
 

@@ -11,13 +11,11 @@ import numpy as np
 import pandas as pd
 
 from fitwm import __version__
-from fitwm.inference.person import PersonFit
-from fitwm.inference.pooling import Pooled
-from fitwm.results.posteriors import POSTERIOR_COLUMNS, posterior_row
+from fitwm.design.units import Unit, keep_participants
+from fitwm.results.posteriors import POSTERIOR_COLUMNS, SAMPLE_COLUMNS, to_row, to_samples
 from fitwm.results.results import FORMAT_VERSION, Results
 from fitwm.running.cohort import CohortFit
 from fitwm.running.store import digest, to_json
-from fitwm.running.units import Unit, keep_participants
 from fitwm.tasks.trials import Trials
 
 _SCORES = ("likelihood", "n_trials", "n_params", "n_shared", "log_lik", "log_lik_se", "aic", "bic")
@@ -29,7 +27,7 @@ _ESTIMATE = ("parameter", "estimate", "low", "high", "own_estimate", "own_low", 
 _POPULATION = (
     *("model", "label", "parameter", "scale", "mean", "mean_low", "mean_high"),
     *("sd", "sd_low", "sd_high", "reliability", "ess", "r_hat"),
-    *("median", "median_low", "median_high", "n", "structure"),
+    *("median", "median_low", "median_high", "n", "structure", "note"),
 )
 RESULT_COLUMNS = frozenset(
     {"participant", "cv_log_p", *_SCORES, *_HELD_OUT, *_LAST, *_PROFILE, *_TRIAL}
@@ -56,14 +54,22 @@ def assemble(
     parameters = [column for column in summaries if column not in (*first, *_LAST)]
     summaries = summaries.reindex(columns=[*first, *parameters, *_LAST])
 
-    pooled = [cohort.pooled.get(unit.digest) for cohort, unit, _ in fitted]
-    estimates = [_estimates(fit, one) for (_, _, fit), one in zip(fitted, pooled, strict=True)]
-    posteriors = [[posterior_row(one)] if one else [] for one in pooled]
+    rows = trials.table["row"].to_numpy()
+    estimates = [_estimates(cohort, unit) for cohort, unit, _ in fitted]
+    people = [cohort.people.get(unit.digest) for cohort, unit, _ in fitted]
+    posteriors = [[to_row(one)] if one else [] for one in people]
+    labels = [cohort.description["label"] for cohort in cohorts]
+    samples = [
+        row
+        for cohort, label in zip(cohorts, labels, strict=True)
+        if labels.count(label) == 1  # else its parts were fitted as separate populations
+        for row in to_samples(label, cohort.arrays)
+    ]
     population = _population(cohorts, by)
     return Results(
         fits=pd.concat([names, summaries], axis=1),
         profiles=_stack(names, [fit.profile for _, _, fit in fitted], _PROFILE),
-        trials=_stack(names, [_trials(cohort, unit) for cohort, unit, _ in fitted], _TRIAL),
+        trials=_stack(names, [_trials(cohort, unit, rows) for cohort, unit, _ in fitted], _TRIAL),
         data=keep_participants(trials, {unit.participant for unit in units}),
         run=loads(to_json(_describe_run(cohorts, units, trials, by, seed))),
         parameters=_with_reliability(_stack(names, estimates, _ESTIMATE), population, by),
@@ -72,6 +78,7 @@ def assemble(
             c.spec.label: c.spec.model for c in cohorts if c.spec and c.description["own_code"]
         },
         posteriors=_stack(names, posteriors, POSTERIOR_COLUMNS),
+        samples=pd.DataFrame(samples, columns=SAMPLE_COLUMNS) if samples else None,
     )
 
 
@@ -83,37 +90,32 @@ def _summary(cohort: CohortFit, unit: Unit) -> dict[str, Any]:
     return summary | dict(zip(_HELD_OUT, (held.sum(), score.se, len(held)), strict=True))
 
 
-def _trials(cohort: CohortFit, unit: Unit) -> pd.DataFrame:
+def _trials(cohort: CohortFit, unit: Unit, rows: np.ndarray) -> pd.DataFrame:
     trials, score = cohort.fits[unit.digest].trials, cohort.held_out.get(unit.digest)
     if trials.empty:
         return trials
     # A stored fit may date from before other people joined the file and shifted its rows.
     position = trials["position"].to_numpy()
-    trials = trials.drop(columns="position").assign(row=unit.table["row"].to_numpy()[position])
+    trials = trials.assign(position=rows[unit.rows[position]]).rename(columns={"position": "row"})
     if score:
         trials.insert(2, "cv_log_p", score.log_p[position])
     return trials
 
 
-def _estimates(fit: PersonFit, pooled: Pooled | None) -> list[tuple[Any, ...]]:
+def _estimates(cohort: CohortFit, unit: Unit) -> list[tuple[Any, ...]]:
     """A shared parameter has no estimate of the person's own."""
-    if pooled is None:
-        return []
+    own = cohort.fits[unit.digest].own
     return [
-        (
-            column,
-            *pooled.estimates[column][:3],
-            *fit.own.get(column, [np.nan] * 3)[:3],
-            pooled.estimates[column][3],
-        )
-        for column in dict.fromkeys([*fit.own, *pooled.estimates])
+        (name, *three, *own.get(name, [np.nan] * 3)[:3], ess)
+        for name, (*three, ess) in cohort.estimates.get(unit.digest, {}).items()
     ]
 
 
 def _population(cohorts: Sequence[CohortFit], by: Sequence[str]) -> pd.DataFrame | None:
     rows = [
-        {**row, **dict(zip(by, row["level"], strict=False))}
+        row
         | {name: cohort.description[name] for name in ("model", "label")}
+        | {"note": " ".join(cohort.problems)}
         for cohort in cohorts
         for row in cohort.population
     ]
@@ -150,6 +152,13 @@ def _describe_run(
     by: Sequence[str],
     seed: int,
 ) -> Mapping[str, Any]:
+    stored, problems = dict[str, Any](), dict[str, list[str]]()
+    for cohort in cohorts:
+        label = cohort.description["label"]
+        stored.setdefault(label, {"key": cohort.key, "entry": cohort.entry, "units": []})[
+            "units"
+        ] += sorted(cohort.fits)
+        problems.setdefault(label, []).extend(cohort.problems)
     packages = {name: version(name) for name in _PACKAGES}
     return {
         "format_version": FORMAT_VERSION,
@@ -160,8 +169,6 @@ def _describe_run(
         "data_hash": digest([unit.digest for unit in units]),
         "reading": asdict(trials.reading),
         "models": {cohort.description["label"]: cohort.description for cohort in cohorts},
-        "stored": {
-            cohort.description["label"]: {"key": cohort.key, "units": sorted(cohort.fits)}
-            for cohort in cohorts
-        },
+        "stored": stored,
+        "problems": {label: own for label, own in problems.items() if own},
     }

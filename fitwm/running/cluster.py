@@ -33,7 +33,7 @@ def connect(scheduler: Any, say: Callable[[str], None]) -> Iterator[Any]:
             else Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         )
         has_workers = bool(client.nthreads())
-    except (OSError, ValueError, TypeError, RuntimeError, AttributeError):
+    except OSError, ValueError, TypeError, RuntimeError, AttributeError:
         raise InputError(
             f"No Dask scheduler answers at {scheduler}. Check that `dask scheduler` is running, "
             "and give its address as tcp://HOST:PORT."
@@ -78,7 +78,7 @@ class ClusterWorkers(Workers):
             raise InputError(
                 f"Install fitwm {__version__} on every Dask worker ({error})."
             ) from None
-        except (CancelledError, ClosedClientError):
+        except CancelledError, ClosedClientError:
             raise ConnectionError("The Dask scheduler was lost.") from None
         finally:
             for future in futures:

@@ -11,9 +11,10 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from fitwm.design.specification import respecify
+from fitwm.design.recorded import respecify
+from fitwm.design.units import Unit
 from fitwm.errors import InputError
-from fitwm.models.registry import get_model
+from fitwm.models.registry import built_in
 from fitwm.results.files import paths_among, write_atomically
 from fitwm.results.result_files import (
     CHECKED_SCORES,
@@ -29,7 +30,6 @@ from fitwm.results.results import Results
 from fitwm.running.cohort import CohortFit
 from fitwm.running.progress import Progress
 from fitwm.running.store import FitStore
-from fitwm.running.units import Unit
 
 STORE = ".fitwm"
 
@@ -51,6 +51,8 @@ class ResultFolder:
             if cohort.key == stored["key"]:
                 wanted = {*stored["units"], *(unit.digest for unit in cohort.units)}
                 n_before, cohort.units = len(cohort.units), [u for u in units if u.digest in wanted]
+                if not cohort.spec and len(cohort.units) == len(stored["units"]):
+                    cohort.entry = stored.get("entry", "")
                 n_kept += (len(cohort.units) - n_before) * bool(
                     cohort.spec or cohort.entry in self.store
                 )
@@ -153,8 +155,8 @@ def hold_folder(
 
 def _earlier_cohort(description: dict[str, Any], stored: Mapping[str, Any]) -> CohortFit:
     """A built-in model that has not changed can be worked on again, if its people have."""
-    with suppress(InputError):
-        cohort = CohortFit.of(respecify(description, get_model(description["model"])), [])
+    with suppress(InputError, KeyError):  # an earlier format's fits are never reused
+        cohort = CohortFit.of(respecify(description, built_in(description["model"])), [])
         if cohort.key == stored["key"]:
             return cohort
     return CohortFit(description, stored["key"], [], None)
@@ -170,3 +172,9 @@ def _fits_in(run: Mapping[str, Any]) -> set[tuple[str, ...]]:
 
 def _lines_of(scores: pd.DataFrame | None) -> set[str]:
     return set() if scores is None else set(scores.to_csv(index=False).splitlines())
+
+
+def columns_in_use(out: str | PathLike[str]) -> list[str]:
+    """Those that the fits already in this folder need."""
+    run = read_run(Path(out).expanduser()) or {"models": {}}
+    return [name for model in run["models"].values() for name in model.get("columns", ())]

@@ -100,7 +100,7 @@ class OwnCode:
         else:
             try:
                 yield joblib.hash(thing)
-            except (pickle.PicklingError, TypeError, AttributeError):  # a lock, an open file
+            except pickle.PicklingError, TypeError, AttributeError:  # a lock, an open file
                 yield type(thing).__qualname__
 
 

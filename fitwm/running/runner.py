@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fitwm.design.specification import Specification
+from fitwm.design.coded import Coded
+from fitwm.design.design import Design
 from fitwm.errors import InputError
+from fitwm.inference.likelihood import MapTasks
 from fitwm.models.contract import Model, SimulatedModel
 from fitwm.running.cluster import ClusterWorkers, connect
 from fitwm.running.own_code import OwnCode
@@ -33,14 +35,14 @@ class Runner:
     ) -> list[Any]:
         """Each task's result or `Failure`. The results of named tasks are stored under those names.
 
-        A task's arguments begin with a specification and a table, and it takes about this `share`
-        of the time that fitting them does.
+        A task's arguments begin with coded trials or a design, and it takes about this `share` of
+        the time that fitting those does.
         """
         names = list(tasks) if isinstance(tasks, Mapping) else []
         arguments = list(tasks.values() if isinstance(tasks, Mapping) else tasks)
         found = [self.store.get(name) for name in names] or [None] * len(arguments)
         missing = [index for index, result in enumerate(found) if result is None]
-        seconds = [share * guess_seconds(arguments[k][0], len(arguments[k][1])) for k in missing]
+        seconds = [share * guess_seconds(arguments[k][0]) for k in missing]
         outcomes = self.workers.run(function, [arguments[k] for k in missing], seconds)
         with self.progress.bar(text, sum(seconds), share == 1) as bar, closing(outcomes):
             for done, (index, outcome) in enumerate(outcomes, start=1):
@@ -51,10 +53,22 @@ class Runner:
                 bar.update(min(seconds[index], (bar.total or 0) - bar.n))
         return found
 
+    @contextmanager
+    def passes(self, text: str) -> Iterator[MapTasks]:
+        """For work that goes over everyone many times, and needs every result each time."""
+        with self.progress.counter(text) as counter:
 
-def guess_seconds(spec: Specification, n_trials: int) -> float:
+            def map_tasks(function: Function, tasks: list[Arguments]) -> list[Any]:
+                counter.update()
+                return self.workers.map(function, tasks)
+
+            yield map_tasks
+
+
+def guess_seconds(work: Coded | Design) -> float:
     """A rough time, which orders the work, paces the bar and decides whether to start workers."""
-    per_trial = 2e-3 if isinstance(spec.model, SimulatedModel) else 4e-6 * len(spec.free) ** 2
+    spec, n_trials = work.spec, len((work.trials if isinstance(work, Design) else work).table)
+    per_trial = 1e-3 if isinstance(spec.model, SimulatedModel) else 4e-6 * len(spec.free) ** 2
     return 0.01 + per_trial * spec.effort * n_trials
 
 

@@ -6,7 +6,6 @@ Nothing is pickled, since result folders are shared and a pickle can run code.
 import hashlib
 import io
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -14,19 +13,17 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import pandas as pd
 
+from fitwm.inference.cohort_fit import PopulationFit
+from fitwm.inference.emulator.evaluations import Evaluations
 from fitwm.inference.gaussian import Gaussian
-from fitwm.inference.noise import Noise
+from fitwm.inference.importance import PersonPosterior
+from fitwm.inference.maximum.scoring import Score
 from fitwm.inference.person import PersonFit
-from fitwm.inference.pooling import Pooled, ToppedUp
-from fitwm.inference.posterior import Pool
-from fitwm.inference.proposal import Proposal
-from fitwm.inference.scoring import Score
-from fitwm.inference.smoothing import Smoothed
 from fitwm.results.files import write_atomically
 
 _RECORDS: dict[str, Any] = {
     record.__name__: record
-    for record in (PersonFit, Pool, Proposal, Noise, Smoothed, Gaussian, Score, Pooled, ToppedUp)
+    for record in (PersonFit, PersonPosterior, Evaluations, Gaussian, Score, PopulationFit)
 }
 
 
@@ -53,7 +50,7 @@ class FitStore:
         try:
             with ZipFile(self._folder / f"{key}.zip") as archive:
                 return _unpacked(json.loads(archive.read("tree")), archive.read("arrays"))
-        except (BadZipFile, OSError, EOFError, KeyError, ValueError, TypeError, RuntimeError):
+        except BadZipFile, OSError, EOFError, KeyError, ValueError, TypeError, RuntimeError:
             return None
 
     def put(self, key: str, value: Any) -> None:
@@ -64,10 +61,6 @@ class FitStore:
             archive.writestr("tree", to_json(_packed(value, arrays)))
             archive.writestr("arrays", arrays.getvalue())
         write_atomically({self._folder / f"{key}.zip": content.getvalue()})
-
-    def discard(self, keys: Iterable[str]) -> None:
-        for key in keys if self._folder else ():
-            Path(self._folder or "", f"{key}.zip").unlink(missing_ok=True)
 
 
 def _packed(value: Any, arrays: io.BytesIO) -> Any:

@@ -1,7 +1,7 @@
 """Simulated cohorts: trials to answer, each person's true values, and a model's responses."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitwm.design.space import Levels, Space, column_name
+from fitwm.design.coded import Column
+from fitwm.design.design import Design
+from fitwm.design.names import column_name, is_slope, parameter_of
 from fitwm.design.specification import Specification
+from fitwm.design.units import split_into_units
 from fitwm.errors import InputError
-from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.maximum.space import Space
+from fitwm.inference.posterior import Posterior
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Bounds, Parameter
 from fitwm.tasks.registry import TASKS
@@ -54,35 +58,33 @@ class Ranges:
 
 @dataclass(frozen=True)
 class Fitted:
-    """People from a fitted population. `keys` has each of its columns' `by` levels and name."""
+    """People from a fitted population, at its posterior means."""
 
     spec: Specification
-    by: Sequence[str]
-    keys: Sequence[tuple[tuple[Any, ...], str]]
-    population: Gaussian
+    design: Design
+    posterior: Posterior
 
     def person(
         self, table: pd.DataFrame, rng: np.random.Generator
     ) -> tuple[dict[str, Any], Respond]:
-        x = dict(zip(self.keys, self.population.draw(rng, 1)[0], strict=True))
-        units, truth = [], dict[str, Any]()
-        for level, rows in (
-            table.groupby(list(self.by)).indices if self.by else {(): slice(None)}
-        ).items():
-            level = level if isinstance(level, tuple) else (level,)
-            likelihood = Likelihood(self.spec, table.iloc[rows])
-            places = [
-                x.get((level, c), x.get(((), c), a.mean))
-                for c, a in zip(likelihood.columns, likelihood.axes, strict=True)
-            ]
-            [estimates] = likelihood.estimates_at(np.array([places]))
-            units.append((rows, likelihood, estimates))
-            truth |= {column_name(column, level): value for column, value in estimates.items()}
+        trials = replace(self.design.trials, table=table)
+        design = self.design.on(trials, split_into_units(trials, self.design.by))
+        coefficients = self.posterior.new_person(design.people.iloc[0], rng)
+        units, truth, axes = [], dict[str, Any](), self.spec.axes
+        for unit in design.units:
+            coded = design.coded(unit)
+            x = np.empty((1, len(coded.columns)))
+            for name, (columns, weights) in design.weights(unit).items():
+                x[0, columns] = weights @ coefficients[name]
+            units.append((unit.rows, Likelihood(coded), x))
+            for name, value in coded.report(x).items():
+                value = value if is_slope(name) else axes[parameter_of(name)].value(value)
+                truth[column_name(name, unit.level)] = value.item()
 
         def respond(method: Callable[..., Floats], rng: np.random.Generator) -> Floats:
             outcomes = np.empty(len(table))
-            for rows, likelihood, estimates in units:
-                outcomes[rows] = likelihood.draw(method, estimates, rng)
+            for rows, likelihood, x in units:
+                outcomes[rows] = likelihood.draw(method, x, rng)[0, likelihood.coded.is_own]
             return outcomes
 
         return truth, respond
@@ -101,9 +103,10 @@ def typical_range(parameter: Parameter) -> Bounds:
         return parameter.ladder[0], parameter.ladder[-1]
     if parameter.usual:
         return parameter.usual
-    space = Space([Levels(parameter, [parameter.name], None, [True])])
-    low, high = (space.estimates(space.point({}) + side * TYPICAL_SPREAD) for side in (-1, 1))
-    return low[parameter.name], high[parameter.name]
+    space = Space([Column(parameter.name, parameter, "own")])
+    ends = space.x(space.default + TYPICAL_SPREAD * np.c_[[-1, 1]], np.zeros(1))
+    low, high = parameter.axis.natural(ends[:, 0]).tolist()
+    return low, high
 
 
 def _value_at(quantile: float, parameter: Parameter, low: float, high: float) -> float:
@@ -147,3 +150,8 @@ def simulate_cohort(
     if criterion is not None:
         table = spec.task.stop_at_criterion(table, criterion)
     return replace(template, table=table.assign(row=np.arange(1, len(table) + 1)))
+
+
+def linked_scores(standardised: Floats, link: float, rng: np.random.Generator) -> Floats:
+    """z-scores whose population correlation with `standardised` is `link`."""
+    return link * standardised + np.sqrt(1 - link**2) * rng.standard_normal(len(standardised))

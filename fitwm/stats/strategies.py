@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from fitwm.design.specification import Specification
+from fitwm.design.coded import Coded
 from fitwm.errors import InputError
+from fitwm.inference.importance import PersonPosterior
 from fitwm.inference.likelihood import Likelihood, Stream
-from fitwm.inference.pooling import Pooled, estimates_drawn
 from fitwm.running.runner import Runner
 from fitwm.running.workers import Failure
 from fitwm.stats.variants import Variant
@@ -22,9 +22,11 @@ def infer_strategies(
 ) -> pd.DataFrame:
     parts = []
     for variant in variants:
-        spec, reading = variant.respecified(), variant.results.data.reading
-        own = {name: table for name, table in variant.tables().items() if name[0] in people}
-        tasks = [(spec, table, variant.pooled[name], reading) for name, table in own.items()]
+        design, reading = variant.design, variant.results.data.reading
+        units = sorted(
+            (u for u in design.units if u.participant in people), key=lambda u: u.rows[0]
+        )
+        tasks = [(design.coded(unit), variant.people[unit.key], reading) for unit in units]
         for found in runner.each(f"{variant.label}: followed", _follow, tasks, share=0.1):
             if isinstance(found, Failure):
                 raise InputError(
@@ -43,17 +45,17 @@ def infer_strategies(
     return table.reindex(columns=[*first, *uses, "rule", "p_rule"])
 
 
-def _follow(
-    spec: Specification, table: pd.DataFrame, pooled: Pooled, reading: Reading
-) -> pd.DataFrame:
-    likelihood = Likelihood(spec, table)
-    rng, positions = likelihood.rng(Stream.STRATEGIES), np.arange(len(table))
-    draws = estimates_drawn(pooled, likelihood, int(np.ceil(N_DRAWS * spec.effort)))
-    parts = []
-    for pieces in zip(*map(likelihood.pieces, draws), strict=True):
-        rows, data, _ = pieces[0]
-        found = spec.model.strategies(data, [values for *_, values in pieces], rng, reading)
-        parts.append(found.set_axis(positions[rows]))
-    known = table[["participant", "row", *filter(None, [spec.task.sequence])]]
-    place = pd.Series(likelihood.stretches).groupby(likelihood.stretches).cumcount() + 1
-    return known.assign(position=place).join(pd.concat(parts))
+def _follow(coded: Coded, person: PersonPosterior, reading: Reading) -> pd.DataFrame:
+    likelihood, spec, n = Likelihood(coded), coded.spec, int(np.ceil(N_DRAWS * coded.spec.effort))
+    rng, naturals, parts = (
+        likelihood.rng(Stream.STRATEGIES),
+        likelihood.naturals(person.of(coded, n)),
+        [],
+    )
+    for piece in likelihood.pieces:
+        draws = [likelihood.values(piece, naturals, draw) for draw in range(n)]
+        found = spec.model.strategies(piece.data, draws, rng, reading)
+        parts.append(found.iloc[piece.take].set_axis(piece.rows))
+    known = coded.table[["participant", "row", *filter(None, [spec.task.sequence])]]
+    place = known.groupby(spec.task.sequence or "participant").cumcount() + 1
+    return known.assign(position=place).join(pd.concat(parts))[coded.is_own]

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from fitwm.design.design import Design
+from fitwm.design.design import Design, lay_out
 from fitwm.design.layout import FEWEST_PEOPLE, Layout
 from fitwm.design.recorded import respecify
-from fitwm.design.units import keep_participants, split_into_units, unit_key
+from fitwm.design.units import unit_key
 from fitwm.errors import InputError
 from fitwm.inference.emulator.emulator import Emulator
 from fitwm.inference.importance import PersonPosterior
-from fitwm.inference.population import Source, sample_population
+from fitwm.inference.population import Sampled, Source, sample_population
 from fitwm.inference.posterior import Posterior
 from fitwm.inference.sampler.state import Draws
 from fitwm.models.contract import Model
@@ -136,9 +136,9 @@ class Variant:
         """As in the fit, for the units that did not fail."""
         if self.lacks_model or (model := self._model) is None:
             raise InputError(f"{self.label} cannot be used for this: {self.lacks_model}.")
-        trials = keep_participants(self.results.data, self.fits["participant"].unique())
-        units = [unit for unit in split_into_units(trials, self.by) if unit.key in self.people]
-        return Design(respecify(self.specification, model), trials, units, self.by)
+        return lay_out(
+            respecify(self.specification, model), self.results.data, self.by, self.people
+        )
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -170,9 +170,15 @@ def sample_again(
     `indicators` are standardised scores by participant. They measure the predictor that has no
     value for anyone.
     """
+    return sampled_again(parts, indicators).posterior
+
+
+def sampled_again(
+    parts: Sequence[tuple[Variant, Design]], indicators: pd.DataFrame | None = None
+) -> Sampled:
     layout = Layout([design for _, design in parts], indicators)
     with threadpool_limits(1):
-        return sample_population(layout, [variant.source(d) for variant, d in parts]).posterior
+        return sample_population(layout, [variant.source(d) for variant, d in parts])
 
 
 def split_variants(results: Sequence[Results]) -> list[Variant]:

@@ -48,7 +48,10 @@ class Emulator(NamedTuple):
         features, trace = self.network.features(inputs, with_slopes)
         height = (features @ weights[..., None])[..., 0]
         error = np.sqrt((features @ covariance * features).sum(axis=2).clip(0))
-        beyond, above = (gaps(inputs, seen) / self.reach - 1).clip(0), (height - ceiling[:, None]).clip(0)
+        beyond, above = (
+            (gaps(inputs, seen) / self.reach - 1).clip(0),
+            (height - ceiling[:, None]).clip(0),
+        )
         found = height - (error - 1).clip(0) - (4 * beyond) ** 2 - 2 * above
         if not with_slopes:
             return found, None
@@ -66,7 +69,10 @@ class Emulator(NamedTuple):
         if not (found := [part for name, part in arrays.items() if name.startswith("emulator")]):
             return None
         names, centre, unit, reach, usual, *rest = found
-        network, regressions = Network(rest[: len(WIDTHS)], usual), Regressions(*rest[len(WIDTHS) :])
+        network, regressions = (
+            Network(rest[: len(WIDTHS)], usual),
+            Regressions(*rest[len(WIDTHS) :]),
+        )
         parts, inputs = json.loads(names.tobytes())
         return cls(parts, inputs, centre, unit, reach, network, regressions)
 
@@ -99,18 +105,31 @@ class Emulated(Cohort):
     def __init__(self, layout: Layout, design: Design, emulator: Emulator | None = None) -> None:
         super().__init__(layout, design)
         inputs = [parts_of(unit)[1] for unit in self.units]
-        self.inputs = emulator.inputs if emulator else list(dict.fromkeys(n for own in inputs for n in own))
+        self.inputs = (
+            emulator.inputs if emulator else list(dict.fromkeys(n for own in inputs for n in own))
+        )
         self.sizes = np.array([max(map(len, own.values()), default=1) for own in inputs])
-        self.parts = [f"{unit.key}{k}" for unit, n in zip(design.units, self.sizes, strict=True) for k in range(n)]
+        self.parts = [
+            f"{unit.key}{k}"
+            for unit, n in zip(design.units, self.sizes, strict=True)
+            for k in range(n)
+        ]
         self.own_slots = [
             np.transpose([own.get(name, np.full(n, -1)) for name in self.inputs])
             for own, n in zip(inputs, self.sizes, strict=True)
         ]
-        self.slots = np.vstack([np.where(s < 0, -1, s + at) for s, at in zip(self.own_slots, self.starts, strict=False)])
+        self.slots = np.vstack(
+            [
+                np.where(s < 0, -1, s + at)
+                for s, at in zip(self.own_slots, self.starts, strict=False)
+            ]
+        )
         columns = [column for unit in self.units for column in unit.columns]
         self.parameters = [columns[k].parameter for k in self.slots.max(axis=0)]
         self.to_people = summing(self.people.repeat(self.sizes), self.n_people)
-        self._to_columns = summing(self.slots.ravel().clip(0), len(columns), self.slots.ravel() >= 0)
+        self._to_columns = summing(
+            self.slots.ravel().clip(0), len(columns), self.slots.ravel() >= 0
+        )
         if emulator:
             place = {name: k for k, name in enumerate(emulator.parts)}
             own = [place[name] for name in self.parts]
@@ -128,7 +147,9 @@ class Emulated(Cohort):
         inputs = (values - emulator.centre) / emulator.unit * (self.slots >= 0)[:, None]
         heights, on_inputs = emulator(inputs.astype(np.float32), with_slopes)
         if with_slopes:
-            on_inputs = self._to_columns @ (on_inputs * slopes / emulator.unit).mT.reshape(self.slots.size, -1)
+            on_inputs = self._to_columns @ (on_inputs * slopes / emulator.unit).mT.reshape(
+                self.slots.size, -1
+            )
         return self.to_people @ heights, on_inputs
 
 
@@ -140,6 +161,9 @@ def _flattened(parameter: Parameter, x: Floats) -> tuple[Floats, Floats]:
     if parameter.log and parameter.offset:
         low, high = (np.log(axis.natural(x + side) + parameter.offset) for side in (0, 1e-4))
         return low, (high - low) / 1e-4
-    low, high = (end if np.isfinite(end) else axis.mean + np.sign(end) * TAIL * axis.sd for end in axis.place([axis.low, axis.high]))
+    low, high = (
+        end if np.isfinite(end) else axis.mean + np.sign(end) * TAIL * axis.sd
+        for end in axis.place([axis.low, axis.high])
+    )
     inside = np.clip(inside, low, high)
     return inside, 1.0 * (inside == x)

@@ -66,7 +66,9 @@ def parts_of(coded: Coded) -> tuple[Indices, dict[str, Indices]]:
     return part, inputs
 
 
-def evaluate(likelihood: Likelihood, x: Floats, rng: np.random.Generator, effort: float) -> Evaluations:
+def evaluate(
+    likelihood: Likelihood, x: Floats, rng: np.random.Generator, effort: float
+) -> Evaluations:
     """Two half runs of a simulation give its noise, and undo the bias of its log."""
     coded, rows = likelihood.coded, np.flatnonzero(likelihood.scored)
     part, groups = parts_of(coded)[0], pd.factorize(coded.stretches[rows])[0]
@@ -75,7 +77,9 @@ def evaluate(likelihood: Likelihood, x: Floats, rng: np.random.Generator, effort
         variances, groups = 0 * values, np.arange(len(rows))
     else:
         effort = max(effort, 2 * getattr(likelihood.model, "min_effort", 0))
-        runs = np.maximum(likelihood.runs(x, rng, effort / 2, 2, True)[..., rows], IMPOSSIBLE).swapaxes(0, 1)
+        runs = np.maximum(
+            likelihood.runs(x, rng, effort / 2, 2, True)[..., rows], IMPOSSIBLE
+        ).swapaxes(0, 1)
         if likelihood.kind == "sequential":  # only a problem's product is unbiased
             first, second = (own @ _summing(groups, groups.max() + 1) for own in runs)
             gap = np.abs(first - second) / 2
@@ -85,7 +89,9 @@ def evaluate(likelihood: Likelihood, x: Floats, rng: np.random.Generator, effort
             variances = np.tanh((runs[0] - runs[1]) / 2) ** 2
     first = np.unique(groups, return_index=True)[1]
     summing = _summing((part * N_CHUNKS + _chunks(coded, part))[first], (part.max() + 1) * N_CHUNKS)
-    log_lik, variance = ((own @ summing).reshape(len(x), -1, N_CHUNKS) for own in (values, variances))
+    log_lik, variance = (
+        (own @ summing).reshape(len(x), -1, N_CHUNKS) for own in (values, variances)
+    )
     return Evaluations(likelihood.whole(x), log_lik, variance, np.full(len(x), effort))
 
 
@@ -106,4 +112,6 @@ def _chunks(coded: Coded, part: Indices) -> Indices:
 
 
 def _summing(groups: Indices, n_groups: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)), (len(groups), n_groups))
+    return sparse.csr_array(
+        (np.ones(len(groups)), (np.arange(len(groups)), groups)), (len(groups), n_groups)
+    )

@@ -39,9 +39,13 @@ class Check(NamedTuple):
     def problems(self, people: Sequence[str]) -> list[str]:
         start, found = "The emulator failed its check against fresh simulations", []
         if self.trends:
-            found.append(f"{start}: it misjudges {in_prose(self.trends)}, so the population may be off.")
+            found.append(
+                f"{start}: it misjudges {in_prose(self.trends)}, so the population may be off."
+            )
         if self.is_missed.any():
-            found.append(f"{start} for {listing(np.array(people)[self.is_missed])}, whose estimates may be off.")
+            found.append(
+                f"{start} for {listing(np.array(people)[self.is_missed])}, whose estimates may be off."
+            )
         return found
 
 
@@ -49,7 +53,12 @@ class Learning(Emulated):
     """An emulated cohort that can evaluate the real likelihood, and learn from that."""
 
     def __init__(
-        self, layout: Layout, design: Design, seen: Sequence[Evaluations], map_tasks: MapTasks, rng: np.random.Generator
+        self,
+        layout: Layout,
+        design: Design,
+        seen: Sequence[Evaluations],
+        map_tasks: MapTasks,
+        rng: np.random.Generator,
     ) -> None:
         super().__init__(layout, design)
         self.seen, self.map_tasks, self.rng, self._round = list(seen), map_tasks, rng, 0
@@ -63,9 +72,13 @@ class Learning(Emulated):
     def observe(self, x: Floats, only: np.ndarray | None = None) -> list[Evaluations]:
         """Evaluate at these draws of the cohort; for everyone, or `only` the people marked."""
         self._round += 1
-        wanted = np.flatnonzero(np.ones(len(self.units), bool) if only is None else only[self.people])
+        wanted = np.flatnonzero(
+            np.ones(len(self.units), bool) if only is None else only[self.people]
+        )
         places = self.by_unit(x)
-        tasks = [(self.units[k], places[k], usual_effort(self.seen[k]), self._round) for k in wanted]
+        tasks = [
+            (self.units[k], places[k], usual_effort(self.seen[k]), self._round) for k in wanted
+        ]
         found = self.map_tasks(evaluate_afresh, tasks)
         for k, new in zip(wanted, found, strict=True):
             self.seen[k] = self.seen[k].joined(new)
@@ -80,9 +93,16 @@ class Learning(Emulated):
             higher = own.totals >= np.median(own.totals)
             noise = (own.variance.clip(0, 2) * own.effort[:, None, None])[higher].mean(axis=0)
             noise = noise[:, None] / own.effort[rows, None] + LEAST_VARIANCE
-            parts.append((x, own.log_lik[rows].swapaxes(0, 1), noise, np.tile(is_real, (len(slots), 1))))
+            parts.append(
+                (x, own.log_lik[rows].swapaxes(0, 1), noise, np.tile(is_real, (len(slots), 1)))
+            )
         x, log_lik, noise, is_real = map(np.concatenate, zip(*parts, strict=True))
-        return np.where((self.slots >= 0)[:, None], self.flattened(x)[0], np.nan), log_lik, noise, is_real
+        return (
+            np.where((self.slots >= 0)[:, None], self.flattened(x)[0], np.nan),
+            log_lik,
+            noise,
+            is_real,
+        )
 
     def fit(self, steps: int) -> None:
         values, chunks, noise, is_real = self._stacked()
@@ -90,7 +110,10 @@ class Learning(Emulated):
         chunks = np.maximum(chunks, chunks.max(axis=1, keepdims=True) - DEEPEST)
         totals = believed = chunks.sum(axis=2)
         if self._believed.size:
-            believed, old = np.maximum(self.emulator(inputs)[0], totals - 3), self._believed.shape[1]
+            believed, old = (
+                np.maximum(self.emulator(inputs)[0], totals - 3),
+                self._believed.shape[1],
+            )
             believed[:, :old] = np.maximum(believed[:, :old], self._believed)
         self._believed = np.where(is_real, believed, -np.inf)
         top = np.quantile(totals, 0.95, axis=1, keepdims=True)
@@ -100,14 +123,25 @@ class Learning(Emulated):
         share = (noise / noise.sum(axis=2, keepdims=True))[:, :1]
         best = np.take_along_axis(chunks, totals.argmax(axis=1)[:, None, None], axis=1)
         self._network.train(inputs, (chunks - best) / share**0.5, trust, steps, self.rng)
-        features, usual = self._network.features(inputs)[0], self._network.usual * chunks.shape[2] ** 0.5
+        features, usual = (
+            self._network.features(inputs)[0],
+            self._network.usual * chunks.shape[2] ** 0.5,
+        )
         weights, covariance = regress(features, (totals - top)[..., None], trust, usual)
         weights[:, 0] += top
         seen, shortest = np.ascontiguousarray(inputs.mT), is_real.sum(axis=1).min()
         others = np.ascontiguousarray(np.delete(seen[..., :shortest], np.s_[::8], axis=2))
         reach = np.quantile(gaps(np.ascontiguousarray(inputs[:, :shortest:8]), others), 0.9) + 0.1
         regressions = Regressions(weights[..., 0], covariance, seen, totals.max(axis=1) + 1)
-        self.emulator = Emulator(self.parts, self.inputs, self._centre, self._unit, np.array(reach), self._network, regressions)
+        self.emulator = Emulator(
+            self.parts,
+            self.inputs,
+            self._centre,
+            self._unit,
+            np.array(reach),
+            self._network,
+            regressions,
+        )
 
     def check(self, x: Floats) -> Check:
         """Against fresh evaluations at these draws from the posterior, which it then keeps."""
@@ -119,7 +153,9 @@ class Learning(Emulated):
         mean, scatter = misses.mean(axis=1), misses.var(axis=1, ddof=1)
         # Draws that share a simulation share its error.
         variance = scatter / len(x) + noise * self.shares_simulations
-        is_missed = (scatter > ALLOWED_MISS**2 + 3 * noise) | (np.abs(mean) > ALLOWED_MISS + 4 * np.sqrt(variance))
+        is_missed = (scatter > ALLOWED_MISS**2 + 3 * noise) | (
+            np.abs(mean) > ALLOWED_MISS + 4 * np.sqrt(variance)
+        )
         # Small errors add up. A trend of t nats an SD in n people moves their mean by up to t root n.
         z = x - x.mean(axis=0)
         z /= z.std(axis=0) + 1e-12
@@ -133,7 +169,9 @@ class Learning(Emulated):
         """The parameters that these of a person's coefficients move."""
         moved = self.to_columns @ np.tile(is_marked * 1.0, self.n_people) != 0
         columns = [column for unit in self.units for column in unit.columns]
-        return list(dict.fromkeys(columns[k].parameter.name.rstrip("#") for k in np.flatnonzero(moved)))
+        return list(
+            dict.fromkeys(columns[k].parameter.name.rstrip("#") for k in np.flatnonzero(moved))
+        )
 
     @property
     def shares_simulations(self) -> bool:

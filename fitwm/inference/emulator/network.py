@@ -51,12 +51,21 @@ class Network(NamedTuple):
             slopes.insert(0, slopes[0] @ layer[1:].T * derivative)
         return slopes
 
-    def train(self, inputs: Floats, targets: Floats, trust: Floats, steps: int, rng: np.random.Generator) -> None:
+    def train(
+        self, inputs: Floats, targets: Floats, trust: Floats, steps: int, rng: np.random.Generator
+    ) -> None:
         """By Adam, on one cycle of the rate. Arrays are parts x places x their own."""
         moments = [np.zeros((2, *layer.shape), np.float32) for layer in self.layers]
         for step in range(1, steps + 1):
-            some = np.ix_(rng.permutation(len(inputs))[:PARTS_A_STEP], rng.permutation(inputs.shape[1])[:PLACES_A_STEP])
-            (features, trace), target, weight = self.features(inputs[some], True), targets[some], trust[some]
+            some = np.ix_(
+                rng.permutation(len(inputs))[:PARTS_A_STEP],
+                rng.permutation(inputs.shape[1])[:PLACES_A_STEP],
+            )
+            (features, trace), target, weight = (
+                self.features(inputs[some], True),
+                targets[some],
+                trust[some],
+            )
             weights, covariance = regress(features, target, weight, self.usual)
             self.usual[:] += (weights.mean(axis=(0, 2)) - self.usual) / 50
             misses = (features @ weights - target) @ weights.mT / targets.shape[2]
@@ -73,7 +82,9 @@ class Network(NamedTuple):
                 layer -= rate * first / (np.sqrt(second / (1 - 0.999**step)) + 1e-8)
 
 
-def regress(features: Floats, targets: Floats, trust: Floats, usual: Floats) -> tuple[Floats, Floats]:
+def regress(
+    features: Floats, targets: Floats, trust: Floats, usual: Floats
+) -> tuple[Floats, Floats]:
     """Each part's weights for each target, and their covariance."""
     weighted = (features * trust).mT
     covariance = np.linalg.inv(weighted @ features + PRECISION)

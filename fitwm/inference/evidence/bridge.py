@@ -133,7 +133,8 @@ class _Coordinates:
         return np.hstack([draws.coefficients, *self._factor(draws), draws.widths, draws.values[:, self.is_unknown]])
 
     def draws(self, x: Floats, like: Draws) -> Draws:
-        sizes = like.coefficients.shape[1], size := like.covariance.shape[1], len(self.rows), like.widths.shape[1]
+        size = like.covariance.shape[1]
+        sizes = like.coefficients.shape[1], size, len(self.rows), like.widths.shape[1]
         coefficients, logs, others, widths, unknown = np.split(x, np.cumsum(sizes), axis=1)
         factor, values = np.tile(np.eye(size), (len(x), 1, 1)), like.values.copy()
         factor[:, self.rows, self.columns], values[:, self.is_unknown] = np.sinh(others), unknown

@@ -15,7 +15,11 @@ def exact_peaks(likelihood: Likelihood, start: Floats | None = None) -> list[lis
 
     They are climbed from several starts or, given a `start` and one region, from that alone.
     """
-    model, table, is_capacity = likelihood.model, likelihood.coded.table, capacities(likelihood.columns)
+    model, table, is_capacity = (
+        likelihood.model,
+        likelihood.coded.table,
+        capacities(likelihood.columns),
+    )
     assert isinstance(model, ExactModel)
     space, found = Space(likelihood.columns, ~is_capacity), []
     boxes = space.boxes(model.regions(table))
@@ -50,10 +54,16 @@ def _first_guess(likelihood: Likelihood, space: Space) -> Floats | None:
 def climbed_from(likelihood: Likelihood, draws: Iterable[Floats], tops: list[Top]) -> list[Top]:
     """The posterior's draws may lie on a higher hill than the starts did."""
     is_capacity = capacities(likelihood.columns)
-    space, found = Space(likelihood.columns, ~is_capacity), {top.x[is_capacity].tobytes(): top for top in tops}
+    space, found = (
+        Space(likelihood.columns, ~is_capacity),
+        {top.x[is_capacity].tobytes(): top for top in tops},
+    )
     for draw in draws:
         search = SmoothSearch(likelihood, space, x := at_rungs(likelihood.columns, draw))
-        top, known = search.top(search.climb(space.points(x), space.cube)), found.get(key := x[is_capacity].tobytes())
+        top, known = (
+            search.top(search.climb(space.points(x), space.cube)),
+            found.get(key := x[is_capacity].tobytes()),
+        )
         if known is None or top.log_lik > known.log_lik + search.precision.tolerance:
             found[key] = top
     return list(found.values())

@@ -65,7 +65,10 @@ def score_at(
         if n_runs != FIRST_RUNS or not score.se**2 > 3 * wanted:
             return score
         # Runs that collapsed onto a few simulations are thrown away for more and larger ones.
-        effort, n_runs = min(max(effort, model.min_effort) * score.se**2 / wanted / 2, most), 2 * n_runs
+        effort, n_runs = (
+            min(max(effort, model.min_effort) * score.se**2 / wanted / 2, most),
+            2 * n_runs,
+        )
 
 
 def score_rungs(

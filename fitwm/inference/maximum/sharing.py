@@ -41,10 +41,16 @@ def _refit(coded: Coded, names: list[str], shared: Floats, start: Floats | None)
         first, *others = Likelihood(coded).log_p(x).sum(axis=1)
     except Exception:  # a user's model may raise anything
         return None
-    return _Refit(first, top.x, np.array(others) - first) if np.isfinite([first, *others]).all() else None
+    return (
+        _Refit(first, top.x, np.array(others) - first)
+        if np.isfinite([first, *others]).all()
+        else None
+    )
 
 
-def fit_shared(units: Sequence[Coded], start: Mapping[str, float], map_tasks: MapTasks) -> dict[str, float]:
+def fit_shared(
+    units: Sequence[Coded], start: Mapping[str, float], map_tasks: MapTasks
+) -> dict[str, float]:
     """By column, on its scale. Someone whose fit fails at the start is left out."""
     named = {column.name: column for unit in units for column in unit.columns}
     names, columns = list(start), [named[name] for name in start]
@@ -61,7 +67,9 @@ def fit_shared(units: Sequence[Coded], start: Mapping[str, float], map_tasks: Ma
         nonlocal starts, best
         steps = np.where(point > 0.5, -1, 1) * precision_of(model).step
         shared = space.x(np.vstack([point, point + np.diag(steps)]), rest)
-        done = map_tasks(_refit, [(u, names, shared, x) for u, x in zip(units, starts, strict=True)])
+        done = map_tasks(
+            _refit, [(u, names, shared, x) for u, x in zip(units, starts, strict=True)]
+        )
         if not all(done):
             return max(best[0], -1e12) - RULED_OUT, np.zeros(len(point))
         if (total := sum(refit.log_lik for refit in done)) > best[0]:

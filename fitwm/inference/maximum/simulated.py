@@ -36,7 +36,10 @@ class SimulatedSearch:
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.rng = likelihood, likelihood.rng(Stream.SEARCH)
         self.is_capacity = capacities(likelihood.columns)
-        self.space, self.cases = Space(likelihood.columns, ~self.is_capacity), cases_to_try(likelihood.columns)
+        self.space, self.cases = (
+            Space(likelihood.columns, ~self.is_capacity),
+            cases_to_try(likelihood.columns),
+        )
         self.seen: Evaluations | None = None
         self.surface: Surface | None = None
 
@@ -71,7 +74,9 @@ class SimulatedSearch:
         points = self._fit_surface(False)
         tops = self._best_at(np.vstack([points, self._climbed(points)]), caution=1.0)
         assert self.surface
-        return self._polished([Top(*top) for top in zip(self.x(tops), self.surface(tops), strict=True)])
+        return self._polished(
+            [Top(*top) for top in zip(self.x(tops), self.surface(tops), strict=True)]
+        )
 
     def _boxes(self) -> list[Box]:
         """On the columns' own scales."""
@@ -80,13 +85,16 @@ class SimulatedSearch:
         low, high = whole.points(reach)
         regions = whole.boxes(likelihood.model.regions(likelihood.coded.table))
         inside = [np.clip(box, low, high) for box in regions]
-        return [Box(*whole.x(box, reach)) for box in inside if (box[0] < box[1]).all()] or [Box(*reach)]
+        return [Box(*whole.x(box, reach)) for box in inside if (box[0] < box[1]).all()] or [
+            Box(*reach)
+        ]
 
     def _study(self, box: Box, n_trials: int) -> None:
         import optuna
 
         sides: dict[str, Any] = {
-            str(k): optuna.distributions.FloatDistribution(*side) for k, side in enumerate(zip(*box, strict=True))
+            str(k): optuna.distributions.FloatDistribution(*side)
+            for k, side in enumerate(zip(*box, strict=True))
         }
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -122,10 +130,14 @@ class SimulatedSearch:
         spread = moments(points, weights).covariance + 1e-4 * np.eye(points.shape[1])
         shares = normalised(self.surface(tops) / 3)
         starts = np.vstack([tops[resampled(shares, 4 * n)], points[resampled(weights, 4 * n)]])
-        moved = starts + width * Gaussian(0 * starts[0], spread).draw(rng, len(starts)) * rng.uniform(0.3, 1.2, (len(starts), 1))
+        moved = starts + width * Gaussian(0 * starts[0], spread).draw(
+            rng, len(starts)
+        ) * rng.uniform(0.3, 1.2, (len(starts), 1))
         moved[:, :size] = moved[:, :size].clip(0, 1)
         x = at_rungs(self.likelihood.columns, self.x(moved))
-        promise = self.surface(self.points(x), caution=-1.0) + leaning(x) + 2 * rng.gumbel(size=len(x))
+        promise = (
+            self.surface(self.points(x), caution=-1.0) + leaning(x) + 2 * rng.gumbel(size=len(x))
+        )
         lagging = tops[rng.permutation(len(tops))[:2]]
         return np.vstack([x[np.argsort(-promise)[: n - len(lagging)]], self.x(lagging)])
 

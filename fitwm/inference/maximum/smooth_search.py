@@ -153,16 +153,18 @@ class SmoothSearch:
         from scipy.stats.qmc import LatinHypercube
 
         # The cells of one parameter start alike.
-        names = [p.name if p.name.isidentifier() else k for k, p in enumerate(self.space.parameters)]
+        names = [
+            p.name if p.name.isidentifier() else k for k, p in enumerate(self.space.parameters)
+        ]
         owner = pd.factorize(np.array(names, object))[0]
         (low, high), n_parameters = box, owner.max() + 1
         is_rugged = self.is_batched and n_starts > 2
         n_points = n_parameters * (
             RUGGED_POINTS * n_starts if is_rugged else 8 * max(n_starts // 2, 1)
         )
-        scattered = low + LatinHypercube(n_parameters, rng=rng).random(n_points)[
-            :, owner
-        ] * (high - low)
+        scattered = low + LatinHypercube(n_parameters, rng=rng).random(n_points)[:, owner] * (
+            high - low
+        )
         ranked = scattered[np.argsort(-self._heights(scattered), kind="stable")]
         if is_rugged:
             ranked, n_starts = self._evolved(ranked[: 4 * n_starts], box, rng), 3

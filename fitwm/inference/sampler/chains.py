@@ -42,14 +42,21 @@ class Chains:
     def __init__(
         self, hierarchy: Hierarchy, log_lik: LogLikelihood, start: Floats, rng: np.random.Generator
     ) -> None:
-        self.hierarchy, self.rng, self.prior = hierarchy, rng, population.CovariancePrior.of(hierarchy)
+        self.hierarchy, self.rng, self.prior = (
+            hierarchy,
+            rng,
+            population.CovariancePrior.of(hierarchy),
+        )
         self.earlier = start[..., : hierarchy.n_own]
         self.draws = _first_draws(hierarchy, start)
         for _ in range(3):
             self.draws = self._draw_population(self.draws)
         # A capacity's rungs make its moves rough, which must not hold back the others.
         self.loose = [own for own in (~hierarchy.is_stepped, hierarchy.is_stepped) if own.any()]
-        self.own_sizes, self.sizes = np.full((hierarchy.n_people, 1), 0.5), np.full((len(self.loose), 2), 0.3)
+        self.own_sizes, self.sizes = (
+            np.full((hierarchy.n_people, 1), 0.5),
+            np.full((len(self.loose), 2), 0.3),
+        )
         self.curvature = None
         self.use(log_lik)
 
@@ -78,7 +85,9 @@ class Chains:
         # A pass costs a slope for each coefficient, and a sweep costs four.
         n_passes = max(min(len(states) // x.shape[2], 4), 1)
         steps = np.maximum(x.std(axis=0) / 2, np.where(hierarchy.is_stepped, 0.5, 1e-2))
-        found = curvature_at(states[:: -max(len(states) // n_passes, 1)][:n_passes], steps, hierarchy, self.log_lik)
+        found = curvature_at(
+            states[:: -max(len(states) // n_passes, 1)][:n_passes], steps, hierarchy, self.log_lik
+        )
         self.curvature = found if self.curvature is None else (2 * found + self.curvature) / 3
         means = [np.mean([state.draws.seen(hierarchy) for state in states], axis=(0, 1))]
         means.append(np.mean([state.slopes for state in states], axis=(0, 1)))
@@ -90,7 +99,9 @@ class Chains:
 
         def varied(size: Floats, *shape: int) -> Floats:
             """Now and then a short step, for places that are steeper than the sites."""
-            return np.minimum(size * rng.choice([0.2, 0.7, 1.2, 1.5], (len(state.log_lik), *shape, 1)), 1)
+            return np.minimum(
+                size * rng.choice([0.2, 0.7, 1.2, 1.5], (len(state.log_lik), *shape, 1)), 1
+            )
 
         def tuned(size: Floats, taken: np.ndarray) -> Floats:
             return np.minimum(size * np.exp(adapts * (taken.mean(axis=0) - ACCEPTANCE) / 2), 2)
@@ -98,9 +109,13 @@ class Chains:
         for _ in range(n):
             with np.errstate(all="ignore"):
                 if hierarchy.n_own:
-                    people = People(hierarchy, self.log_lik, self.sites.given(state.draws, hierarchy))
+                    people = People(
+                        hierarchy, self.log_lik, self.sites.given(state.draws, hierarchy)
+                    )
                     state = people.jump(rng, state, self.earlier)
-                    state, taken = people.step(rng, state, varied(self.own_sizes, hierarchy.n_people))
+                    state, taken = people.step(
+                        rng, state, varied(self.own_sizes, hierarchy.n_people)
+                    )
                     self.own_sizes = tuned(self.own_sizes, taken[..., None])
                 state = state._replace(draws=self._draw_population(state.draws))
                 for sizes, together in zip(self.sizes, self.together, strict=True):
@@ -129,7 +144,9 @@ class Chains:
         hierarchy, rng, draws = self.hierarchy, self.rng, self.draws.take(np.arange(n) % N_CHAINS)
         wider = np.diag(hierarchy.scale[hierarchy.term] ** 2) * rng.random((n, 1, 1))
         shared, coefficients = draws.shared(hierarchy), draws.coefficients.copy()
-        coefficients[:, len(hierarchy.column) :] += 3 * shared.std(axis=0) * rng.standard_normal(shared.shape)
+        coefficients[:, len(hierarchy.column) :] += (
+            3 * shared.std(axis=0) * rng.standard_normal(shared.shape)
+        )
         draws = draws._replace(covariance=1.2 * draws.covariance + wider, coefficients=coefficients)
         state = State.at(draws, hierarchy, self.log_lik)
         people = People(hierarchy, self.log_lik, self.sites.given(draws, hierarchy))
@@ -142,7 +159,10 @@ class Chains:
     def sample(self, effort: float = 1.0) -> Sample:
         """Run on until the chains agree and enough draws are effective, or the sweeps are spent."""
         kept, thin, spent, fewest = list[Draws](), 1, 0, int(KEPT * max(effort, 0.5))
-        aims = 1 + (AIMED_R_HAT - 1) / max(min(effort, 1), 0.5), max(AIMED_DRAWS * effort, 1.5 * PASSING_DRAWS)
+        aims = (
+            1 + (AIMED_R_HAT - 1) / max(min(effort, 1), 0.5),
+            max(AIMED_DRAWS * effort, 1.5 * PASSING_DRAWS),
+        )
         while True:
             n = thin * (fewest // 4 if kept else fewest)
             for number, state in enumerate(self._sweeps(n), 1):

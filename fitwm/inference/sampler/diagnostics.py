@@ -45,6 +45,8 @@ def diagnose(chains: Floats) -> tuple[Floats, Floats]:
     """Rank-normalised R-hat, and the effective draws: the fewer of the bulk's and the tails'."""
     bulk = _by_rank(chains)
     folded = _by_rank(np.abs(chains - np.median(chains, axis=(0, 1))))
-    r_hats = [np.sqrt(whole / within) for within, whole in map(_variances, map(_halves, (bulk, folded)))]
+    r_hats = [
+        np.sqrt(whole / within) for within, whole in map(_variances, map(_halves, (bulk, folded)))
+    ]
     tails = (1.0 * (bulk < ndtri(share)) for share in (0.05, 0.95))
     return np.max(r_hats, axis=0), np.min(list(map(effective_draws, (bulk, *tails))), axis=0)

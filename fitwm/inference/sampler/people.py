@@ -26,14 +26,20 @@ class People:
         which reaches a second peak and follows a ridge (ter Braak & Vrugt, 2008)."""
         old, (*_, precision, normal, centre) = state.draws.people, self.given
         z, is_free = draw_t(rng, old.shape), rng.random(old.shape[:2]) < 2 / 3
-        pair = earlier[rng.integers(len(earlier), size=(2, *old.shape[:2])), np.arange(old.shape[1])]
-        difference = (pair[0] - pair[1]) * rng.choice([1.0, 1 / np.sqrt(z.shape[2])], (len(z), 1, 1))
+        pair = earlier[
+            rng.integers(len(earlier), size=(2, *old.shape[:2])), np.arange(old.shape[1])
+        ]
+        difference = (pair[0] - pair[1]) * rng.choice(
+            [1.0, 1 / np.sqrt(z.shape[2])], (len(z), 1, 1)
+        )
         new = self._at(state, either(is_free, centre + normal.spread(z), old + difference))
         back = is_free * (log_t(times(normal.root, times(precision, old - centre))) - log_t(z))
         log_odds = self._posterior(new)[0] - self._posterior(state)[0] + back
         return _updated(state, new, accepted(rng, log_odds))
 
-    def step(self, rng: np.random.Generator, state: State, size: Floats) -> tuple[State, np.ndarray]:
+    def step(
+        self, rng: np.random.Generator, state: State, size: Floats
+    ) -> tuple[State, np.ndarray]:
         """Up the slope, which still works where there are too many dimensions to jump in."""
         (height, slope), normal = self._posterior(state), self.given.normal
         step, forth = normal.langevin(rng, slope, size)

@@ -66,10 +66,16 @@ def summed_curvature(hierarchy: Hierarchy, predictors: Floats, by_person: Floats
 
 
 def draw_coefficients(rng: np.random.Generator, draws: Draws, hierarchy: Hierarchy) -> Draws:
-    n, predictors, precisions = len(hierarchy.column), draws.predictors(hierarchy), draws.precisions(hierarchy)
+    n, predictors, precisions = (
+        len(hierarchy.column),
+        draws.predictors(hierarchy),
+        draws.precisions(hierarchy),
+    )
     prior = hierarchy.sd[:n] ** -2.0
     normal = Normal.of(summed_curvature(hierarchy, predictors, precisions) + np.diag(prior))
-    pull = summed(hierarchy, predictors, times(precisions, draws.people)) + prior * hierarchy.mean[:n]
+    pull = (
+        summed(hierarchy, predictors, times(precisions, draws.people)) + prior * hierarchy.mean[:n]
+    )
     return draws._replace(coefficients=np.hstack([normal.draw(rng, pull), draws.shared(hierarchy)]))
 
 
@@ -97,7 +103,10 @@ def draw_widths(rng: np.random.Generator, draws: Draws, hierarchy: Hierarchy) ->
     """The groups' effects on the log SDs, each with a standard normal prior."""
     apart = draws.people - draws.means(hierarchy)
     precision = hierarchy.for_people(np.linalg.inv(draws.covariance))
-    (groups, widened), identity = (hierarchy.groups, hierarchy.widened), np.eye(len(hierarchy.widened))
+    (groups, widened), identity = (
+        (hierarchy.groups, hierarchy.widened),
+        np.eye(len(hierarchy.widened)),
+    )
     information = 2 * (groups.T @ groups) * (widened @ widened.T) + identity
     normal = Normal.of(information)
 
@@ -110,5 +119,7 @@ def draw_widths(rng: np.random.Generator, draws: Draws, hierarchy: Hierarchy) ->
     (height, slope), size = posterior(draws.widths), rng.uniform(0.05, 0.8)
     step, forth = normal.langevin(rng, slope, size)
     new_height, new_slope = posterior(draws.widths + step)
-    taken = accepted(rng, new_height - height + normal.way_back(information, step, new_slope, size) - forth)
+    taken = accepted(
+        rng, new_height - height + normal.way_back(information, step, new_slope, size) - forth
+    )
     return draws._replace(widths=draws.widths + taken[:, None] * step)

@@ -69,6 +69,8 @@ def curvature_at(
         for k in range(x.shape[2]):
             moved = x.copy()
             moved[..., k] += sides * steps[:, k]
-            falls = (state.slopes - log_lik.with_slopes(moved)[1]) / (sides * steps[:, k])[..., None]
+            falls = (state.slopes - log_lik.with_slopes(moved)[1]) / (sides * steps[:, k])[
+                ..., None
+            ]
             total[:, k] += np.nan_to_num(falls, posinf=0, neginf=0).mean(axis=0)
     return total / len(states)

@@ -27,7 +27,9 @@ class Together:
         self.hierarchy, self.log_lik, self.sites, self.loose = hierarchy, log_lik, sites, loose
         self.prior, self.ways = CovariancePrior.of(hierarchy), _ways(hierarchy, loose)
 
-    def shift(self, rng: np.random.Generator, state: State, size: Floats) -> tuple[State, np.ndarray]:
+    def shift(
+        self, rng: np.random.Generator, state: State, size: Floats
+    ) -> tuple[State, np.ndarray]:
         """The coefficients. Each person follows as far as their site lets them."""
         hierarchy, sites, draws = self.hierarchy, self.sites, state.draws
         n_own, n = hierarchy.n_own, len(hierarchy.column)
@@ -50,7 +52,9 @@ class Together:
         def posterior(state: State) -> tuple[Floats, Floats]:
             away = state.draws.coefficients - hierarchy.mean
             pull = times(population, apart := state.draws.people - state.draws.means(hierarchy))
-            height = (state.log_lik - dot(apart, pull) / 2).sum(axis=1) - dot(away, prior * away) / 2
+            height = (state.log_lik - dot(apart, pull) / 2).sum(axis=1) - dot(
+                away, prior * away
+            ) / 2
             slopes = state.slopes[..., :n_own] - pull
             on_means = summed(hierarchy, predictors, pull + times(follows.mT, slopes))
             on_shared = (state.slopes[..., n_own:] - times(yields.mT, slopes)).sum(axis=1)
@@ -67,7 +71,9 @@ class Together:
         taken = accepted(rng, new_height - height + back - forth)
         return state.updated(new, taken), taken
 
-    def stretch(self, rng: np.random.Generator, state: State, size: Floats) -> tuple[State, np.ndarray]:
+    def stretch(
+        self, rng: np.random.Generator, state: State, size: Floats
+    ) -> tuple[State, np.ndarray]:
         """The covariance, and the groups' SDs. Everyone keeps their z-scores."""
         hierarchy, draws, ways = self.hierarchy, state.draws, self.ways
         means, (height, slope, precision) = draws.means(hierarchy), self._on_stretches(state)
@@ -102,25 +108,33 @@ class Together:
         n_own, (rows, columns) = hierarchy.n_own, (ways.rows, ways.columns)
         covariance, precision = draws.covariance, np.linalg.inv(draws.covariance)
         volume = np.log(np.diagonal(np.linalg.cholesky(covariance), axis1=1, axis2=2))
-        height = state.log_lik.sum(axis=1) + prior.log_density(covariance) + volume @ (prior.size + 1)
+        height = (
+            state.log_lik.sum(axis=1) + prior.log_density(covariance) + volume @ (prior.size + 1)
+        )
         height -= dot(draws.widths, draws.widths) / 2
         # The prior's part is that of a few more people, less what its uncertain scales give back.
         shape, rate = prior.scales_given(precision)
         scales, is_sd = 2 * FREEDOM * (shape / rate) @ prior.of_term.T, rows == columns
-        slope = (precision * scales[:, None])[:, rows, columns] - (freedom := prior.freedom[rows] * is_sd)
+        slope = (precision * scales[:, None])[:, rows, columns] - (
+            freedom := prior.freedom[rows] * is_sd
+        )
         gives = freedom[:, None] * prior.of_term[rows]
         curvature = prior.freedom[rows] * _pairs(precision, covariance, rows, columns)
         curvature += np.diag(freedom) - gives / shape @ gives.T
         stretch, apart = hierarchy.stretch(draws.widths), draws.people - draws.means(hierarchy)
         slopes = state.slopes[..., :n_own]
         slope += ((slopes * stretch).mT @ (apart / stretch))[:, ways.to, ways.of] @ ways.ties
-        own = _pairs(self.sites.own.sum(axis=0)[None], hierarchy.for_people(covariance), ways.to, ways.of)
+        own = _pairs(
+            self.sites.own.sum(axis=0)[None], hierarchy.for_people(covariance), ways.to, ways.of
+        )
         curvature += ways.ties.T @ own @ ways.ties
         items = draws.shared(hierarchy)[:, None] * ways.items
         slope += times(items, state.slopes[..., n_own:].sum(axis=1))
         curvature += items @ self.sites.shared @ items.mT
         groups, widened = hierarchy.groups[:, ways.widths], hierarchy.widened[ways.widths]
-        on_widths = ((slopes * apart) @ widened.T * groups).sum(axis=1) - draws.widths[:, ways.widths]
+        on_widths = ((slopes * apart) @ widened.T * groups).sum(axis=1) - draws.widths[
+            :, ways.widths
+        ]
         firmness = np.diagonal(self.sites.own, axis1=1, axis2=2) * apart**2 @ widened.T
         diagonal = np.hstack([0 * slope, 1 + (firmness * groups**2).sum(axis=1)])
         whole = diagonal[..., None] * np.eye(diagonal.shape[1])
@@ -155,7 +169,9 @@ def _ways(hierarchy: Hierarchy, loose: np.ndarray) -> _Ways:
     variance, n_own = hierarchy.variance_of, hierarchy.n_own
     moves = np.isin(np.arange(len(hierarchy.block)), variance[loose])
     rows, columns = np.nonzero(np.tril(hierarchy.may_correlate) & moves[:, None])
-    to, of = np.nonzero(np.tril(hierarchy.for_people(hierarchy.may_correlate)) & loose[:n_own, None])
+    to, of = np.nonzero(
+        np.tril(hierarchy.for_people(hierarchy.may_correlate)) & loose[:n_own, None]
+    )
     ties = (variance[to, None] == rows) & (variance[of, None] == columns)
     items = (rows[:, None] == variance[n_own:]) & (rows == columns)[:, None]
     widths = np.flatnonzero(hierarchy.widened @ loose[:n_own])

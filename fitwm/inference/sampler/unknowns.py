@@ -54,7 +54,11 @@ def draw_values(rng: np.random.Generator, draws: Draws, hierarchy: Hierarchy) ->
     weighted = effects @ draws.precisions(hierarchy)
     pull = means @ precision + times(weighted, draws.people - hierarchy.predictors @ slopes)
     pull += KNOWN * np.nan_to_num(unknowns.values)
-    precision = precision[:, None] + weighted @ effects.mT + KNOWN * is_known[..., None] * np.eye(is_known.shape[1])
+    precision = (
+        precision[:, None]
+        + weighted @ effects.mT
+        + KNOWN * is_known[..., None] * np.eye(is_known.shape[1])
+    )
     loadings = draws.loadings
     if unknowns.indicators is not None:
         loadings, information, evidence = _measure(rng, draws.values[..., 0], unknowns.indicators)
@@ -73,4 +77,8 @@ def _measure(rng: np.random.Generator, factor: Floats, scores: Floats) -> tuple[
     noise = (0.2 + misfit / 2) / rng.gamma(1 + has.sum(axis=0) / 2, size=misfit.shape)
     loading = products / squares + np.sqrt(noise / squares) * rng.standard_normal(noise.shape)
     scaled = loading * factor.std(axis=1, keepdims=True)
-    return scaled / np.sqrt(scaled**2 + noise), loading**2 / noise @ has.T, loading / noise @ scores.T
+    return (
+        scaled / np.sqrt(scaled**2 + noise),
+        loading**2 / noise @ has.T,
+        loading / noise @ scores.T,
+    )

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from fitwm.errors import InputError
-from fitwm.inference.profile import INTERVAL_DROP
+from fitwm.inference.maximum.profile import INTERVAL_DROP
 from fitwm.report.plots.drawing import (
     PAGE_WIDTH,
     label_axes,

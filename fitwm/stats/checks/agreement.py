@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitwm.design.space import parameter_of
-from fitwm.design.specification import axes_of
+from fitwm.design.names import is_slope, parameter_of
+from fitwm.design.recorded import axes_of
 from fitwm.results.results import Results
 from fitwm.stats.regression.two_step import fisher_interval
 from fitwm.wording import level_name
@@ -22,12 +22,17 @@ COLUMNS = [
 def paired_estimates(refit: Results, split: str) -> pd.DataFrame:
     """A row for each person, parameter and pair of parts, with both estimates on their scale."""
     assert refit.parameters is not None
-    table, parts = refit.parameters.dropna(subset="own_estimate").copy(), []
+    table, parts = (
+        refit.parameters.dropna(
+            subset="reliability" if refit.population is not None else "estimate"
+        ).copy(),
+        [],
+    )
     for (label, column), rows in table.groupby(["label", "parameter"]):
         axis = axes_of(refit.run["models"][label])[parameter_of(column)]
         table.loc[rows.index, "scale"] = axis.scale
         for name in ("estimate", "own_estimate"):
-            table.loc[rows.index, name] = axis.place(rows[name])
+            table.loc[rows.index, name] = rows[name] if is_slope(column) else axis.place(rows[name])
     keys = ["participant", *refit.run["by"][:-1], "model", "label", "parameter", "scale"]
     table = table.reindex(columns=[*keys, split, "estimate", "own_estimate", "reliability"])
     for (one, first), (other, second) in combinations(table.groupby(split), 2):
@@ -49,13 +54,15 @@ def agreement(refit: Results, pairs: pd.DataFrame) -> pd.DataFrame:
         population[population["structure"] != "shared"].groupby("label")["structure"].first()
     )
     table = pd.DataFrame(_rows(pairs, keys), columns=[*keys[:-3], *COLUMNS])
-    return table.assign(structure=table["label"].map(structure).fillna("none"))
+    problems = table["label"].map(lambda label: " ".join(refit.run["problems"].get(label, ())))
+    notes = (table["note"].astype(str) + " " + problems).str.strip()
+    return table.assign(structure=table["label"].map(structure).fillna("none"), note=notes)
 
 
 def _rows(pairs: pd.DataFrame, keys: list[str]) -> Iterator[dict[str, Any]]:
     for names, people in pairs.groupby(keys, sort=False):
         row = dict(zip(keys, names, strict=True)) | {"n": len(people), "note": ""}
-        if len(people) < 4 or people.filter(like="estimate").nunique().min() < 2:
+        if len(people) < 4 or people.filter(regex="^estimate").nunique().min() < 2:
             yield row | {"note": "too few people, or too few who differ"}
             continue
         r, own = (

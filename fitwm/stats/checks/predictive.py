@@ -1,14 +1,18 @@
 """People's statistics beside those of simulated people: the table of `predict`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fitwm.design.specification import Specification
+from fitwm.design.coded import Coded
+from fitwm.design.design import Design
+from fitwm.design.units import split_into_units
+from fitwm.inference.importance import PersonPosterior
 from fitwm.inference.likelihood import Likelihood, Stream
-from fitwm.inference.pooling import Pooled, estimates_drawn
 from fitwm.results.results import Results
 from fitwm.running.runner import Runner
 from fitwm.running.store import digest
@@ -22,6 +26,7 @@ from fitwm.tasks.summary import condition_columns
 from fitwm.tasks.trials import Trials
 
 N_REPLICATES = 99
+MOST_LEVELS, N_BANDS = 12, 4  # a column of numbers with more levels is cut into bands
 KEYS = ["statistic", "condition", "x"]
 COLUMNS = [
     *("model", "label", *KEYS, "n", "observed", "observed_se"),
@@ -96,42 +101,82 @@ def tabulate(labelled: Iterable[tuple[str, str, pd.DataFrame]]) -> pd.DataFrame:
 
 def posterior_predictive(
     results: Results, variants: Sequence[Variant], split: Sequence[str], runner: Runner
-) -> pd.DataFrame:
-    """Each replicate is a whole cohort, simulated from one draw of everyone's parameters."""
-    factors = [
-        f for v in variants for own in v.specification.get("factors", {}).values() for f in own
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Each replicate is a whole cohort, simulated from one draw of everyone's parameters.
+
+    Also gives, by label, what failed.
+    """
+    factors = [f for v in variants for own in v.specification["factors"].values() for f in own]
+    split = [
+        c for c in dict.fromkeys([*results.run["by"], *factors, *split]) if c in results.data.table
     ]
-    split = list(dict.fromkeys([*results.run["by"], *factors, *split]))
-    behaviour, summaries = behaviour_of(results.data, split), []
-    for variant in variants:
+    bands = _bands(results.data.table, [column for column in split if column not in factors])
+    behaviour = behaviour_of(replace(results.data, table=_banded(results.data.table, bands)), split)
+    summaries, problems = [], {}
+    for variant in (variant for variant in variants if len(variant.fits)):
         key = digest(
             "predictive", results.run["stored"][variant.key], results.run["data_hash"], split
         )
         if (summary := runner.store.get(key)) is None:
-            if (
-                variant.specification.get("own_code")
-                and variant.key not in results.models
-                and len(variants) > 1
-            ):
+            if variant.lacks_model and len(variants) > 1:
                 continue
-            spec, tables = variant.respecified(), variant.tables().items()
-            tasks = [(spec, table, behaviour, variant.pooled[name]) for name, table in tables]
+            design = _with_offered_trials(variant.design, behaviour)
+            tasks = [
+                (design.coded(u), variant.people[u.key], behaviour, bands) for u in design.units
+            ]
             done = runner.each(f"{variant.label}: simulated", _replicates, tasks, share=0.1)
             summary = summarise(one for one in done if not isinstance(one, Failure))
-            runner.store.put(key, summary)
+            if failed := [one.reason for one in done if isinstance(one, Failure)]:
+                problems[variant.key] = (
+                    f"The predictive checks lack {len(failed)} of {len(done)} fits: {failed[0]}."
+                )
+            else:
+                runner.store.put(key, summary)
         summaries.append((variant.model, variant.label, summary))
-    return tabulate(summaries)
+    return tabulate(summaries), problems
+
+
+def _bands(table: pd.DataFrame, split: Sequence[str]) -> dict[str, Floats]:
+    """For each column of many numbers, the edges of bands that hold equally many trials."""
+    numbers = table[list(split)].select_dtypes("number")
+    many = (name for name in numbers if numbers[name].nunique() > MOST_LEVELS)
+    return {
+        name: np.unique(numbers[name].quantile(np.linspace(0, 1, N_BANDS + 1))) for name in many
+    }
+
+
+def _banded(table: pd.DataFrame, bands: Mapping[str, Floats]) -> pd.DataFrame:
+    def named(name: str, edges: Floats) -> pd.Series:
+        labels = [f"{low:.4g} to {high:.4g}" for low, high in pairwise(edges)]
+        return pd.cut(table[name], edges, labels=labels, include_lowest=True, ordered=False).astype(
+            "str"
+        )
+
+    return table.assign(**{name: named(name, edges) for name, edges in bands.items()})
+
+
+def _with_offered_trials(design: Design, behaviour: Behaviour) -> Design:
+    """A simulated person also gets the trials that a stopping rule spared the real one."""
+    trials, keys = design.trials, {unit.key for unit in design.units}
+    people = [
+        behaviour.offered(own.reset_index(drop=True))
+        for _, own in trials.table.groupby("participant", sort=False)
+    ]
+    if sum(map(len, people)) == len(trials.table):
+        return design
+    trials = replace(trials, table=pd.concat(people, ignore_index=True))
+    return design.on(trials, [u for u in split_into_units(trials, design.by) if u.key in keys])
 
 
 def _replicates(
-    spec: Specification, table: pd.DataFrame, behaviour: Behaviour, pooled: Pooled
+    coded: Coded, person: PersonPosterior, behaviour: Behaviour, bands: Mapping[str, Floats]
 ) -> Statistics:
-    offered = behaviour.offered(table)
-    likelihood = Likelihood(spec, offered)
-    rng = likelihood.rng(Stream.PREDICTION, 1)
-    draws = estimates_drawn(pooled, likelihood, N_REPLICATES)
-    simulated = np.array([likelihood.draw(spec.model.simulate, one, rng) for one in draws])
-    return measure(behaviour, offered, spec.task.outcome, simulated)
+    likelihood, spec, own = Likelihood(coded), coded.spec, coded.is_own
+    simulated = likelihood.draw(
+        spec.model.simulate, person.of(coded, N_REPLICATES), likelihood.rng(Stream.PREDICTION, 1)
+    )
+    table = _banded(coded.table[own].reset_index(drop=True), bands)
+    return measure(behaviour, table, spec.task.outcome, simulated[:, own])
 
 
 def from_stored_simulations(results: Results) -> pd.DataFrame:

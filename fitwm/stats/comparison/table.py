@@ -250,7 +250,7 @@ def _evidence(
                 else "a prediction failed"
             )
         except InputError:
-            why = "its model is not at hand to predict these trials"
+            why = variant.lacks_model or "its crossed effects were learned from these very trials"
     return pd.DataFrame(), why
 
 
@@ -318,9 +318,14 @@ def _notes(
             "the evidence predicts these trials from the others, while log L, AIC and BIC were "
             "fitted to them"
         )
+    yield from (problem.rstrip(".") for problem in variant.problems)
     if variant.n_failed:
         yield f"failed fits, left out for every model: {variant.n_failed}"
-    if variant.lacks_population and variant.members and not all(v.lacks_population for v in fitted):
+    if (
+        variant.lacks_population
+        and variant.specification["free"]
+        and not all(v.lacks_population for v in fitted)
+    ):
         yield "without a population, which handicaps its evidence"
     if variant.likelihood == "marginal":
         yield "a marginal pseudo-likelihood, which treats trials as independent"

@@ -15,7 +15,8 @@ del models, report
 __version__ = "0.3.0"
 
 _COMMANDS = (
-    *("check", "compare", "context_sensitivity", "datasets", "demo", "effects", "fit"),
+    *("check", "compare", "context_sensitivity", "datasets", "demo", "draws", "effects", "fit"),
+    "hypothesis",
     *("predict", "read", "recover", "relate", "reliability", "report", "strategies", "to_arviz"),
 )
 

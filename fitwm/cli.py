@@ -244,20 +244,57 @@ def compare(
     print(_console().table_text(_call("compare", locals())))
 
 
+Groups = Annotated[Texts, _option("--group", "COL", "A column that groups people.")]
+GroupFile = Annotated[Text, _option("--wmc", "FILE", "A table of people with that column.")]
+Parameters = Annotated[Texts, _option("--parameter", "NAME", "Only this parameter.")]
+
+
 @app.command()
 @_reads(TABLE_OPTIONS)
 def effects(
     results: Folder,
-    group: Annotated[Texts, _option("--group", "COL", "A column that groups people.")] = None,
-    wmc: Annotated[Text, _option("--wmc", "FILE", "A table of people with that column.")] = None,
+    group: Groups = None,
+    wmc: GroupFile = None,
     models: Only = None,
+    parameter: Parameters = None,
     export: Export = None,
     figure: Drawing = None,
     overwrite: Overwrite = False,
     **reading: Any,
 ) -> None:
-    """Compare conditions and groups, for fits with --vary or --by."""
+    """Give slopes, and compare conditions and groups."""
     print(_console().table_text(_call("effects", locals())))
+
+
+@app.command()
+@_reads(TABLE_OPTIONS)
+def hypothesis(
+    results: Folder,
+    hypotheses: Annotated[
+        list[str], Argument(metavar="HYPOTHESIS...", help='Such as "kappa[valid] > kappa[neutral]".')
+    ],
+    group: Groups = None,
+    wmc: GroupFile = None,
+    models: Only = None,
+    export: Export = None,
+    overwrite: Overwrite = False,
+    **reading: Any,
+) -> None:
+    """Weigh statements about the population's parameters."""
+    print(_console().table_text(_call("hypothesis", locals())))
+
+
+@app.command()
+def draws(
+    results: Folder,
+    models: Only = None,
+    parameter: Parameters = None,
+    participants: Participants = None,
+    export: Export = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Give the posterior draws of the population and of each person, in long form."""
+    print(_console().table_text(_call("draws", locals())))
 
 
 @app.command()

@@ -7,7 +7,7 @@ import pandas as pd
 from fitwm.commands.arguments import FilePath, as_fitted
 from fitwm.commands.exporting import exporter
 from fitwm.errors import InputError
-from fitwm.stats.sensitivity import sensitivity_of_fits
+from fitwm.stats.context import sensitivity_of_fits
 from fitwm.tasks.category import context as measures
 from fitwm.tasks.reading.read import read_trials
 

@@ -1,18 +1,18 @@
-"""`effects`: what conditions and groups do to each parameter."""
+"""`effects`: what conditions, numbers and groups do to each parameter."""
 
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, Run, as_result, scores_for
+from fitwm.commands.arguments import FilePath, Names, Run, as_result
 from fitwm.commands.exporting import exporter, illustrator
+from fitwm.commands.people import choose_people
 from fitwm.errors import InputError
-from fitwm.running.progress import Progress
 from fitwm.running.workers import on_threads
 from fitwm.stats.regression.effects import estimate_effects, has_conditions
-from fitwm.stats.variants import choose_variants, with_population
-from fitwm.tasks.reading.scores import read_scores
+from fitwm.stats.regression.estimates import having
+from fitwm.stats.variants import choose_variants, with_model
 from fitwm.typed import as_list
 
 
@@ -22,32 +22,36 @@ def effects(
     group: Names = None,
     wmc: FilePath | pd.DataFrame | None = None,
     models: Names = None,
+    parameter: Names = None,
     export: FilePath | list[FilePath] | None = None,
     figure: FilePath | None = None,
     overwrite: bool = False,
     progress: bool = True,
     **reading: Any,
 ) -> pd.DataFrame:
-    """Cell means, contrasts, main effects and interactions, for fits with `vary` or `by`.
+    """Cell means, slopes, contrasts, main effects and interactions.
 
-    group    Columns that put people into groups, from the trials or the scores.
-    wmc      A file or DataFrame of people that has those columns, if `fit` was given none.
-    models   Only these models or labels.
-    export   Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
-    figure   Also draw the best model's parameters by condition: .pdf, .svg or .png.
+    group      Columns that put people into groups, from the trials or the scores.
+    wmc        A file or DataFrame of people that has those columns, if `fit` was given none.
+    models     Only these models or labels.
+    parameter  Only these parameters or derived quantities.
+    export     Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
+    figure     Also draw the best model's means and slopes: .pdf, .svg or .png.
+    reading    How to read the scores, as in `check`. `where` chooses people.
     """
     write, draw = exporter(export, overwrite, wmc), illustrator(figure, overwrite)
-    run, groups = as_result(results), as_list(group)
-    variants = with_population(choose_variants([run], as_list(models)), "Effects need")
-    if not (variants := [variant for variant in variants if groups or has_conditions(variant)]):
+    run, groups, parameters = as_result(results), as_list(group), as_list(parameter)
+    variants = with_model(choose_variants([run], as_list(models)), "Effects need")
+    if not (variants := [v for v in variants if groups or parameters or has_conditions(v)]):
         raise InputError(
-            "This fit has no conditions to compare. Fit with --vary NAME=COL or --by COL, or "
-            "name groups of people with --group COL."
+            "This fit has no conditions to compare. Fit with --formula, --vary NAME=COL or --by "
+            "COL, or name groups of people with --group COL."
         )
-    scores = run.data.scores
-    if wmc is not None:
-        scores = read_scores(wmc, groups_suffice=True, **reading)
-        scores = scores_for(scores, run.fits["participant"], Progress(progress))
-    found = on_threads([partial(estimate_effects, v, groups, scores) for v in variants], None)
-    draw(lambda plots: plots.draw_effects(run, found[0]))
+    scores, people = choose_people([run], wmc, reading, progress)
+    work = [
+        partial(estimate_effects, variant, groups, scores, people, parameters)
+        for variant in having(variants, parameters)
+    ]
+    found = on_threads(work, None)
+    draw(lambda plots: plots.draw_effects(run, found[0].estimates, parameters))
     return write(pd.concat([one.table for one in found], ignore_index=True))

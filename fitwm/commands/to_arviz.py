@@ -6,11 +6,14 @@ import numpy as np
 
 from fitwm.commands.arguments import Run, as_result
 from fitwm.errors import InputError
-from fitwm.stats.variants import choose_variants, with_population
+from fitwm.stats.regression.draws import drawn
+from fitwm.stats.regression.estimates import Estimates
+from fitwm.stats.variants import choose_variants, with_model
+from fitwm.typed import as_list
 
 
 def to_arviz(results: Run, model: str | None = None) -> Any:
-    """One model's posterior as an `arviz.InferenceData`; by default the best model's.
+    """One model's posterior, by default the best's: a `DataTree`, or `InferenceData` in ArviZ 0.x.
 
     `mean` and `sd` describe the population, on each parameter's scale. `person` has each
     participant's values in natural units, and is NaN where one does not apply to them.
@@ -20,26 +23,26 @@ def to_arviz(results: Run, model: str | None = None) -> Any:
     except ImportError:
         raise InputError("to_arviz needs ArviZ: pip install 'fitwm[arviz]'.") from None
 
-    variants = choose_variants([as_result(results)], [model] if model else [])
-    variant = with_population(variants, "ArviZ needs")[0]
-    people = list(dict.fromkeys(member.participant for member in variant.members))
-    names, means, sds, values = [], [], [], []
-    for hierarchy in variant.hierarchies():
-        draws, layout = hierarchy.draws, hierarchy.layout
-        n_kept, thin = draws.people.shape[1], draws.coefficients.shape[1] // draws.people.shape[1]
-        own = np.full((len(draws.people), n_kept, len(people), len(layout.columns)), np.nan)
-        for number, member in enumerate(hierarchy.members):
-            for k in hierarchy.places(member, member.columns):
-                own[:, :, people.index(member.participant), k] = layout.axes[k].natural(
-                    draws.people[:, :, number, k]
-                )
-        names += layout.columns
-        means.append(draws.coefficients[:, ::thin, 0])
-        sds.append(draws.sds[:, ::thin])
-        values.append(own)
-    posterior = {"mean": means, "sd": sds, "person": values}
-    return arviz.from_dict(
-        posterior={name: np.concatenate(parts, axis=-1) for name, parts in posterior.items()},
-        coords={"parameter": names, "participant": people},
-        dims={"mean": ["parameter"], "sd": ["parameter"], "person": ["participant", "parameter"]},
-    )
+    variant = with_model(choose_variants([as_result(results)], as_list(model)), "ArviZ needs")[0]
+    posterior, people = variant.posterior, variant.design.people.index
+    parts = list(drawn(Estimates(variant.design, posterior), list(variant.design.population)))
+    person = np.full((len(parts[0].mean), len(people), len(parts)), np.nan)
+    for k, part in enumerate(parts):
+        person[:, people.get_indexer(part.names), k] = part.people
+    arrays = {
+        "mean": np.column_stack([part.mean for part in parts]),
+        "sd": np.column_stack([part.sd for part in parts]),
+        "person": person,
+    }
+    groups = {"posterior": {name: posterior.by_chain(values) for name, values in arrays.items()}}
+    labels: dict[str, Any] = {
+        "coords": {"parameter": [part.quantity.name() for part in parts], "participant": [*people]},
+        "dims": {
+            "mean": ["parameter"],
+            "sd": ["parameter"],
+            "person": ["participant", "parameter"],
+        },
+    }
+    if arviz.__version__.startswith("0."):
+        return arviz.from_dict(**groups, **labels)
+    return arviz.from_dict(groups, **labels)

@@ -167,11 +167,19 @@ class Layout:
         block_of = np.array([number[block] for block in blocks], int)
         return variance_of, block_of, np.array(terms, int), np.array(scales)
 
+    @cached_property
+    def unknown(self) -> dict[str, Indices]:
+        """The predictors that some people lack, with their places among the draws' `values`."""
+        sizes = {n: b.shape[1] for one in self.placed for n, b in self._bases(one.terms).items()}
+        lacking = self.people[list(sizes)].isna()
+        names = sorted(lacking.columns[lacking.any()], key=lambda name: not lacking[name].all())
+        ends = np.cumsum([sizes[name] for name in names], dtype=int)
+        return {n: np.arange(end - sizes[n], end) for n, end in zip(names, ends, strict=True)}
+
     def _unknowns(self) -> Unknowns | None:
         bases = {name: b for one in self.placed for name, b in self._bases(one.terms).items()}
         lacking = {name: self.people[name].isna().to_numpy() for name in bases}
-        unknown = sorted((n for n in bases if lacking[n].any()), key=lambda n: not lacking[n].all())
-        if not unknown:
+        if not (unknown := self.unknown):
             return None
         values, effects = [], []
         for name in unknown:

@@ -1,6 +1,6 @@
 """What a cohort's trials can say about each parameter, and which formulas a model can take."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +12,15 @@ from fitwm.design.terms import Terms
 from fitwm.design.units import Unit
 from fitwm.errors import InputError
 from fitwm.limits import MAX_COEFFICIENTS, MAX_ITEMS, MAX_LEVELS
-from fitwm.models.contract import ExactModel
+from fitwm.models.contract import ExactModel, Floats
 from fitwm.models.parameters import Parameter
 from fitwm.tasks.trials import Trials
 from fitwm.wording import in_prose, listing
 
 if TYPE_CHECKING:
     from fitwm.design.design import Design
+
+FEWEST_VALUES, LEAST_SHARE = 5, 1 / 4  # of people, in a column that has gaps
 
 
 def informing_trials(
@@ -68,6 +70,8 @@ def check_terms(terms: Terms, design: "Design") -> None:
             f"{parameter.name} cannot vary by {in_prose(terms.variables)}: the limit is "
             f"{MAX_COEFFICIENTS} levels or coefficients. Leave out some interactions."
         )
+    if parameter.name in spec.formulas:
+        _check_columns(terms, design)
     if terms.items:
         _check_items(terms, design)
     if set(design.by) & set(terms.variables) and not design.is_by_cell(parameter.name):
@@ -88,6 +92,56 @@ def check_terms(terms: Terms, design: "Design") -> None:
             f"{start}: {spec.model.name} is run once for each of its values, and the limit is "
             f"{MAX_LEVELS} a person. Round the column, or choose a parameter that is per_trial."
         )
+
+
+def _check_columns(terms: Terms, design: "Design") -> None:
+    values = pd.DataFrame({name: design.values[name] for name in terms.variables})
+    people = values.groupby(design.trials.table["participant"]).first()
+    for name, own in values.items():
+        refuse_gaps(name, people[name])
+        if own.nunique() < 2:
+            raise InputError(
+                f"{name} is the same on every trial. Take it out of {terms.parameter.name}'s formula."
+            )
+    known = values.dropna().drop_duplicates()
+    if len(known) > 1:
+        bases = {name: v.basis(known[name]) for name, v in terms.variables.items() if v.size}
+        refuse_collinear(bases, is_complete=len(values.dropna()) > len(known))
+
+
+def refuse_gaps(name: str, by_person: pd.Series) -> None:
+    """A few missing values are estimated, but not from next to none."""
+    n, known = len(by_person), by_person.count()
+    if known < min(n - 1, max(FEWEST_VALUES, LEAST_SHARE * n)):
+        raise InputError(
+            f"{name} has a value for only {known:,} of {n:,} people. Fill it in, leave it out, or "
+            "choose the people who have it with --where."
+        )
+
+
+def refuse_collinear(bases: Mapping[str, Floats], is_complete: bool = False) -> None:
+    """Each variable's columns must add something to the others'.
+
+    Rows that are too few to tell are passed, unless they are all the combinations that occur.
+    """
+    if len(bases) < 2:
+        return
+    centred = {name: x - x.mean(axis=0) for name, x in bases.items() if len(x)}
+    if not centred or (not is_complete and len(x := np.hstack([*centred.values()])) <= x.shape[1]):
+        return
+
+    def rank(names: Sequence[str]) -> int:
+        x = np.hstack([centred[name] for name in names])
+        return int(np.linalg.matrix_rank(x / np.maximum(np.linalg.norm(x, axis=0), 1e-6), 1e-6))
+
+    for name in reversed(centred):
+        others = [other for other in centred if other != name]
+        if rank([name]) and rank(others) == rank([*others, name]):
+            alone = [other for other in others if rank([other]) == rank([other, name])]
+            raise InputError(
+                f"{name} is collinear with {in_prose(alone or others)}, so their effects cannot be "
+                "told apart. Leave one out."
+            )
 
 
 def _check_items(terms: Terms, design: "Design") -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 from fitwm.design.design import Design
 from fitwm.design.layout import Layout, Placed
 from fitwm.design.names import Quantity
+from fitwm.design.variables import Variable
 from fitwm.inference.sampler.state import Draws
 from fitwm.models.contract import Floats
 
@@ -101,6 +102,13 @@ class Posterior:
                 np.bincount(place, usual, one.terms.size) + np.r_[apart, 0][one.own]
             )
         return found
+
+    def predictor(self, variable: Variable) -> Floats:
+        """Draws x people x its standardised columns, with the missing values as estimated."""
+        if variable.name in self.layout.unknown:
+            return self.draws.values[..., self.layout.unknown[variable.name]]
+        known = variable.basis(self.layout.people[variable.name])
+        return np.broadcast_to(known, (len(self.draws.people), *known.shape))
 
     def _usual(self, one: Placed, quantity: Quantity) -> Floats:
         """Coefficients x draws: those of the typical person in the quantity's group."""

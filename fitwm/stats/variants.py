@@ -228,6 +228,14 @@ def with_population(variants: Sequence[Variant], purpose: str) -> list[Variant]:
     raise InputError(f"{purpose} a fitted population. {' '.join(reasons)}")
 
 
+def with_model(variants: Sequence[Variant], purpose: str) -> list[Variant]:
+    """Those with a population whose model is at hand, so that its draws can be read."""
+    variants = with_population(variants, purpose)
+    if found := [variant for variant in variants if not variant.lacks_model]:
+        return found
+    raise InputError(f"{purpose} the model of {variants[0].label}, but {variants[0].lacks_model}.")
+
+
 def has_flag(fits: pd.DataFrame, flag: str) -> pd.Series:
     return ("; " + fits["flags"].fillna("").astype(str) + ";").str.contains(
         f"; {flag};", regex=False

@@ -7,7 +7,7 @@ import pytest
 from fitwm.errors import InputError
 from fitwm.results.results import Results
 from fitwm.stats.checks import predictive
-from fitwm.stats.sensitivity import sensitivity_of_fits
+from fitwm.stats.context import sensitivity_of_fits
 from fitwm.tasks.category.context import context_sensitivity, summarise_sensitivity
 from fitwm.tasks.category.stopping import StoppingRule, infer_stopping_rule
 from fitwm.tasks.designs import design

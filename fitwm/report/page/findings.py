@@ -7,7 +7,7 @@ import pandas as pd
 from fitwm.report.tables.numbers import Rounding
 from fitwm.results.results import Results
 from fitwm.stats.regression.links import HIERARCHICAL, headline_links
-from fitwm.stats.regression.predictors import EVERYONE
+from fitwm.stats.regression.questions import EVERYONE
 from fitwm.stats.variants import NEEDS_REFIT, Variant, choose_variants, has_flag
 from fitwm.wording import counted, in_prose, listing
 

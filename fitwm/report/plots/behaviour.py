@@ -18,7 +18,7 @@ from fitwm.report.plots.drawing import (
 )
 from fitwm.results.results import Results
 from fitwm.stats.checks.predictive import behaviour_of, from_stored_simulations
-from fitwm.stats.sensitivity import PEOPLE, sensitivity_of_fits
+from fitwm.stats.context import PEOPLE, sensitivity_of_fits
 from fitwm.tasks.behaviour import Chart
 from fitwm.tasks.category.context import summarise_sensitivity
 from fitwm.wording import counted, listing

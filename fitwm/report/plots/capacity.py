@@ -28,7 +28,8 @@ from fitwm.stats.regression.links import (
     level_column,
     relate_to_scores,
 )
-from fitwm.stats.regression.predictors import EVERYONE, gather_predictors
+from fitwm.stats.regression.people import gather
+from fitwm.stats.regression.questions import EVERYONE
 from fitwm.stats.variants import Variant, choose_variants, has_flag
 from fitwm.wording import level_name
 
@@ -64,9 +65,9 @@ def plot_capacity(
     if scores is not None:
         scores = scores.astype({"participant": str})
     chosen = [] if score is None else [score]
-    values = gather_predictors(scores, results.data.table, score=chosen).scores
+    values = gather(results.data, scores, score=chosen or None).scores
     if links is None or not set(values) <= set(links["score"]):
-        method = "one_step" if variant.lacks_population else HIERARCHICAL
+        method = "one_step" if variant.lacks_population or variant.lacks_model else HIERARCHICAL
         request = Request(score=chosen, parameter=[variant.capacity], method=[method])
         links = relate_to_scores([variant], scores, request)
     wanted = {"label": variant.label, "parameter": variant.capacity, "sample": EVERYONE}

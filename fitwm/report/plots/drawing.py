@@ -14,7 +14,7 @@ from fitwm.models.registry import all_models
 from fitwm.report.provenance import caveats
 from fitwm.report.tables.layout import printable
 from fitwm.results.results import Results
-from fitwm.stats.sensitivity import PEOPLE
+from fitwm.stats.context import PEOPLE
 
 PANEL_GAP = 0.06
 PAGE_WIDTH = 7.0  # inches

@@ -230,7 +230,7 @@ KINDS = (
             Term(
                 "estimate",
                 "Estimate",
-                "the typical person's value, or a difference on the scale",
+                "the typical person's value, or a slope or a difference on the scale",
                 "own",
                 ("low", "high"),
             ),
@@ -244,6 +244,30 @@ KINDS = (
             ),
         ),
         ("model", "difference", "difference_low", "difference_high"),
+    ),
+    Kind(
+        "Hypotheses",
+        ("label", "hypothesis", "probability", "bf10"),
+        (
+            _ONE_MODEL,
+            Term("hypothesis", "Hypothesis"),
+            Term("scale", "Scale", "that of the estimate"),
+            Term("estimate", "Estimate", "the left side less the right", "own", ("low", "high")),
+            Term(
+                "probability",
+                "Probability",
+                "that the hypothesis holds, given even prior odds if it is an equality",
+                "p",
+            ),
+            Term(
+                "bf10",
+                "BF10",
+                "Bayes factor for an inequality against its opposite, or for a difference against "
+                "an equality",
+                "ratio",
+            ),
+        ),
+        ("model",),
     ),
     Kind(
         "Agreement Between Parts of the Trials",

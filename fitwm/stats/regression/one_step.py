@@ -14,7 +14,7 @@ from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq, minimize
 from scipy.special import ndtr, stdtr, stdtrit
 
-from fitwm.inference.profile import LARGEST_DROP
+from fitwm.inference.maximum.profile import LARGEST_DROP
 from fitwm.models.contract import Floats
 
 CELL_WIDTH = 0.15  # in log capacity; whole numbers closer than this share a cell

@@ -1,22 +1,25 @@
 """Links from each person's own fit: through the capacity's profile, or from point estimates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fitwm.design.space import parameter_of
+from fitwm.design.names import is_slope, parameter_of
 from fitwm.stats.regression.one_step import one_step_regression
-from fitwm.stats.regression.predictors import Question, is_estimable, obstacle
-from fitwm.stats.variants import Variant
+from fitwm.stats.regression.people import Known
+from fitwm.stats.regression.questions import EVERYONE, Question, is_estimable, obstacle
+from fitwm.stats.variants import Variant, has_flag
 
 METHODS = ("one_step", "two_step", "pearson", "spearman")
+ABOVE_CHANCE = "not at chance"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Maxima:
     """One parameter's estimates, and a capacity's profiles, indexed by participant."""
 
     scale: str
@@ -25,25 +28,61 @@ class Outcome:
     pseudo_likelihood: bool = False
 
 
-def outcome_of(variant: Variant, column: str, fits: pd.DataFrame) -> Outcome:
+def columns_of(variant: Variant) -> list[str]:
+    """The capacity first, then each other parameter that has a value of its own per person."""
+    spec, capacity = variant.specification, variant.capacity
+    own = [name for name in spec["free"] if name not in (*spec["shared"], capacity)]
+    columns = [name for name, values in variant.fits.items() if values.notna().any()]
+    return [
+        *([capacity] if capacity else []),
+        *(column for name in own for column in columns if parameter_of(column) == name),
+    ]
+
+
+def rows(
+    variant: Variant,
+    columns: Sequence[str],
+    known: Known,
+    asked: Iterable[Question],
+    methods: Sequence[str],
+) -> Iterator[dict[str, Any]]:
+    """Level by level of the `by` columns, but for one that serves as the groups."""
+    by = [column for column in variant.by if column not in known.groups]
+    predictors = {question: question.columns(known) for question in asked}
+    for levels, fits in variant.fits.groupby(by, sort=False) if by else [((), variant.fits)]:
+        fits = fits.set_index("participant")
+        samples = {EVERYONE: fits.index}
+        if (at_chance := has_flag(fits, "at_chance")).any():
+            samples[ABOVE_CHANCE] = fits.index[~at_chance]
+        maxima = {column: _maxima(variant, column, fits) for column in columns}
+        for question, (sample, people), column in product(predictors, samples.items(), columns):
+            head = {"levels": dict(zip(by, levels, strict=True)), "sample": sample}
+            own = predictors[question]
+            for cells in _links(maxima[column], question, own[own.index.isin(people)], methods):
+                yield head | question.names | {"parameter": column} | cells
+
+
+def _maxima(variant: Variant, column: str, fits: pd.DataFrame) -> Maxima:
     spec, name = variant.specification, parameter_of(column)
     if column == variant.capacity:
         profiles = variant.profiles.merge(fits[variant.by].reset_index())
         wide = profiles.pivot(index="participant", columns="capacity", values="log_lik")
         values = np.log(fits["capacity_mean"].astype(float))
-        return Outcome("log", values, wide.dropna(), variant.likelihood == "marginal")
+        return Maxima("log", values, wide.dropna(), variant.likelihood == "marginal")
+    if is_slope(column):
+        return Maxima(spec["priors"][name]["scale"], fits[column].astype(float))
     if name in spec["log"] and spec["free"][name][0] > 0:
-        return Outcome("log", np.log(fits[column].astype(float)))
-    return Outcome("linear", fits[column].astype(float))
+        return Maxima("log", np.log(fits[column].astype(float)))
+    return Maxima("linear", fits[column].astype(float))
 
 
-def point_links(
-    outcome: Outcome, question: Question, sample: pd.Index, wanted: Sequence[str]
+def _links(
+    outcome: Maxima, question: Question, predictors: pd.DataFrame, wanted: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
-    people = sample.intersection(outcome.values.dropna().index)
+    people = predictors.index.intersection(outcome.values.dropna().index)
     if outcome.profiles is not None:
         people = people.intersection(outcome.profiles.index)
-    columns, values = question.columns.loc[people], outcome.values[people].to_numpy()
+    columns, values = predictors.loc[people], outcome.values[people].to_numpy()
     note = obstacle(columns)
     if not note.startswith("too few") and not is_estimable(values[:, None]):
         note = "everyone has the same estimate"
@@ -54,7 +93,7 @@ def point_links(
             yield {"scale": outcome.scale, "n": len(people), "method": method, **cells}
 
 
-def _estimate(method: str, outcome: Outcome, columns: pd.DataFrame) -> dict[str, Any]:
+def _estimate(method: str, outcome: Maxima, columns: pd.DataFrame) -> dict[str, Any]:
     if method == "one_step":
         return _one_step(outcome, columns)
     from fitwm.stats.regression import two_step  # statsmodels is slow to import
@@ -67,7 +106,7 @@ def _estimate(method: str, outcome: Outcome, columns: pd.DataFrame) -> dict[str,
     return second_step[method](outcome.values[columns.index].to_numpy(), columns.to_numpy())
 
 
-def _one_step(outcome: Outcome, columns: pd.DataFrame) -> dict[str, Any]:
+def _one_step(outcome: Maxima, columns: pd.DataFrame) -> dict[str, Any]:
     assert outcome.profiles is not None
     profiles = outcome.profiles.loc[columns.index]
     fit = one_step_regression(

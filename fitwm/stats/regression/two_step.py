@@ -11,7 +11,7 @@ from scipy.stats import norm, rankdata
 from statsmodels.regression.linear_model import OLS
 
 from fitwm.models.contract import Floats
-from fitwm.stats.regression.predictors import is_estimable
+from fitwm.stats.regression.questions import is_estimable
 
 Cells = dict[str, Any]
 

@@ -1,0 +1,55 @@
+"""A fit's draws, quantity by quantity: the typical person's, the SD's, and each person's."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fitwm.design.names import Quantity
+from fitwm.models.contract import Floats
+from fitwm.stats.regression.estimates import Estimates, is_chosen
+
+
+class Drawn(NamedTuple):
+    """`mean` and `sd` are on the scale. `people` is draws x `names`, in natural units."""
+
+    quantity: Quantity
+    mean: Floats
+    sd: Floats
+    names: list[str]
+    people: Floats
+
+
+def drawn(
+    estimates: Estimates, parameters: Collection[str], participants: Collection[str] | None = None
+) -> Iterator[Drawn]:
+    """A slope across people is nobody's own."""
+    for quantity, people in estimates.quantities.items():
+        if is_chosen(quantity, parameters):
+            is_own = not any(name in estimates.design.people for name, _ in quantity.slope)
+            names = sorted(people if participants is None else people & {*participants})
+            names = names if is_own else []
+            values = estimates.natural(quantity, estimates.people(quantity, names))
+            mean = estimates.mean(quantity)
+            sd = np.zeros_like(mean) if estimates.is_derived(quantity) else estimates.sd(quantity)
+            yield Drawn(quantity, mean, sd, names, values)
+
+
+def long_form(
+    estimates: Estimates, parameters: Collection[str], participants: Collection[str] | None
+) -> pd.DataFrame:
+    keys: list[tuple[str | None, str]] = []
+    values = []
+    for quantity, mean, sd, names, people in drawn(estimates, parameters, participants):
+        name = quantity.name()
+        keys += [(None, name), *((person, name) for person in names)]
+        values += [estimates.natural(quantity, mean), *people.T]
+        if sd.any():
+            keys.append((None, f"sd({name})"))
+            values.append(sd)
+    n_chains, n_draws = estimates.posterior.chains.people.shape[:2]
+    chain, draw = np.tile(np.indices((n_chains, n_draws)).reshape(2, -1), len(keys)) + 1
+    table = pd.DataFrame(keys, columns=["participant", "parameter"], dtype="str")
+    table = table.iloc[np.repeat(np.arange(len(keys)), n_chains * n_draws)].reset_index(drop=True)
+    return pd.DataFrame({"chain": chain, "draw": draw, **table, "value": np.ravel(values)})

@@ -75,7 +75,7 @@ def _by_person(chains: Chains, draws: Draws, n_particles: int, has_own: bool) ->
     if len(draws.people) > step:
         parts = (draws.take(np.s_[k : k + step]) for k in range(0, len(draws.people), step))
         return np.vstack([_by_person(chains, part, n_particles, has_own) for part in parts])
-    means, population, precision, normal, centre = chains.sites.given(draws, hierarchy)
+    means, population, precision, normal, centre, _ = chains.sites.given(draws, hierarchy)
     prior, total = Normal.of(population), np.full(centre.shape[:2], -np.inf)
     for particle in range(n_particles):
         wide = means + prior.spread(rng.standard_normal(centre.shape))

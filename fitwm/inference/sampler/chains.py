@@ -1,6 +1,6 @@
 """The chains: their start, their warm-up, and sweeps until they agree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from fitwm.inference.sampler.diagnostics import diagnose
 from fitwm.inference.sampler.people import People
 from fitwm.inference.sampler.sites import Sites, curvature_at
 from fitwm.inference.sampler.state import Draws, LogLikelihood, State
+from fitwm.inference.sampler.swelling import Swelling
 from fitwm.inference.sampler.together import Together
 from fitwm.inference.sampler.unknowns import draw_values, first_values
 from fitwm.models.contract import Floats
@@ -19,7 +20,7 @@ N_CHAINS = 8
 WARM_UP = (10, 15, 25, 40)  # sweeps, after each of which the sites are fitted again
 ACCEPTANCE = 0.55  # that the steps' sizes are tuned to
 KEPT = 128  # draws of a chain, or up to twice that; a longer one is thinned
-AIMED_R_HAT, AIMED_DRAWS = 1.02, 500
+AIMED_R_HAT, AIMED_DRAWS = 1.025, 300
 PASSING_R_HAT, PASSING_DRAWS = 1.05, 100
 MOST_SWEEPS = 8192
 
@@ -55,7 +56,7 @@ class Chains:
         self.loose = [own for own in (~hierarchy.is_stepped, hierarchy.is_stepped) if own.any()]
         self.own_sizes, self.sizes = (
             np.full((hierarchy.n_people, 1), 0.5),
-            np.full((len(self.loose), 2), 0.3),
+            np.full(3 * len(self.loose), 0.3),
         )
         self.curvature = None
         self.use(log_lik)
@@ -92,7 +93,15 @@ class Chains:
         means = [np.mean([state.draws.seen(hierarchy) for state in states], axis=(0, 1))]
         means.append(np.mean([state.slopes for state in states], axis=(0, 1)))
         self.sites = Sites.through(self.curvature, *means, n_own)
-        self.together = [Together(hierarchy, self.log_lik, self.sites, own) for own in self.loose]
+        covariances = np.concatenate([state.draws.covariance for state in states])
+        self.moves: list[Callable[..., tuple[State, np.ndarray]]] = []
+        for loose in self.loose:
+            together = Together(hierarchy, self.log_lik, self.sites, loose)
+            self.moves.append(together.shift)
+            if loose[:n_own].any():
+                self.moves.append(Swelling(hierarchy, self.log_lik, self.sites, loose, covariances))
+            if len(together.ways.rows):
+                self.moves.append(together.stretch)
 
     def _sweeps(self, n: int, adapts: bool = False) -> Iterator[State]:
         hierarchy, rng, state = self.hierarchy, self.rng, self.state
@@ -118,12 +127,9 @@ class Chains:
                     )
                     self.own_sizes = tuned(self.own_sizes, taken[..., None])
                 state = state._replace(draws=self._draw_population(state.draws))
-                for sizes, together in zip(self.sizes, self.together, strict=True):
-                    state, taken = together.shift(rng, state, varied(sizes[0]))
-                    sizes[0] = tuned(sizes[0], taken)
-                    if len(together.ways.rows):
-                        state, taken = together.stretch(rng, state, varied(sizes[1]))
-                        sizes[1] = tuned(sizes[1], taken)
+                for k, move in enumerate(self.moves):
+                    state, taken = move(rng, state, varied(self.sizes[k]))
+                    self.sizes[k] = tuned(self.sizes[k], taken)
             self.state, self.draws = state, state.draws
             yield state
 

@@ -24,7 +24,7 @@ class People:
     def jump(self, rng: np.random.Generator, state: State, earlier: Floats) -> State:
         """To anywhere that the site allows. Or else by the difference of two `earlier` draws,
         which reaches a second peak and follows a ridge (ter Braak & Vrugt, 2008)."""
-        old, (*_, precision, normal, centre) = state.draws.people, self.given
+        old, (*_, precision, normal, centre, _) = state.draws.people, self.given
         z, is_free = draw_t(rng, old.shape), rng.random(old.shape[:2]) < 2 / 3
         pair = earlier[
             rng.integers(len(earlier), size=(2, *old.shape[:2])), np.arange(old.shape[1])

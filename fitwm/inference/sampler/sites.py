@@ -1,7 +1,7 @@
 """A normal curve through each person's likelihood, where the chains have been."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from fitwm.design.hierarchy import Hierarchy
 from fitwm.inference.sampler.normal import Normal, times
 from fitwm.inference.sampler.state import Draws, LogLikelihood, State
 from fitwm.models.contract import Floats
+
+FIRM = 1e8  # a curvature at which nothing moves
 
 
 class Sites(NamedTuple):
@@ -34,14 +36,17 @@ class Sites(NamedTuple):
         pull = slopes[:, :n_own] + times(own, x)
         return cls(pull, own[..., :n_own].copy(), own[..., n_own:].copy(), shared)
 
-    def given(self, draws: Draws, hierarchy: Hierarchy) -> "Given":
+    def given(self, draws: Draws, hierarchy: Hierarchy, loose: Any = True) -> "Given":
+        """People's coefficients that are not `loose` are held where they are."""
         means, population = draws.means(hierarchy), draws.precisions(hierarchy)
-        precision = self.own + population
+        firm = np.where(loose, 0, FIRM) + np.zeros(hierarchy.n_own)
+        precision = self.own + np.diag(firm) + population
         normal = Normal.of(precision)
-        pull = self.pull + times(population, means)
+        pull = self.pull
         if hierarchy.n_shared:
-            pull -= np.einsum("nks,cs->cnk", self.cross, draws.shared(hierarchy))
-        return Given(means, population, precision, normal, normal.solve(pull))
+            pull = pull - np.einsum("nks,cs->cnk", self.cross, draws.shared(hierarchy))
+        centre = normal.solve(pull + times(population, means) + firm * draws.people)
+        return Given(means, population, precision, normal, centre, pull)
 
 
 class Given(NamedTuple):
@@ -52,6 +57,7 @@ class Given(NamedTuple):
     precision: Floats
     normal: Normal
     centre: Floats
+    pull: Floats  # the site's, at the shared coefficients
 
 
 def curvature_at(

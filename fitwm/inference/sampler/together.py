@@ -11,11 +11,10 @@ import numpy as np
 from fitwm.design.hierarchy import Hierarchy
 from fitwm.inference.sampler.normal import Normal, dot, times
 from fitwm.inference.sampler.population import FREEDOM, CovariancePrior, summed, summed_curvature
-from fitwm.inference.sampler.sites import Sites
+from fitwm.inference.sampler.sites import FIRM, Sites
 from fitwm.inference.sampler.state import LogLikelihood, State, accepted
 from fitwm.models.contract import Floats
 
-FIRM = 1e9  # a curvature at which nothing moves
 
 
 class Together:

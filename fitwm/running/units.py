@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fitwm.errors import InputError
+from fitwm.tasks.reading.selection import only_people
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
 from fitwm.wording import listing
@@ -44,8 +45,7 @@ def keep_participants(trials: Trials, participants: Iterable[Any]) -> Trials:
         raise InputError(
             f"{asked}. --participants takes names as typed: {listing(map(repr, present))}."
         )
-    chosen = trials.table[trials.table["participant"].isin(wanted)]
-    return replace(trials, table=chosen.reset_index(drop=True))
+    return only_people(trials, wanted)
 
 
 def check_by(trials: Trials, by: Sequence[str], reserved: Iterable[str]) -> None:

@@ -170,10 +170,11 @@ def natural_type(column: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     """A column that fitwm only carries along: numbers if it holds nothing else, or else text.
 
     A `missing` code is no value, unless it is one of only two, as in a factor of -1 and 1.
+    No program writes `none` in lower case, so that is a level even among numbers.
     """
     if missing or not is_numeric(column):
         codes, text = distinct(column)
-        blank = is_blank(text, blanks_among(codes, text))
+        blank = is_blank(text, blanks_among(codes, text)) & (text != NONE).to_numpy()
         if missing and (~blank).sum() > 2:
             blank = blank | (positions_among(text, missing) >= 0)
         values = np.where(blank, np.nan, parse_numbers(text)[0])

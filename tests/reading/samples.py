@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -13,6 +14,8 @@ from fitwm.cli import app
 from fitwm.errors import InputError
 from fitwm.tasks.designs import design
 from fitwm.tasks.reading.read import read_trials
+
+CASES = Path(__file__).with_name("cases")
 
 
 def colour_frame(n=120, seed=0):
@@ -45,6 +48,27 @@ def category_frame(types=(2,), blocks=2, seed=0):
     labels = np.array(["A", "B"])
     frame = frame.astype({f"feature_{k}": int for k in (1, 2, 3)})
     return frame.assign(category=labels[category], response=labels[response])
+
+
+def change_frame(people=2, n=48, seed=0):
+    """Single probes at set sizes 2, 4 and 6, answered rightly four times in five."""
+    rng = np.random.default_rng(seed)
+    change = np.resize([0, 1], people * n)
+    return pd.DataFrame(
+        {
+            "participant": np.repeat([f"p{k + 1}" for k in range(people)], n),
+            "trial": np.tile(np.arange(1, n + 1), people),
+            "set_size": np.resize([2, 2, 4, 4, 6, 6], people * n),
+            "change": change,
+            "response": change ^ (rng.random(people * n) < 0.2),
+            "probe": "single",
+        }
+    )
+
+
+def saved(frame, folder, name="trials.csv"):
+    frame.to_csv(folder / name, index=False)
+    return folder / name
 
 
 def write(folder, lines, name="trials.csv"):

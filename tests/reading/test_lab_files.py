@@ -15,18 +15,19 @@ import fitwm
 from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.reading.scores import match_scores, read_scores
 from tests.reading.samples import (
+    CASES,
     advice,
     assert_same,
     category_frame,
     check,
     colour_frame,
     refusal,
+    saved,
     write,
 )
 from tests.reading.test_angles import ANGLES
 from tests.reading.test_files import WRITERS, for_r
 
-CASES = Path(__file__).with_name("cases")
 GORILLA = "--column category=ANSWER --column feature_size=size"
 
 
@@ -36,11 +37,6 @@ def errors(trials):
 
 def responses(trials):
     return trials.table["response"].fillna(9).tolist()
-
-
-def saved(frame, folder, name="trials.csv"):
-    frame.to_csv(folder / name, index=False)
-    return folder / name
 
 
 def several_tables(parts, path):

@@ -22,7 +22,8 @@ def test_the_listing_is_true_and_the_standard_form_reads_back(name):
     assert len(trials.table) == listed["trials"]
     assert trials.table["participant"].nunique() == listed["people"]
     assert listed["citation"] in summarise(trials).text(short=True)
-    assert_same(read_trials(fitwm.read(trials), period=trials.reading.period), trials)
+    period = trials.reading.period if trials.task == "colour" else None
+    assert_same(read_trials(fitwm.read(trials), period=period), trials)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_colour_errors(name, by, mean_abs_errors):
 def test_the_summary_is_in_the_unit_of_the_file():
     bays, berry = (summarise(named(name)).conditions for name in ("bays2009", "berry2019"))
     assert np.degrees(bays["circular_sd"]).round(2).tolist() == [15.98, 29.15, 48.98, 63.51]
-    assert (2 * berry["circular_sd"]).round(2).tolist() == [62.77, 56.88]
+    assert (2 * berry["circular_sd"]).round(2).tolist() == [56.88, 62.77]
 
 
 @pytest.mark.parametrize(

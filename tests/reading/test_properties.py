@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -49,7 +50,8 @@ def category_tables(draw):
     return pd.DataFrame(rows, columns=columns)
 
 
-@settings(max_examples=20)
+@pytest.mark.slow
+@settings(max_examples=40)
 @given(st.one_of(colour_tables(), category_tables()), DIALECTS)
 def test_a_valid_table_survives_writing_and_reading(tmp_path_factory, table, dialect):
     path = tmp_path_factory.getbasetemp() / "valid.csv"
@@ -85,7 +87,8 @@ def read_or_refuse(kind, path):
     return trials.table
 
 
-@settings(max_examples=40)
+@pytest.mark.slow
+@settings(max_examples=100)
 @given(st.sampled_from(list(SAMPLES)), st.data())
 def test_a_damaged_cell_is_refused_or_spoils_no_other_row(tmp_path_factory, kind, data):
     path, clean = tmp_path_factory.getbasetemp() / "cell.csv", SAMPLES[kind]
@@ -132,7 +135,8 @@ def same_or_refused(source, clean, ignore=(), **options):
     return True
 
 
-@settings(max_examples=6)
+@pytest.mark.slow
+@settings(max_examples=12)
 @given(FRAMES, st.sets(st.integers(1, 119), min_size=1, max_size=3))
 def test_splitting_a_table_changes_nothing(tmp_path_factory, frame, cuts):
     folder, book = tmp_path_factory.mktemp("files"), tmp_path_factory.mktemp("book") / "a.xlsx"

@@ -68,8 +68,8 @@ class Change(Task):
     datasets = DATASETS
 
     def claim(self, names: set[str], options: Mapping[str, Any]) -> int:
-        if "change" not in names:
-            return 0
+        if "change" not in names:  # recall of a colour is never simply right or wrong
+            return 2 if names >= {"set_size", "correct"} else 0
         return 3 if names & {"response", "correct", "set_size"} else 1
 
     def needs(self, sheet: Sheet, options: Mapping[str, Any]) -> Needs:

@@ -57,7 +57,7 @@ class Colour(Task):
     def claim(self, names: set[str], options: Mapping[str, Any]) -> int:
         if "response" in names and names & {"target", "target_item"}:
             return 4
-        return 2 if names & {"target", "error", "set_size", "non_target_1"} else 0
+        return 2 if names & {"target", "error", "non_target_1"} else int("set_size" in names)
 
     def needs(self, sheet: Sheet, options: Mapping[str, Any]) -> Needs:
         split_items(sheet)

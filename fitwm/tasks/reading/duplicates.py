@@ -4,7 +4,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fitwm.tables.cells import HASH_BASE, Codes, Floats, Mask, distinct, hash_rows, plain
+from fitwm.tables.cells import (
+    HASH_BASE,
+    Codes,
+    Floats,
+    Mask,
+    distinct,
+    hash_rows,
+    natural_type,
+    plain,
+)
 from fitwm.tables.sheet import Sheet
 from fitwm.tasks.contract import COUNTERS
 from fitwm.tasks.reading.order import run_numbers
@@ -32,10 +41,11 @@ def refuse_duplicates(
         if "trial" in sheet
         else False
     )
+    doubled = _whole_copies(person, whole, again)
     for rows in (
         np.asarray(copied),
         _stuttered(person, whole),
-        _whole_copies(person, whole, again),
+        doubled & _without_new_measures(sheet, whole) if doubled.any() else doubled,
         _repeated_stretches(person, whole, _surprise(person, outcome, right)),
     ):
         if rows.any():
@@ -89,6 +99,13 @@ def _whole_copies(person: Codes, whole: Hashes, again: Mask) -> Mask:
         kinds = np.bincount(person, ~again).astype(np.intp)[person]
         doubled &= (kinds == half) | ~repeats_after(kinds)
     return doubled & (place >= half)
+
+
+def _without_new_measures(sheet: Sheet, whole: Hashes) -> Mask:
+    """A few trials may recur by chance, but only a copy also repeats their times and angles."""
+    numbers = (natural_type(cells) for _, cells in sheet.frame.items())
+    measures = [np.nan_to_num(cells.to_numpy()) for cells in numbers if cells.dtype.kind == "f"]
+    return pd.Series(hash_rows(whole, *measures)).duplicated().to_numpy()
 
 
 def _surprise(person: Codes, outcome: Floats, right: Floats | None) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fitwm.errors import InputError
-from fitwm.tables.cells import NONE, is_numeric, parse_numbers, plain
+from fitwm.tables.cells import NONE, is_numeric, labels_of, parse_numbers, plain
 from fitwm.tables.columns import Vocabulary, refuse_absent, rename
 from fitwm.tables.edits import apply_options, refuse_spreadsheet_errors
 from fitwm.tables.levels import Orders, apply_value_labels, level_orders
@@ -24,7 +24,7 @@ from fitwm.tasks.reading.selection import person_columns
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials, usual_order
 from fitwm.typed import split_commas
-from fitwm.wording import listing
+from fitwm.wording import listing, option
 
 VOCABULARY = Vocabulary(PARTICIPANT)
 
@@ -202,11 +202,25 @@ def _column(sheet: Sheet, name: str) -> pd.Series | np.ndarray:
         if is_word.sum() > filled.sum() / 2 or (is_factor and is_word.any()):
             # Young and young are one group.
             return text.groupby(text.str.lower()).transform("first").where(filled)
+        _refuse_none_among_numbers(sheet, name)
     values = sheet.numbers(name)
     sheet.refuse_stray_codes(name, values, is_score=True)
     if not is_numeric(sheet.frame[name]):
         _refuse_thousands_points(sheet, name, values)
     return values
+
+
+def _refuse_none_among_numbers(sheet: Sheet, name: str) -> None:
+    """Python's None is no value, but a typed `none` may be the control group of a dose."""
+    if NONE not in labels_of(sheet.options.codes):
+        header = sheet.header(name)
+        sheet.refuse_cells(
+            name,
+            (sheet.text(name) == NONE).to_numpy(),
+            "has a word among its numbers",
+            f"If it is a value, give it one, as in {option('--recode', f'{header}:none=0')}. If it "
+            f"means no value, pass {option('--missing', f'{header}=none')}.",
+        )
 
 
 def _refuse_thousands_points(sheet: Sheet, name: str, values: np.ndarray) -> None:

@@ -112,6 +112,14 @@ def test_probabilistic_feedback_is_one_problem(seed):
     assert read_trials(frame.assign(category=frame["response"])).table["problem"].nunique() == 1
 
 
+def test_a_stray_spelling_starts_no_new_problem():
+    frame = category_frame(types=(1, 6))
+    first = frame["problem"][0]
+    decimal = frame["problem"].mask(frame.index == 0, f"{first}.0")
+    assert_same(read_trials(frame.assign(problem=decimal)), read_trials(frame))
+    assert "Name the problem" in refusal(frame.assign(problem=decimal.replace(f"{first}.0", "NaN")))
+
+
 def test_interleaved_problems_are_refused():
     frame = category_frame().drop(columns=["block", "trial"])
     assert "keep each problem's trials together" in refusal(frame.assign(problem=frame.index % 2))

@@ -16,8 +16,10 @@ def read_problems(sheet: Sheet, person: np.ndarray) -> tuple[pd.Series, np.ndarr
     """Each trial's problem name, and a number for each run of one person on one problem."""
     codes, levels = np.zeros(len(person), np.intp), pd.Series(["1"], dtype="str")
     if "problem" in sheet:
-        codes, levels = distinct(sheet.frame["problem"])
-        empty = (levels == "").to_numpy()[codes]
+        codes, typed = distinct(sheet.frame["problem"])
+        # A numeric column with a gap is saved as 3.0, which is still problem 3.
+        merged, unique = pd.factorize(typed.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
+        codes, levels, empty = merged[codes], pd.Series(unique), sheet.blank("problem")
         sheet.refuse_cells("problem", empty, "is empty", "Name the problem on every trial.")
     names, run = spread(codes, levels, sheet.frame.index), run_numbers(codes, person)
     starts = np.diff(run, prepend=-1) > 0

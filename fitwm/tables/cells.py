@@ -23,6 +23,7 @@ BLANKS_AND_NONE = (*BLANKS, NONE)
 SPACES = " \t\r\n\u00a0\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 
 MOST_SINGLES = 1_000  # a column with more values is a measure, whose last digits do not matter
+EARLY_ROWS = 4_096
 HASH_BASE = 0x9E3779B97F4A7C15
 # Typographic minus signs, and the full-width digits of East Asian keyboards.
 _ASCII_SIGNS = {0x2212: "-", 0x2013: "-", **{0xFEE0 + k: chr(k) for k in range(0x2B, 0x3A)}}
@@ -39,13 +40,25 @@ def plain(header: str) -> str:
 
 def distinct(column: pd.Series) -> tuple[Codes, pd.Series]:
     """Each cell's number among the column's texts, so that repeated cells are handled once."""
-    codes, levels = pd.factorize(column.map(spell) if column.dtype == object else column)
-    levels = levels.categories.take(levels.codes) if hasattr(levels, "categories") else levels
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, levels = _categories_as_met(column.array)
+    else:
+        codes, levels = pd.factorize(column.map(spell) if column.dtype == object else column)
     is_text = isinstance(levels.dtype, pd.StringDtype)
     text = pd.Series(levels if is_text else map(spell, levels), dtype="str").str.strip(SPACES)
     if (codes < 0).any():
         codes, text = np.where(codes < 0, len(text), codes), pd.concat([text, _EMPTY])
     return codes, text.reset_index(drop=True)
+
+
+def _categories_as_met(cells: pd.Categorical) -> tuple[Codes, pd.Index]:
+    """Most columns show all of their values early and in order, and then need no hashing."""
+    top = int(cells.codes.max(initial=-1))
+    is_in_order = np.array_equal(pd.unique(cells.codes[:EARLY_ROWS]), np.arange(top + 1))
+    if is_in_order and cells.codes.min(initial=0) >= 0:
+        return cells.codes.astype(np.intp), cells.categories[: top + 1]
+    codes, levels = pd.factorize(cells)
+    return codes, levels.categories.take(levels.codes)
 
 
 def spread(codes: Codes, levels: pd.Series, index: pd.Index) -> pd.Series:
@@ -192,7 +205,8 @@ def _whole_if_all_are(values: Floats) -> np.ndarray:
 
 def labels_of(values: Iterable[object]) -> list[str]:
     """Values that a user typed, in the spelling of `as_labels`."""
-    return list(as_labels(as_text(pd.Series(list(values), dtype=object))))
+    typed = pd.Series(list(values), dtype=object)
+    return list(as_labels(as_text(typed))) if len(typed) else []
 
 
 def positions_among(text: pd.Series, listed: Sequence[str]) -> Codes:

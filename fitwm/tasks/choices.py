@@ -241,6 +241,6 @@ def refuse_reversed_keys(sheet: Sheet, person: Codes, correct: Floats, chance: A
         sheet.notes.append(f"Accuracy is far below chance for {listing(names)}.")
 
 
-def _mean_and_count(person: Codes, values: Floats) -> tuple[Floats, Codes]:
+def _mean_and_count(person: Codes, values: Floats) -> tuple[Floats, Floats]:
     count = np.bincount(person, ~np.isnan(values))
     return np.bincount(person, np.nan_to_num(values)) / np.maximum(count, 1), count

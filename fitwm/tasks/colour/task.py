@@ -79,11 +79,12 @@ class Colour(Task):
     def contents(self, table: pd.DataFrame) -> pd.DataFrame:
         angles = table.filter(regex=r"^(error|target|offset_\d+)$")
         # Whole steps round the wheel, so that -pi and pi are the same.
-        steps = np.rint(angles.to_numpy(float) * (2**20 / np.pi))
+        steps = angles.to_numpy(float) * (2**20 / np.pi)
+        np.rint(steps, out=steps)
         steps[steps == 2**20] *= -1
-        return pd.DataFrame(steps + 0.0, table.index, angles.columns).assign(
-            set_size=table["set_size"]
-        )
+        steps += 0.0  # no -0
+        whole = pd.DataFrame(steps, table.index, angles.columns, copy=False)
+        return whole.assign(set_size=table["set_size"])
 
     def facts(self, trials: Trials) -> dict[str, str]:
         slots = len(numbered_columns(trials.table, "offset"))

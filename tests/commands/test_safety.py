@@ -49,7 +49,7 @@ def test_results_hold_no_personal_text_and_no_path(personal, scores, out, tmp_pa
         fitwm.fit(tmp_path / "trials.csv", Items(), wmc=named, out=out, seed=seed, **QUIET)
     for folder in (out, out / "earlier-1"):
         results = fitwm.load(folder)
-        assert {"age", "group", "load"} <= set(results.data.table)
+        assert set(results.data.table) & {"age", "group", "load"} == {"group", "load"}
         text = results.data.table.to_csv() + results.data.scores.to_csv() + json.dumps(results.run)
         assert "secret" not in text.lower()
         assert str(tmp_path) not in text

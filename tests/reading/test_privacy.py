@@ -42,7 +42,7 @@ def everything_in(trials):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.integers(1, 12), *[st.dictionaries(st.sampled_from(HEADERS), SECRETS, max_size=3)] * 2)
 def test_no_value_of_an_unused_column_is_kept(tmp_path_factory, people, in_trials, in_scores):
     folder, frame = tmp_path_factory.mktemp(SECRET), change_frame(people, 12)

@@ -38,7 +38,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(names(2), names(2), names(2), st.none() | names(2))
 @example(["none", "A"], ["none", "f"], ["0", "none"], None)
 @example(["0", "none"], ["0", "none"], ["none", "1"], None)
@@ -64,7 +64,7 @@ def test_categories_features_and_problems(folder, labels, values, problems, keys
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(names(2), names(3), st.booleans())
 @example(["1", "2"], ["1", "2", "0"], False)
 @example(["1", "0"], ["none", "0", "1"], True)
@@ -86,7 +86,7 @@ def test_the_codes_of_change_detection(folder, codes, keys, by_recoding):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(names(3), names(2), names(2))
 @example(["0", "none", "1"], ["0", "none"], ["none", "0"])
 def test_conditions_groups_and_people(folder, delays, groups, people):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fitwm.errors import InputError
 from fitwm.limits import MAX_LEVELS
+from fitwm.tasks.reading.selection import only_people
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
 from fitwm.wording import level_name, listing
@@ -60,8 +61,7 @@ def keep_participants(trials: Trials, participants: Iterable[Any]) -> Trials:
         raise InputError(
             f"{asked}. --participants takes names as typed: {listing(map(repr, present))}."
         )
-    chosen = trials.table[trials.table["participant"].isin(wanted)]
-    return replace(trials, table=chosen.reset_index(drop=True))
+    return only_people(trials, wanted)
 
 
 def check_by(trials: Trials, by: Sequence[str], reserved: Iterable[str]) -> None:

@@ -20,7 +20,7 @@ N_CHAINS = 8
 WARM_UP = (10, 15, 25, 40)  # sweeps, after each of which the sites are fitted again
 ACCEPTANCE = 0.55  # that the steps' sizes are tuned to
 KEPT = 128  # draws of a chain, or up to twice that; a longer one is thinned
-AIMED_R_HAT, AIMED_DRAWS = 1.025, 300
+AIMED_R_HAT, AIMED_DRAWS = 1.04, 200
 PASSING_R_HAT, PASSING_DRAWS = 1.05, 100
 MOST_SWEEPS = 8192
 

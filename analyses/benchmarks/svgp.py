@@ -24,9 +24,9 @@ RUNGS, SET_SIZE = {Svgp: (2, 4, 8), SvgpJoint: (4, 10, 17)}, 4
 
 def with_engine(engine: Callable, points: np.ndarray, settings: Settings) -> None:
     rng = np.random.default_rng(0)
-    draws = draw(rng, settings, SET_SIZE, stratified=True)
+    draws = draw(rng, settings, SET_SIZE, n_strata=N_LANES)
     if len(settings.kappas) > 1:
-        start, _ = deal_points(rng, settings, SET_SIZE, True, min(len(points), len(draws.start)))
+        start, _ = deal_points(rng, settings, SET_SIZE, N_LANES, min(len(points), len(draws.start)))
         draws = draws._replace(start=start)
     engine(Displays(points[..., None].repeat(N_LANES, axis=3), 0), draws, settings)
 

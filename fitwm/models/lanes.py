@@ -145,6 +145,18 @@ def sum_lanes(typing_context: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def from_shorts(typing_context: Any, shorts: Any, row: Any) -> Any:
+    """One row of 16 from a C-ordered int16 array, counting through all its leading axes."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> ir.Value:
+        kind = ir.VectorType(ir.IntType(16), N_LANES).as_pointer()
+        rows = builder.bitcast(context.make_array(shorts)(context, builder, values[0]).data, kind)
+        return builder.sitofp(builder.load(builder.gep(rows, [values[1]]), align=2), _VECTOR)
+
+    return LANES(shorts, types.intp), emit
+
+
+@_intrinsic
 def as_lanes(typing_context: Any, arrays: Any) -> Any:
     """View C-ordered float32 arrays, whose last axis is the 16 simulations, as arrays of lanes.
 

@@ -13,7 +13,7 @@ from fitwm.inference.likelihood import Likelihood
 from fitwm.inference.smooth_search import SmoothSearch
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
-from fitwm.models.colour.svgp.model import rule_from, settings_from
+from fitwm.models.colour.svgp.model import settings_from
 from fitwm.models.colour.svgp.simulation import Displays, deal_points, draw
 from fitwm.models.lanes import N_LANES
 from fitwm.tasks.colour.design import design
@@ -28,15 +28,17 @@ def test_the_likelihood_matches_plain_simulations_of_a_rotated_display():
     """Independent draws, no mirroring, and the recall rule written out in NumPy."""
     values = values_of(SVGP, n_inducing=3, confusion=0.1, distance_falloff=0, lapse=0)
     settings, rotation, grid = settings_from(values, True), 1.234, circle(48)
-    offsets, rule = [-0.9, 2.4], rule_from(values, settings)
+    offsets = [-0.9, 2.4]
     colours = np.tile((rotation + np.r_[0, offsets])[:, None, None], (200, 1, 1, N_LANES))
-    draws = draw(np.random.default_rng(5), settings, 3, stratified=False)
+    draws = draw(np.random.default_rng(5), settings, 3, n_strata=1)
     memory = compiled_engine.remember(Displays(colours.astype(np.float32), 2), draws, settings)
 
-    kernel = np.exp(rule.kernel_kappa * (np.cos(memory.inducing[..., None] - rotation - grid) - 1))
+    kernel = np.exp(
+        values["kernel_kappa"] * (np.cos(memory.inducing[..., None] - rotation - grid) - 1)
+    )
     mean = np.einsum("bkrs,brsg->bksg", memory.coefficients, kernel)
     strength = memory.strength[..., None]
-    gain = rule.gain * (strength / rule.reference) ** rule.certainty_power
+    gain = values["gain"] * (strength / 4.0) ** values["certainty_power"]
     density = np.exp(gain * mean / strength)
     density /= 2 * np.pi * density.mean(axis=-1, keepdims=True)
     odds = memory.weight * np.array([1, 0.3, 0.3])[:, None]
@@ -46,10 +48,44 @@ def test_the_likelihood_matches_plain_simulations_of_a_rotated_display():
     assert scores == pytest.approx(np.log(expected), abs=0.06)
 
 
+@pytest.mark.parametrize("effort", [0.5, 1.0])
+@pytest.mark.parametrize("name", ["svgp", "svgp_joint"])
+def test_the_tabulated_readout_is_the_rule_on_the_same_simulations(name, effort):
+    """Some displays are shown often, so that the halves of a block have unequal work."""
+    model, rng, grid = BY_NAME[name], np.random.default_rng(0), circle(2000)
+    table = design(rng, set_sizes=(1, 3), n_trials=14, cues=True, locations=True)
+    table = table.iloc[rng.integers(len(table), size=25)].assign(error=rng.normal(0, 0.3, 25))
+    values = values_of(model, confusion=0.0, lapse=0.0, n_inducing=3)
+    data, own = model.prepare(table), {"gain": np.geomspace(0.5, 200, 25), "bias": 0.1}
+    own["certainty_power"] = rng.uniform(0, 2, 25)
+    found = model.run(data, values, np.random.default_rng(1), effort)(values | own)
+
+    expected, seed = np.zeros(25), np.random.default_rng(1).integers(2**63)
+    reference = 8 * values["n_samples"] / (values["n_samples"] + values["noise_variance"])
+    for group, _, memory, chance in model._simulations(data, values, seed, effort):
+        counts = np.diff(group.starts)
+        n_sets = np.rint(np.sqrt(counts)).astype(int)
+        shown = np.arange(len(counts)).repeat(n_sets * int(16 * effort))
+        for trial, mirror, k in zip(
+            group.trials, group.mirror, np.arange(len(counts)).repeat(counts), strict=True
+        ):
+            block, lane = np.divmod(np.flatnonzero(shown == k), N_LANES)
+            x = np.r_[mirror * (table["error"].iloc[trial] - 0.1), grid]
+            z, strength = memory.inducing[block, :, lane], memory.strength[block, 0, lane, None]
+            kernel = np.exp(values["kernel_kappa"] * (np.cos(z[..., None] - x) - 1))
+            mean = np.einsum("sr,srx->sx", memory.coefficients[block, 0, :, lane], kernel)
+            strength = strength.clip(1e-6)
+            gain = own["gain"][trial] * (strength / reference) ** own["certainty_power"][trial]
+            height = np.exp(gain * mean / strength)
+            density = height[:, 0] / height[:, 1:].mean(axis=1) / (2 * np.pi)
+            expected[trial] += density @ chance[lane] / n_sets[k]
+    assert np.exp(found) == pytest.approx(expected, rel=3e-4, abs=1e-20)
+
+
 def test_stratified_draws_are_fair_and_shared_between_rungs():
     settings = settings_from(values_of(SVGP), True)
     few, many = (
-        draw(np.random.default_rng(0), settings._replace(n_inducing=size), 8, stratified=True)
+        draw(np.random.default_rng(0), settings._replace(n_inducing=size), 8, n_strata=N_LANES)
         for size in (2, 12)
     )
     assert all(map(np.array_equal, few[1:], many[1:]))
@@ -58,14 +94,18 @@ def test_stratified_draws_are_fair_and_shared_between_rungs():
     assert few.sensory[..., 0].std() == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("n_strata", [8, 16])
 @pytest.mark.parametrize(("size", "set_size"), [(2, 1), (3, 8), (10, 4), (22, 2), (22, 6)])
-def test_the_joint_models_lanes_deal_the_target_a_binomial_number_of_points(size, set_size):
+def test_the_joint_models_lanes_deal_a_binomial_number_of_points(size, set_size, n_strata):
     settings = settings_from(values_of(BY_NAME["svgp_joint"], n_inducing=size), False)
-    samples, chance = deal_points(np.random.default_rng(0), settings, set_size, True, 4000)
+    samples, chance = deal_points(np.random.default_rng(0), settings, set_size, n_strata, 4000)
+    assert chance[:n_strata].sum() == pytest.approx(1)
     items = samples.astype(int) // settings.n_samples
     for item, tolerance in (0, 0.003), (set_size - 1, 0.01):
         counts = (items == item).sum(axis=1)
-        shares = np.bincount(counts.ravel(), np.tile(chance, 4000), size + 1) / 4000
+        shares = np.bincount(counts.ravel(), np.tile(chance, 4000), size + 1) / (
+            4000 * chance.sum()
+        )
         assert shares == pytest.approx(
             stats.binom.pmf(range(size + 1), size, 1 / set_size), abs=tolerance
         )

@@ -107,9 +107,9 @@ def test_engines_reach_the_same_memory(changes, steps, cued, model):
         values | {"maintenance_rate": 0.05, "encoding_natural_rate": 0.4}, True
     )
     points = rng.uniform(-np.pi, np.pi, (2, 3, len(settings.kappas), N_LANES)).astype(np.float32)
-    draws = draw(rng, settings, 3, stratified=True)
+    draws = draw(rng, settings, 3, n_strata=N_LANES)
     if model.is_joint:
-        draws = draws._replace(start=deal_points(rng, settings, 3, True, 2)[0])
+        draws = draws._replace(start=deal_points(rng, settings, 3, N_LANES, 2)[0])
     job = Displays(points, cued), draws, settings
     ours, theirs = compiled_engine.remember(*job), torch_engine.remember(*job)
     for name, a, b in zip(ours._fields, ours, theirs, strict=True):

@@ -8,8 +8,8 @@ prior. A trial's likelihood is the response's density under `recall`'s rule, ave
 simulations of that very display.
 """
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import ClassVar, NamedTuple, get_type_hints
 
 import numpy as np
@@ -18,22 +18,18 @@ import pandas as pd
 from fitwm.errors import InputError
 from fitwm.models.colour.recalls import (
     UNIFORM,
+    Indices,
     Recalls,
     has_locations,
     missing_locations,
     missing_non_targets,
 )
+from fitwm.models.colour.rival import ColourModel
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.displays import Group, group_displays
 from fitwm.models.colour.svgp.parameters import ADAPTATION, ENGINE, JOINT, READOUT, SEPARATE
-from fitwm.models.colour.svgp.recall import (
-    Densities,
-    Responses,
-    Rule,
-    draw_responses,
-    normalise,
-    response_density,
-)
+from fitwm.models.colour.svgp.readout import Readout, Simulated, plan_visits, rule_of
+from fitwm.models.colour.svgp.recall import N_TERMS, draw_responses, select
 from fitwm.models.colour.svgp.simulation import (
     Displays,
     Draws,
@@ -53,7 +49,6 @@ Engine = Callable[[Displays, Draws, Settings], Memory]
 _MAX_BYTES = 2e9
 _MAX_POOL_ROWS = 2**13
 _SETTING_TYPES = dict(list(get_type_hints(Settings).items())[2:])
-_EVEN_LANES = np.full(N_LANES, 1 / N_LANES, np.float32)
 
 
 class Data(NamedTuple):
@@ -62,10 +57,9 @@ class Data(NamedTuple):
     has_cue_column: bool
 
 
-class Svgp(SimulatedModel):
+class Svgp(ColourModel, SimulatedModel):
     name = "svgp"
     title = "SVGP"
-    task = "colour"
     summary = "Sparse variational Gaussian processes that share R inducing points"
     citation = (
         "Gong, Belledonne & Yildirim, An algorithmic model of working memory based on sparse "
@@ -76,8 +70,9 @@ class Svgp(SimulatedModel):
         "Each item had its own function, and they shared only the inducing points' places. The "
         "rule of recall and the likelihood are ours."
     )
+    version = 2
+    min_effort = 0.5
     max_effort = 4.0
-    independent_trials = True
     follows_cues = True
     is_joint = False
 
@@ -104,66 +99,58 @@ class Svgp(SimulatedModel):
         )
 
     def readout_parameters(self, values: Values) -> frozenset[str]:
-        return frozenset(parameter.name for parameter in READOUT)
+        simulated = {p.name for p in (*JOINT, ENGINE)} - {p.name for p in READOUT}
+        return frozenset(parameter.name for parameter in self.parameters) - simulated
 
     def run(
         self, data: Data, values: Values, rng: np.random.Generator, effort: float
     ) -> Callable[[Values], Floats]:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
-        draws = draw(rng, settings, recalls.set_size.max(), stratified=True)
-        # A display shown on many trials deserves more simulations, though not a block for each.
-        blocks = [
-            np.rint(effort * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
-            for group in data.groups
-        ]
-        _check_size(
-            sum(g.items.shape[1] * n.sum() for g, n in zip(data.groups, blocks, strict=True)),
-            settings,
-        )
-        memories, layouts = [], []
-        for group, n_blocks in zip(data.groups, blocks, strict=True):
-            points = group.points.repeat(n_blocks, axis=0)[..., None].repeat(N_LANES, axis=3)
-            memory, chance = self._remember(group, points, draws, settings, values, rng, True)
-            memories.append(memory)
-            layouts.append((np.r_[0, n_blocks.cumsum()], chance[None]))
+        simulate = partial(self._simulations, data, dict(values), rng.integers(2**63), effort)
+        readout = Readout(simulate, recalls, settings, self.shift(recalls, values))
 
-        # The costly part, which finite differences in the other parameters can reuse.
-        @lru_cache(maxsize=3)
-        def normalised(rule: Rule) -> list[Densities]:
-            return [normalise(memory, rule) for memory in memories]
-
-        def log_p(readout: Values) -> Floats:
-            rule, match = rule_from(readout, settings), _probe_match(recalls, readout)
-            density = np.empty(len(recalls.error))
-            parts = zip(data.groups, memories, normalised(rule), layouts, strict=True)
-            for group, memory, densities, (first_block, chance) in parts:
-                errors = group.mirror * (recalls.error - readout["bias"])[group.trials]
-                given = Responses(first_block, group.starts, np.cos(errors), np.sin(errors), chance)
-                density[group.trials] = response_density(
-                    memory, rule, densities, given, match[group.items]
-                )
-            return recalls.log_density(density + readout["lapse"] * (UNIFORM - density))
+        def log_p(own: Values) -> Floats:
+            density = readout(own, self.shift(recalls, own), _probe_match(recalls, own))
+            return recalls.log_density(density + own["lapse"] * (UNIFORM - density))
 
         return log_p
 
+    def _simulations(
+        self, data: Data, values: Values, seed: int, effort: float
+    ) -> Iterator[Simulated]:
+        """In stratified sets, which at low effort are half a block long."""
+        rng, settings = np.random.default_rng(seed), settings_from(values, data.has_cue_column)
+        length = N_LANES if effort >= 1 else N_LANES // 2
+        draws = draw(rng, settings, data.recalls.set_size.max(), length)
+        # A display shown on many trials deserves more simulations, though not a set for each.
+        sets = [
+            np.rint(effort * N_LANES / length * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
+            for group in data.groups
+        ]
+        _check_size(data.groups, [length * n_sets for n_sets in sets], settings)
+        for group, n_sets in zip(data.groups, sets, strict=True):
+            points = to_lanes(group.points.repeat(length * n_sets, axis=0))
+            memory, chance = self._remember(group, points, draws, settings, values, rng, length)
+            yield Simulated(group, plan_visits(group, n_sets, length), memory, chance)
+
     def simulate(self, data: Data, values: Values, rng: np.random.Generator) -> Floats:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
-        rule, match = rule_from(values, settings), _probe_match(recalls, values)
         errors, largest = np.empty(len(recalls.error)), recalls.set_size.max()
+        rule, match = rule_of(values, len(errors)), _probe_match(recalls, values)
         n_rows = max(group.items.size for group in data.groups) // N_LANES + largest
         n_rows = min(n_rows * max(settings.maintenance_steps, 1), _MAX_POOL_ROWS)
         for group in data.groups:
             # Each trial is one simulation, so a block holds 16 different trials.
             points = to_lanes(group.points.repeat(np.diff(group.starts), axis=0))
-            draws = draw(rng, settings, largest, stratified=False, n_rows=n_rows)
-            memory, _ = self._remember(group, points, draws, settings, values, rng, False)
+            draws = draw(rng, settings, largest, n_strata=1, n_rows=n_rows)
+            memory, _ = self._remember(group, points, draws, settings, values, rng, 1)
+            chosen = select(memory, match[group.items], rng)
             errors[group.trials] = group.mirror * draw_responses(
-                memory, rule, match[group.items], rng
+                chosen, settings.kappas[0], settings.alone, rule[group.trials], rng
             )
         lapsed = rng.random(len(errors)) < values["lapse"]
-        return wrap(
-            np.where(lapsed, rng.uniform(-np.pi, np.pi, len(errors)), errors + values["bias"])
-        )
+        errors += self.shift(recalls, values)
+        return wrap(np.where(lapsed, rng.uniform(-np.pi, np.pi, len(errors)), errors))
 
     def _remember(
         self,
@@ -173,13 +160,14 @@ class Svgp(SimulatedModel):
         settings: Settings,
         values: Values,
         rng: np.random.Generator,
-        stratified: bool,
+        n_strata: int,
     ) -> tuple[Memory, Singles]:
-        """Also gives each lane's probability."""
-        (n_blocks, n_items, n_sides, _), chance = points.shape, _EVEN_LANES
+        """Also gives each lane's probability within its set."""
+        n_blocks, n_items, n_sides, _ = points.shape
+        chance = np.full(N_LANES, 1 / n_strata, np.float32)
         if self.is_joint:
             start, chance = deal_points(
-                rng, settings, n_items, stratified, min(n_blocks, len(draws.start))
+                rng, settings, n_items, n_strata, min(n_blocks, len(draws.start))
             )
             draws = draws._replace(start=start)
         if self.is_joint and n_sides == 1:  # the items stand evenly, in a random order
@@ -239,19 +227,13 @@ def settings_from(values: Values, has_cue_column: bool) -> Settings:
     )
 
 
-def rule_from(values: Values, settings: Settings) -> Rule:
-    """The reference is the strength that one item would reach from samples without spread."""
-    shrinkage = settings.n_samples / (settings.n_samples + settings.noise_variance)
-    return Rule(
-        float(values["gain"]),
-        float(values["certainty_power"]),
-        settings.bump_height * shrinkage,
-        settings.kappas[0],
+def _check_size(groups: list[Group], n_simulations: list[Indices], settings: Settings) -> None:
+    """Each simulated item has its coefficients, its table, and a height for each of its trials."""
+    each = 4 * (settings.n_inducing + 4) + 2 * N_TERMS
+    n_bytes = sum(
+        group.items.shape[1] * int(counts @ (each + 4 * np.diff(group.starts)))
+        for group, counts in zip(groups, n_simulations, strict=True)
     )
-
-
-def _check_size(n_item_blocks: int, settings: Settings) -> None:
-    n_bytes = 4 * N_LANES * int(n_item_blocks) * (settings.n_inducing + 2)
     if n_bytes > _MAX_BYTES:
         raise InputError(
             f"The simulations of one person would take {n_bytes / 1e9:.1f} GB, and the limit is "
@@ -261,6 +243,7 @@ def _check_size(n_item_blocks: int, settings: Settings) -> None:
 
 def _probe_match(recalls: Recalls, values: Values) -> Floats:
     """Each item's match to the probe, against the target's. More items are harder to tell apart."""
-    nearness = np.exp(-values["distance_falloff"] * recalls.distance)
-    set_size = recalls.set_size[recalls.trial]
-    return np.where(recalls.is_target, 1.0, values["confusion"] * set_size * nearness)
+    nearness = np.exp(-recalls.for_items(values["distance_falloff"]) * recalls.distance)
+    match = (values["confusion"] * recalls.set_size)[recalls.trial] * nearness
+    match[recalls.items.first] = 1.0
+    return match

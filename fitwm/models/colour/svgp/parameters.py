@@ -32,25 +32,26 @@ CAPACITY = Parameter(
 READOUT = (
     Parameter(
         "gain", "How closely a response follows the memory", 10.0, (0.5, 200.0),
-        limits=(0.0, 1000.0), log=True, usual=(7.0, 23.0), prior=(12.0, 0.8),
+        limits=(0.0, 1000.0), log=True, usual=(7.0, 23.0), prior=(12.0, 0.8), per_trial=True,
     ),
     Parameter(
         "certainty_power", "How much a weaker memory lowers the gain", 0.7, (0.0, 2.0),
-        affects=_strength_varies, usual=(0.55, 1.1), prior=(0.8, 0.4),
+        affects=_strength_varies, usual=(0.55, 1.1), prior=(0.8, 0.4), per_trial=True,
     ),
     Parameter(
         "confusion", "Odds of reading out each non-target, over the set size", 0.01, (0.0, 2.0),
         limits=(0.0, 1e6), log=True, offset=0.005, affects=has_non_targets, usual=(0.0, 0.03),
-        prior=(0.02, 1.5), off=0.0,
+        prior=(0.02, 1.5), off=0.0, per_trial=True,
     ),
     Parameter(
         "distance_falloff", "Decay of those odds, per radian of distance", 1.0, (0.0, 8.0),
         limits=(0.0, 100.0), log=True, offset=0.5, affects=has_locations, usual=(0.2, 2.0),
         prior=(0.8, 1.0), off=0.0, only_if=lambda held: held.get("confusion") != 0,
+        per_trial=True,
     ),
     Parameter(
         "lapse", "Chance of a uniform guess", 0.01, (0.0, 1.0),
-        log=True, offset=0.02, usual=(0.0, 0.03), prior=(0.01, 1.5), off=0.0,
+        log=True, offset=0.02, usual=(0.0, 0.03), prior=(0.01, 1.5), off=0.0, per_trial=True,
     ),
     BIAS,
 )  # fmt: skip
@@ -86,9 +87,9 @@ ADAPTATION = (
 ENGINE = Parameter("engine", "What runs the simulations", "compiled", choices=("compiled", "torch"))
 SEPARATE = (CAPACITY, *READOUT, *ENCODING, *MAINTENANCE)
 
-_JOINT_LADDER = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22)
+_JOINT_LADDER = (2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 40)
 _JOINT_CHANGES: dict[str, dict[str, Any]] = {
-    "n_inducing": {"default": 10, "bounds": (2, 22), "ladder": _JOINT_LADDER, "prior": (10.0, 0.8)},
+    "n_inducing": {"default": 10, "bounds": (2, 40), "ladder": _JOINT_LADDER, "prior": (10.0, 0.8)},
     "certainty_power": {"default": 0.5, "free": False},
     "distance_falloff": {"default": 0.5, "free": False},
     "kernel_kappa": {"default": 2.0},

@@ -44,6 +44,11 @@ class Settings(NamedTuple):
     temperature: float
     baseline_relevance: float
 
+    @property
+    def alone(self) -> float:
+        """The strength that one item would reach from samples without spread."""
+        return self.bump_height * self.n_samples / (self.n_samples + self.noise_variance)
+
 
 class Displays(NamedTuple):
     """points is blocks x items x sides x 16. cued is the item that maintenance favours, or -1."""
@@ -83,53 +88,51 @@ class Memory(NamedTuple):
     weight: Singles
 
 
-def _uniform(rng: np.random.Generator, stratified: bool, *shape: int) -> NDArray[np.float64]:
-    """When `stratified`, a block's 16 simulations fall one in each sixteenth (a Latin hypercube).
+def _uniform(rng: np.random.Generator, n_strata: int, *shape: int) -> NDArray[np.float64]:
+    """Each set of `n_strata` lanes has one in each stratum (a Latin hypercube).
 
     Each is still a fair draw, and their mean is far less noisy.
     """
-    within = rng.uniform(1e-9, 1, (*shape, N_LANES))
-    if not stratified:
-        return within
-    strata = np.broadcast_to(np.arange(N_LANES), within.shape)
-    return (rng.permuted(strata, axis=-1) + within) / N_LANES
+    within = rng.uniform(1e-9, 1, (*shape, N_LANES // n_strata, n_strata))
+    strata = rng.permuted(np.broadcast_to(np.arange(n_strata), within.shape), axis=-1)
+    return (strata + within).reshape(*shape, N_LANES) / n_strata
 
 
 def draw(
-    rng: np.random.Generator, settings: Settings, set_size: int, stratified: bool, n_rows: int = 256
+    rng: np.random.Generator, settings: Settings, set_size: int, n_strata: int, n_rows: int = 256
 ) -> Draws:
     """Draws for displays of up to `set_size` items, with Z evenly spaced at a random rotation."""
     steps, size = settings.maintenance_steps, settings.n_inducing
     rehearsal_rows = max(n_rows, steps * set_size) if steps else 1
     # Rehearsing at the same colours lets the stratified noise cancel across a block.
-    phase = rng.random((rehearsal_rows, 1 if stratified else N_LANES)) + np.zeros(N_LANES)
+    phase = rng.random((rehearsal_rows, 1 if n_strata > 1 else N_LANES)) + np.zeros(N_LANES)
     pools = (
-        (_uniform(rng, stratified, n_rows, 1) + np.arange(size)[:, None]) * (2 * np.pi / size),
-        ndtri(_uniform(rng, stratified, n_rows, len(settings.kappas), settings.n_samples)),
+        (_uniform(rng, n_strata, n_rows, 1) + np.arange(size)[:, None]) * (2 * np.pi / size),
+        ndtri(_uniform(rng, n_strata, n_rows, len(settings.kappas), settings.n_samples)),
         phase,
-        ndtri(_uniform(rng, stratified, rehearsal_rows, settings.n_rehearsed)),
+        ndtri(_uniform(rng, n_strata, rehearsal_rows, settings.n_rehearsed)),
     )
     return Draws(*(pool.astype(np.float32) for pool in pools))
 
 
 def deal_points(
-    rng: np.random.Generator, settings: Settings, set_size: int, stratified: bool, n_rows: int
+    rng: np.random.Generator, settings: Settings, set_size: int, n_strata: int, n_rows: int
 ) -> tuple[Singles, Singles]:
     """Starts on the samples of items drawn with replacement, and each lane's probability.
 
-    An item's points start on its samples in turn. How many the target gets matters most, so when
-    `stratified` each lane has a stretch of that distribution, which ends at a step if one is near.
+    An item's points start on its samples in turn. How many the target gets matters most, so each
+    stratum is a stretch of that distribution, which ends at a step if one is near.
     """
     size, n_samples = settings.n_inducing, settings.n_samples
-    steps, edges = bdtr(np.arange(size), size, 1 / set_size), np.linspace(0, 1, N_LANES + 1)
-    quantiles = rng.random((n_rows, N_LANES))
-    if stratified:
-        for step in steps[(steps > 1e-4) & (steps < 1 - 0.5 / N_LANES)][::-1]:
-            edges[max(round(step * N_LANES), 1)] = step
-        quantiles = edges[:-1] + quantiles * np.diff(edges)
+    steps, edges = bdtr(np.arange(size), size, 1 / set_size), np.linspace(0, 1, n_strata + 1)
+    if n_strata > 1:
+        for step in steps[(steps > 1e-4) & (steps < 1 - 0.5 / n_strata)][::-1]:
+            edges[max(round(step * n_strata), 1)] = step
+    low, chance = np.tile([edges[:-1], np.diff(edges)], N_LANES // n_strata)
+    quantiles = low + chance * rng.random((n_rows, N_LANES))
     others = rng.integers(min(1, set_size - 1), set_size, (n_rows, size, N_LANES))
     point = np.arange(size)[:, None]
     item = np.sort(others * (point >= np.searchsorted(steps, quantiles)[:, None]), axis=1)
     first = np.maximum.accumulate(point * (item != np.roll(item, 1, axis=1)), axis=1)
     samples = item * n_samples + (point - first) % n_samples
-    return samples.astype(np.float32), np.diff(edges).astype(np.float32)
+    return samples.astype(np.float32), chance.astype(np.float32)

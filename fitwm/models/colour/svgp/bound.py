@@ -12,7 +12,7 @@ slope of K_zx in z less the part that the present inducing points can already ex
 
 from typing import NamedTuple
 
-from fitwm.compiled import kernel, step
+from fitwm.compiled import bare_step
 from fitwm.models.colour.svgp import matrices
 from fitwm.models.colour.svgp.simulation import JITTER
 from fitwm.models.lanes import LOG2_E, LaneArray, Lanes, cos_sin, empty_lanes, exp2
@@ -80,13 +80,13 @@ class Posterior(NamedTuple):
         return cls(empty_lanes(size, size), empty_lanes(size, size), empty_lanes(size))
 
 
-@step
+@bare_step
 def closeness(cos_a: Lanes, sin_a: Lanes, cos_b: Lanes, sin_b: Lanes) -> Lanes:
     """cos(a - b) - 1"""
     return cos_a * cos_b + (sin_a * sin_b - 1.0)
 
 
-@step
+@bare_step
 def similarity(
     kappas: Kappas, basis: Basis, i: int, cos: LaneArray, sin: LaneArray, j: int
 ) -> Lanes:
@@ -98,13 +98,13 @@ def similarity(
     return exp2(max(exponent, FAINTEST))
 
 
-@step
+@bare_step
 def _turn(basis: Basis, side: int, i: int, cos: LaneArray, sin: LaneArray, j: int) -> Lanes:
     """sin(x_j - z_i)"""
     return basis.cos[side, i] * sin[side, j] - basis.sin[side, i] * cos[side, j]
 
 
-@kernel
+@bare_step
 def place(inducing: LaneArray, kappas: Kappas, out: Basis) -> None:
     for i in range(inducing.shape[1]):
         out.whiten[i, i] = 1 + JITTER
@@ -121,7 +121,7 @@ def place(inducing: LaneArray, kappas: Kappas, out: Basis) -> None:
         matrices.times_transpose(out.slope[side], out.whiten, out.expressed[side])
 
 
-@kernel
+@bare_step
 def project(
     basis: Basis, cos: LaneArray, sin: LaneArray, kappas: Kappas, out: Projection, k: int
 ) -> None:
@@ -134,16 +134,15 @@ def project(
     matrices.outer_square(features, out.gram[k])
     for side in range(len(kappas)):
         slopes, expressed = out.slope[k, side], basis.expressed[side]
+        matrices.times_transpose(expressed, features.T, slopes)
         for i in range(size):
             for j in range(n_samples):
                 slope = kappas[side] * _turn(basis, side, i, cos, sin, j) * out.covariance[i, j]
-                for other in range(size):
-                    slope -= expressed[i, other] * features[other, j]
-                slopes[i, j] = slope
+                slopes[i, j] = slope - slopes[i, j]
         matrices.times_transpose(slopes, features, out.slope_gram[k, side])
 
 
-@kernel
+@bare_step
 def gather(
     seen: Projection, k: int, y: LaneArray, precision: Lanes, is_first: bool, out: Sums
 ) -> None:
@@ -159,14 +158,14 @@ def gather(
             out.slope_evidence[side, i] = added if is_first else out.slope_evidence[side, i] + added
 
 
-@step
+@bare_step
 def _add(matrix: LaneArray, weight: Lanes, is_first: bool, out: LaneArray) -> None:
     for i in range(len(out)):
         for j in range(len(out)):
             out[i, j] = weight * matrix[i, j] if is_first else out[i, j] + weight * matrix[i, j]
 
 
-@kernel
+@bare_step
 def condition(gram: LaneArray, evidence: LaneArray, out: Posterior) -> None:
     """The q whose natural parameters are I + gram, and evidence."""
     for i in range(len(gram)):
@@ -178,7 +177,7 @@ def condition(gram: LaneArray, evidence: LaneArray, out: Posterior) -> None:
     matrices.apply(out.covariance, evidence, out.mean)
 
 
-@kernel
+@bare_step
 def add_gradient(basis: Basis, sums: Sums, best: Posterior, out: LaneArray) -> None:
     """Find the `best` q for these samples, and add the bound's gradient in Z to `out`."""
     condition(sums.gram, sums.evidence, best)

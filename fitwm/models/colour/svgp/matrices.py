@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from fitwm.compiled import step
-from fitwm.models.lanes import LaneArray, Lanes
+from fitwm.compiled import bare_step
+from fitwm.models.lanes import LaneArray, Lanes, in_lanes
+
+Pair = tuple[np.uint64, np.uint64]
 
 
-@step
+@bare_step
 def dot(a: LaneArray, b: LaneArray) -> Lanes:
     total = 0.0
     for i in range(len(a)):
@@ -14,7 +16,7 @@ def dot(a: LaneArray, b: LaneArray) -> Lanes:
     return total
 
 
-@step
+@bare_step
 def apply(matrix: LaneArray, vector: LaneArray, out: LaneArray) -> None:
     for i in range(len(out)):
         total = 0.0
@@ -23,39 +25,61 @@ def apply(matrix: LaneArray, vector: LaneArray, out: LaneArray) -> None:
         out[i] = total
 
 
-@step
+@bare_step
 def times_transpose(a: LaneArray, b: LaneArray, out: LaneArray) -> None:
     """a b'"""
-    for i in range(len(a)):
-        for j in range(len(b)):
-            total = 0.0
-            for k in range(a.shape[1]):
-                total += a[i, k] * b[j, k]
-            out[i, j] = total
+    for i in range(0, len(a), 2):
+        for j in range(0, len(b), 2):
+            rows, columns = _pair(i, len(a)), _pair(j, len(b))
+            _put(out, rows, columns, _tile(a, rows, b, columns, a.shape[1]))
 
 
-@step
+@bare_step
 def lower_times(lower: LaneArray, b: LaneArray, out: LaneArray) -> None:
-    for i in range(len(lower)):
-        for j in range(b.shape[1]):
-            total = 0.0
-            for k in range(i + 1):
-                total += lower[i, k] * b[k, j]
-            out[i, j] = total
+    """`lower` must hold its zeros."""
+    for i in range(0, len(lower), 2):
+        for j in range(0, b.shape[1], 2):
+            rows, columns = _pair(i, len(lower)), _pair(j, b.shape[1])
+            _put(out, rows, columns, _tile(lower, rows, b.T, columns, min(i + 2, len(lower))))
 
 
-@step
+@bare_step
 def outer_square(a: LaneArray, out: LaneArray) -> None:
     """a a'"""
-    for i in range(len(a)):
-        for j in range(i + 1):
-            total = 0.0
-            for k in range(a.shape[1]):
-                total += a[i, k] * a[j, k]
-            out[i, j] = out[j, i] = total
+    for i in range(0, len(a), 2):
+        for j in range(0, i + 1, 2):
+            rows, columns = _pair(i, len(a)), _pair(j, len(a))
+            sums = _tile(a, rows, a, columns, a.shape[1])
+            _put(out, rows, columns, sums)
+            _put(out, columns, rows, (sums[0], sums[2], sums[1], sums[3]))
 
 
-@step
+@bare_step
+def _pair(first: int, size: int) -> Pair:
+    """Where the size is odd, the last row is worked out twice."""
+    return np.uint64(first), np.uint64(min(first + 1, size - 1))
+
+
+@bare_step
+def _tile(a: LaneArray, rows: Pair, b: LaneArray, columns: Pair, length: int) -> tuple[Lanes, ...]:
+    """Two by two entries of a b', which halves the reads from memory."""
+    (i, i2), (j, j2) = rows, columns
+    w = x = y = z = in_lanes(0.0)
+    for k in range(length):
+        w += a[i, k] * b[j, k]
+        x += a[i, k] * b[j2, k]
+        y += a[i2, k] * b[j, k]
+        z += a[i2, k] * b[j2, k]
+    return w, x, y, z
+
+
+@bare_step
+def _put(out: LaneArray, rows: Pair, columns: Pair, tile: tuple[Lanes, ...]) -> None:
+    (i, i2), (j, j2) = rows, columns
+    out[i, j], out[i, j2], out[i2, j], out[i2, j2] = tile
+
+
+@bare_step
 def inner_square(lower: LaneArray, out: LaneArray) -> None:
     """lower' lower"""
     for i in range(len(lower)):
@@ -66,7 +90,7 @@ def inner_square(lower: LaneArray, out: LaneArray) -> None:
             out[i, j] = out[j, i] = total
 
 
-@step
+@bare_step
 def invert_factor(matrix: LaneArray, least_eigenvalue: float) -> None:
     """Replace a symmetric matrix, given as its lower half, by the inverse of its Cholesky factor.
 

@@ -143,8 +143,8 @@ def response_density(
 ) -> Floats:
     """Each trial's density, averaged over its display's simulations.
 
-    `heights` is from `at_responses`, and `chance` has each lane's probability by set size. `rule` has
-    the gain and the power of each trial, and `match` has its items from `first_item` on.
+    `heights` is from `at_responses`, and `chance` has each lane's probability by set size. `rule`
+    has the gain and the power of each trial, and `match` has its items from `first_item` on.
     """
     out = np.zeros(len(first_item))
     _mix(*tables, *visits, heights, chance, _FIRST_HALF, rule, match, first_item, out)

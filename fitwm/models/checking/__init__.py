@@ -1,0 +1,1 @@
+"""The contract suite, which any model can be put through."""

@@ -58,7 +58,7 @@ class Parameter:
     ladder     Marks the model's capacity: a whole number, taken from these rungs.
     choices    The allowed values of a setting that is not a number.
     per_trial  The model also accepts an array with one value for each trial, and a trial's
-               value affects that trial's likelihood alone.
+               value acts on that trial's response alone.
     vary_by    A column, or several, whose levels each get their own value by default.
     affects    Given a table, a flag or a mask of the trials that this parameter bears on.
                Where it bears on none it keeps its default, is reported empty and is not counted.

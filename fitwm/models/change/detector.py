@@ -9,6 +9,12 @@ from numpy.typing import NDArray
 from fitwm.models.contract import ExactModel, Floats
 from fitwm.models.parameters import Values
 
+ROUDER = (
+    "Rouder, J. N., Morey, R. D., Cowan, N., Zwilling, C. E., Morey, C. C., & Pratte, M. S. "
+    "(2008). An assessment of fixed-capacity models of visual working memory. Proceedings of the "
+    "National Academy of Sciences, 105, 5975-5979."
+)
+
 
 class Probes(NamedTuple):
     set_size: Floats

@@ -16,7 +16,7 @@ import pandas as pd
 
 from fitwm.compiled import kernel
 from fitwm.models.batches import Laid, finite_log, load, score, store, width
-from fitwm.models.change.detector import Detector, Probes
+from fitwm.models.change.detector import ROUDER, Detector, Probes
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Bounds, Effect, Parameter, Values
 
@@ -26,7 +26,18 @@ _SEARCHED = (0.1, 12.0)
 class FixedCapacity(Detector):
     name = "fixed_capacity"
     summary = "K slots, with lapses of attention and guessing"
-    citation = "Rouder, Morey, Cowan, Zwilling, Morey & Pratte (2008), PNAS 105, 5975-5979"
+    citation = (
+        f"{ROUDER}\n"
+        "Pashler, H. (1988). Familiarity and visual change detection. Perception & "
+        "Psychophysics, 44, 369-378.\n"
+        "Rhodes, S., Cowan, N., Hardman, K. O., & Logie, R. H. (2018). Informed guessing in "
+        "change detection. Journal of Experimental Psychology: Learning, Memory, and Cognition, "
+        "44, 1023-1035."
+    )
+    departures = (
+        "That paper has a single probe in its place. Any whole displays followed Pashler (1988). "
+        "Any central probes, and informed guessing, followed Rhodes et al. (2018)."
+    )
     parameters = (
         Parameter(
             "n_slots", "k, the number of items held", 3.0, _SEARCHED,

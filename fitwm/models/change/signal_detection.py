@@ -2,14 +2,14 @@
 
 Sensitivity is d' = `sensitivity` x N^-power. The person says "change" if the evidence passes a
 criterion, so hits are Phi(d'/2 - c) and false alarms Phi(-d'/2 - c). On a lapse they answer as
-they would with no evidence at all.
+they would with no evidence at all. The power law and the lapse are ours.
 """
 
 import math
 
 from fitwm.compiled import kernel, step
 from fitwm.models.batches import Laid, Real, finite_log, load, score, store, width
-from fitwm.models.change.detector import Detector, Probes
+from fitwm.models.change.detector import ROUDER, Detector, Probes
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Effect, Parameter, Values
 
@@ -17,7 +17,11 @@ from fitwm.models.parameters import Effect, Parameter, Values
 class SignalDetection(Detector):
     name = "signal_detection"
     summary = "Equal-variance signal detection, with d' a power of set size"
-    citation = "Rouder, Morey, Cowan, Zwilling, Morey & Pratte (2008), PNAS 105, 5975-5979"
+    citation = ROUDER
+    departures = (
+        "The power law and the lapse are ours: the paper has a free d' at each set size. Every "
+        "kind of probe had the same equations."
+    )
     parameters = (
         Parameter(
             "sensitivity", "d' at set size 1", 5.0, (0.05, 100.0), log=True,

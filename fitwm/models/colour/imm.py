@@ -54,8 +54,15 @@ class Interference(ColourRival):
     name = "imm"
     title = "Interference"
     summary = "Interference from items at nearby locations, with a focus of attention"
-    citation = "Oberauer & Lin (2017), Psychological Review 124, 21-59"
-    departures = "We let the bindings weaken as a power of the set size."
+    citation = (
+        "Oberauer, K., & Lin, H.-Y. (2017). An interference model of visual working memory. "
+        "Psychological Review, 124, 21-59."
+    )
+    departures = (
+        "The bindings weakened as a power of the set size, and distances were in radians. A cued "
+        "item was likelier to be in the focus and was bound more strongly, by one weight of "
+        "ours."
+    )
     parameters = (
         replace(KAPPA, affects=has_non_targets, usual=(4.0, 10.0), prior=(7.0, 0.8)),
         replace(

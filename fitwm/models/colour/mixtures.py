@@ -27,6 +27,7 @@ from fitwm.models.colour.recalls import (
     has_non_targets,
     missing_non_targets,
 )
+from fitwm.models.colour.references import ZHANG_LUCK
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, KAPPA, ColourRival, closeness, draw_errors
 from fitwm.models.contract import Floats
 from fitwm.models.lanes import cos_sin
@@ -88,7 +89,8 @@ class Mixture2(Mixture):
     name = "mixture2"
     title = "Two-part mixture"
     summary = "The target with von Mises noise, or a guess; fitted for each set size"
-    citation = "Zhang & Luck (2008), Nature 453, 233-235"
+    citation = ZHANG_LUCK
+    departures = "Any effect of a cue is ours."
     parameters = (_KAPPA, _GUESS_RATE, CUE_WEIGHT, BIAS)
     derived = (KAPPA_SD, *shares(("guess_rate",), lambda _, values: values["guess_rate"]))
 
@@ -111,7 +113,14 @@ class Mixture3(Mixture):
     name = "mixture3"
     title = "Three-part mixture"
     summary = "The target or a non-target with von Mises noise, or a guess; for each set size"
-    citation = "Bays, Catalao & Husain (2009), Journal of Vision 9(10):7"
+    citation = (
+        "Bays, P. M., Catalao, R. F. G., & Husain, M. (2009). The precision of visual working "
+        "memory is set by allocation of a shared resource. Journal of Vision, 9(10), 7."
+    )
+    departures = (
+        "The guess rate was a share of the responses that were not swaps. Any effect of a cue is "
+        "ours."
+    )
     parameters = (_KAPPA, _GUESS_RATE, _SWAP_RATE, CUE_WEIGHT, BIAS)
     derived = (KAPPA_SD, *shares(("guess_rate", "swap_rate", "set_size"), _guesses, _swaps))
     has_swaps = True

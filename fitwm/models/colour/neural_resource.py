@@ -35,8 +35,15 @@ _LADDER = (*range(1, 9), 10, 12, 16, 22, 30, 42, 60)
 class NeuralResource(Tabulated):
     name = "neural_resource"
     summary = "Gamma noisy samples, shared out at random among the items"
-    citation = "Schneegans, Taylor & Bays (2020), PNAS 117, 20959-20968"
-    departures = "Swaps grew as a power of the number of non-targets."
+    citation = (
+        "Schneegans, S., Taylor, R., & Bays, P. M. (2020). Stochastic sampling provides a "
+        "unifying account of visual working memory limits. Proceedings of the National Academy "
+        "of Sciences, 117, 20959-20968."
+    )
+    departures = (
+        "Swaps grew as a power of the number of non-targets, whatever their locations. Any "
+        "effect of a cue is ours."
+    )
     parameters = (
         Parameter(
             "gamma", "The mean number of samples, over all items", 6.0, (1, _LADDER[-1]),

@@ -31,8 +31,15 @@ class SignalDiscrimination(Tabulated):
     name = "sdm"
     title = "Signal discrimination"
     summary = "Signal discrimination, with strength that falls as a power of set size, and swaps"
-    citation = "Oberauer (2023), Psychological Review 130, 841-852"
-    departures = "Strength and swaps were powers of the set size, and not free at each."
+    citation = (
+        "Oberauer, K. (2023). Measurement models for visual working memory: A factorial model "
+        "comparison. Psychological Review, 130, 841-852."
+    )
+    departures = (
+        "Strength was a power of the set size, and not free at each. Non-targets did not add to "
+        "the activation, but were reported in place of the target on some trials, whose share "
+        "grew as a power of their number. Any effect of a cue is ours."
+    )
     parameters = (
         Parameter(
             "strength", "Memory strength c at set size 1", 8.0, (0.05, 100.0),

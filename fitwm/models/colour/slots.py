@@ -13,6 +13,7 @@ import pandas as pd
 from fitwm.models.colour.derived import KAPPA_SD, shares
 from fitwm.models.colour.mixtures import Mixture, Rates
 from fitwm.models.colour.recalls import Cells, Recalls
+from fitwm.models.colour.references import FACTORIAL, MIXTUR, ZHANG_LUCK
 from fitwm.models.colour.rival import (
     BIAS,
     CUE_WEIGHT,
@@ -50,7 +51,6 @@ def _empty_chance(cells: Cells, values: Values) -> Floats:
 
 
 class _SlotModel(ColourRival):
-    citation = "Zhang & Luck (2008), Nature 453, 233-235"
     parameters: ClassVar[tuple[Parameter, ...]] = (
         Parameter(
             "n_slots", "K, the mean number of slots", 3.0, _SEARCHED,
@@ -77,7 +77,11 @@ class _SlotModel(ColourRival):
 class Slots(_SlotModel, Mixture):
     name = "slots"
     summary = "K slots, at most one for each item, all equally precise"
-    departures = "K could be fractional."
+    citation = f"{ZHANG_LUCK}\n{MIXTUR}"
+    departures = (
+        "Spare slots were not used, and K could be fractional, as in Grange and Moore (2022). "
+        "Any effect of a cue is ours."
+    )
     derived = (KAPPA_SD, *shares(("n_slots", "set_size"), _empty_chance))
     most_slots_per_item = 1
 
@@ -89,9 +93,12 @@ class SlotsAveraging(_SlotModel, Tabulated):
     name = "slots_averaging"
     title = "Slots and averaging"
     summary = "K slots; an item held in m of them has concentration m x kappa"
+    citation = f"{ZHANG_LUCK}\n{MIXTUR}\n{FACTORIAL}"
     departures = (
-        "K could be fractional. Motor noise and swaps followed van den Berg, Awh and Ma (2014), "
-        "but swaps grew as a power of the number of non-targets."
+        "As in Grange and Moore (2022), K could be fractional, and slots added their "
+        "concentrations, where the paper divides the SD by the root of their number. Motor noise "
+        "and swaps followed van den Berg, Awh and Ma (2014), but the motor noise was normal, and "
+        "swaps grew as a power of the number of non-targets. Any effect of a cue is ours."
     )
     parameters = (*_SlotModel.parameters, MOTOR_SD, *SWAPS)
     most_slots_per_item = np.inf

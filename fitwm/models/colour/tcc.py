@@ -45,10 +45,14 @@ class TargetConfusability(Tabulated):
     name = "tcc"
     title = "TCC"
     summary = "The most familiar colour wins, with familiarity that spreads by similarity"
-    citation = "Schurgin, Wixted & Brady (2020), Nature Human Behaviour 4, 1156-1172"
+    citation = (
+        "Schurgin, M. W., Wixted, J. T., & Brady, T. F. (2020). Psychophysical scaling reveals a "
+        "unified theory of visual memory strength. Nature Human Behaviour, 4, 1156-1172."
+    )
     departures = (
         "Unless one was given, a smoothed exponential stood in for the measured similarity "
-        "function. Strength was a power of the set size, and we added swaps."
+        "function. An exponential stood in for the measured correlation of the noise. Strength "
+        "was a power of the set size, and we added swaps. Any effect of a cue is ours."
     )
     parameters = (
         Parameter(

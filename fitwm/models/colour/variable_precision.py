@@ -16,6 +16,7 @@ import pandas as pd
 from scipy.special import gammaln, i0e, i1e, xlogy
 
 from fitwm.models.colour.recalls import UNIFORM, Cells, missing_non_targets
+from fitwm.models.colour.references import FACTORIAL
 from fitwm.models.colour.rival import BIAS, CUE_WEIGHT, log_von_mises, power_of, target_load
 from fitwm.models.colour.tabulated import (
     ANGLES,
@@ -70,8 +71,16 @@ def _guess_chance(cells: Cells, values: Values) -> Floats:
 class VariablePrecision(Tabulated):
     name = "variable_precision"
     summary = "Gamma-distributed precision that falls as a power of set size, with swaps"
-    citation = "van den Berg, Shin, Chou, George & Ma (2012), PNAS 109, 8780-8785"
-    departures = "We added swaps, which grew as a power of the number of non-targets."
+    citation = (
+        "van den Berg, R., Shin, H., Chou, W.-C., George, R., & Ma, W. J. (2012). Variability in "
+        "encoding precision accounts for visual short-term memory limitations. Proceedings of "
+        "the National Academy of Sciences, 109, 8780-8785.\n"
+    ) + FACTORIAL
+    departures = (
+        "Swaps and any limit on the number of items followed van den Berg, Awh and Ma (2014), "
+        "but swaps grew as a power of the number of non-targets, and a fixed limit could be "
+        "fractional. The motor noise was normal. Any effect of a cue is ours."
+    )
     parameters = (
         Parameter(
             "precision", "Mean precision at set size 1", 20.0, (0.1, 2000.0),

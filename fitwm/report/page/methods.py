@@ -43,10 +43,11 @@ def describe_methods(
     several = comparison["aic"].count() > 1
     paragraphs = [_fitting(results), *(_model(spec, results.population) for spec in specs)]
     paragraphs.append(_statistics(results, comparison["criterion"].iloc[0] * bool(several), links))
-    references = {results.data.reading.citation, *(spec["citation"] for spec in specs)}
-    references |= {
-        cited for cited in SOURCES if cited.split(",")[0].split()[0] in " ".join(paragraphs)
-    }
+    cited = "\n".join([results.data.reading.citation, *(spec["citation"] for spec in specs)])
+    # Where the data and a model cite one paper, the fuller reference stays.
+    by_length = sorted(cited.splitlines(), key=len)
+    references = set({_short_citation(one) or one: one for one in by_length}.values())
+    references |= {one for one in SOURCES if one.split(",")[0].split()[0] in " ".join(paragraphs)}
     return Methods(
         list(filter(None, paragraphs)), sorted(f"{r.rstrip('.')}." for r in references if r)
     )

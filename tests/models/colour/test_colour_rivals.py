@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 
+import fitwm
 from fitwm.design.specification import specify
 from fitwm.errors import InputError
 from fitwm.inference.person import fit_person
@@ -74,6 +75,50 @@ def test_variable_precision_against_quadrature(mean, scale):
     assert scores == pytest.approx(np.log(expected), abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("limit", "chances"),
+    [
+        ({"items": "fixed", "max_items": 2}, [0, 0, 1, 0]),
+        ({"items": "fixed", "max_items": 2.25}, [0, 0, 0.75, 0.25]),
+        ({"items": "fixed", "max_items": 4}, [0, 0, 0, 0]),
+        ({"items": "poisson", "mean_items": 2.5}, stats.poisson.pmf(range(4), 2.5)),
+    ],
+)
+def test_a_limit_stores_some_items_as_if_they_were_all_and_guesses_the_rest(limit, chances):
+    model, plain = BY_NAME["variable_precision"], {"swap_rate": 0, "motor_sd": 0}
+    expected = 0.0
+    for stored, chance in enumerate([*chances, 1 - sum(chances)]):
+        held = np.exp(log_p(model, display(ERRORS, [1] * (stored - 1)), items="all", **plain))
+        expected += chance * (stored / 4 * held + (1 - stored / 4) / (2 * np.pi))
+    table = display(ERRORS, [1, 2, 3])
+    assert np.exp(log_p(model, table, **limit, **plain)) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        *(("variable_precision", {"items": kind}) for kind in ("all", "fixed", "poisson")),
+        ("imm", {"in_focus": "everything"}),
+        ("tcc", {"noise_width": 0}),
+    ],
+)
+def test_each_setting_keeps_the_contract(name, setting):
+    fitwm.check_model(fitwm.model(name).variant("set", fix=setting))
+
+
+@pytest.mark.parametrize("strength", [0.05, 2.0, 4.0])
+def test_tcc_against_draws_of_correlated_noise(strength):
+    apart = np.abs((np.arange(360)[:, None] - np.arange(360) + 180) % 360 - 180)
+    factor = np.linalg.cholesky(np.exp(-apart / 15))
+    noise = np.random.default_rng(0).standard_normal((20_000, 360)) @ factor.T
+    errors = apart[0][(noise + strength * np.interp(apart[0], [0, 90], [1, 0])).argmax(axis=1)]
+    values = {"strength": strength, "noise_width": 15, "similarity": "1,0,0", "motor_sd": 0}
+    mass = np.exp(log_p(BY_NAME["tcc"], display(np.radians(apart[0])), **values)) * np.pi / 180
+    for reach in 5, 20, 60, 170:
+        assert mass[apart[0] <= reach].sum() == pytest.approx((errors <= reach).mean(), abs=0.01)
+
+
 def test_sdm_against_quadrature():
     def height(x):
         return np.exp(9 * np.sqrt(4 / (2 * np.pi)) * np.exp(4 * (np.cos(x) - 1)))
@@ -116,15 +161,14 @@ def test_motor_noise_is_a_convolution():
 
 
 def test_tcc_puts_two_thirds_of_its_responses_within_ten_degrees():
-    values = {"strength": 2, "similarity_scale": 20, "similarity_smoothing": 0}
+    values = {"strength": 2, "similarity_scale": 20, "similarity_smoothing": 0, "noise_width": 0}
     within = np.radians(np.linspace(-10.5, 10.5, 211))
     assert np.trapezoid(
         np.exp(log_p(BY_NAME["tcc"], display(within), **values)), within
     ) == pytest.approx(0.67, abs=0.015)
     given = ",".join(map(str, np.exp(-np.arange(181) / 20)))
-    assert log_p(BY_NAME["tcc"], display(ERRORS), strength=2, similarity=given) == pytest.approx(
-        log_p(BY_NAME["tcc"], display(ERRORS), **values)
-    )
+    found = log_p(BY_NAME["tcc"], display(ERRORS), strength=2, noise_width=0, similarity=given)
+    assert found == pytest.approx(log_p(BY_NAME["tcc"], display(ERRORS), **values))
     with pytest.raises(InputError, match="numbers that fall"):
         BY_NAME["tcc"].check(values_of(BY_NAME["tcc"], similarity="1,x"))
 
@@ -151,7 +195,8 @@ def test_neural_resource_against_its_conditional_von_mises(gamma, kappa):
     ],
 )
 def test_the_new_rivals_reach_known_fits_without_swaps(name, data, least, public_data):
-    total = fits(name, read_trials(data), swap_rate=0, swap_power=1)["log_lik"].sum()
+    plain = {"noise_width": 0, "similarity_smoothing": 14} if name == "tcc" else {}
+    total = fits(name, read_trials(data), swap_rate=0, swap_power=1, **plain)["log_lik"].sum()
     assert least < total < least + 4
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from fitwm.models.colour.svgp import bound, compiled_engine, matrices
 from fitwm.models.colour.svgp.model import Svgp, SvgpJoint, settings_from
 from fitwm.models.colour.svgp.simulation import JITTER, Displays, deal_points, draw
+from fitwm.models.colour.svgp.steps import Steps
 from fitwm.models.lanes import N_LANES, as_lanes, cos_sin, empty_lanes, exp2, in_lanes, log2
 from tests.models.colour.colour_cases import circle, display, log_p, values_of
 
@@ -80,7 +81,8 @@ def test_bound_and_gradient_equal_gpytorchs_at_the_best_q(size, collide, noise_v
     expected = elbo.detach().numpy() + n_samples / 2 * np.log(2 * np.pi * noise_variance / weight)
 
     settings = settings_from(values_of(SVGP, noise_variance=noise_variance), False)
-    items = torch_engine.Functions(z, 1, settings._replace(kappas=kappas))
+    settings = settings._replace(kappas=kappas)
+    items = torch_engine.Functions(z, 1, settings, Steps.usual(settings))
     elbo = items.elbo(tx, ty, weights)[:, 0]
     constant = weight * n_samples / 2 * np.log(2 * np.pi * noise_variance)
     assert elbo.detach().numpy() + constant == pytest.approx(expected, abs=1e-6)

@@ -9,8 +9,10 @@ simulations of that very display.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import ClassVar, NamedTuple, get_type_hints
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -26,6 +28,7 @@ from fitwm.models.colour.recalls import (
 )
 from fitwm.models.colour.rival import ColourModel
 from fitwm.models.colour.svgp import compiled_engine
+from fitwm.models.colour.svgp.any_rule import AnyReadout, AnyRule
 from fitwm.models.colour.svgp.displays import Group, group_displays
 from fitwm.models.colour.svgp.parameters import ADAPTATION, ENGINE, JOINT, READOUT, SEPARATE
 from fitwm.models.colour.svgp.readout import Readout, Simulated, plan_visits, rule_of
@@ -39,15 +42,15 @@ from fitwm.models.colour.svgp.simulation import (
     deal_points,
     draw,
 )
+from fitwm.models.colour.svgp.steps import Steps, kernel, recall, weights
 from fitwm.models.contract import Floats, SimulatedModel
 from fitwm.models.lanes import N_LANES, to_lanes
 from fitwm.models.parameters import Parameter, Values, defaults
 from fitwm.tasks.colour.columns import wrap
 
-Engine = Callable[[Displays, Draws, Settings], Memory]
-
 _MAX_BYTES = 2e9
 _MAX_POOL_ROWS = 2**13
+_OUTSIDE_THE_RULE = ("confusion", "distance_falloff", "lapse", "bias")
 _SETTING_TYPES = dict(list(get_type_hints(Settings).items())[2:])
 
 
@@ -76,6 +79,26 @@ class Svgp(ColourModel, SimulatedModel):
     follows_cues = True
     is_joint = False
 
+    steps = ("kernel", "weights", "recall", "shift")
+    kernel, weights, recall = staticmethod(kernel), staticmethod(weights), staticmethod(recall)
+    safe_to_override = ColourModel.safe_to_override | {"kernel", "weights", "recall"}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Only torch simulates other steps, and only the usual recall takes values by trial."""
+        super().__init_subclass__(**options)
+        cls.parameters = tuple(
+            replace(p, default="torch", choices=("torch",))
+            if p.name == ENGINE.name and cls._replaces("kernel", "weights")
+            else replace(p, per_trial=False)
+            if p.name not in _OUTSIDE_THE_RULE and cls._replaces("kernel", "recall")
+            else p
+            for p in cls.parameters
+        )
+
+    @classmethod
+    def _replaces(cls, *steps: str) -> bool:
+        return any(getattr(cls, step) is not getattr(Svgp, step) for step in steps)
+
     def refusal(self, table: pd.DataFrame) -> str | None:
         if reason := missing_non_targets(table):
             return reason
@@ -88,7 +111,8 @@ class Svgp(ColourModel, SimulatedModel):
         return None
 
     def check(self, values: Values) -> None:
-        load_engine(values["engine"])
+        if values["engine"] == "torch":
+            _torch_engine()
 
     def prepare(self, table: pd.DataFrame) -> Data:
         recalls = Recalls.from_table(table)
@@ -99,15 +123,23 @@ class Svgp(ColourModel, SimulatedModel):
         )
 
     def readout_parameters(self, values: Values) -> frozenset[str]:
-        simulated = {p.name for p in (*JOINT, ENGINE)} - {p.name for p in READOUT}
-        return frozenset(parameter.name for parameter in self.parameters) - simulated
+        """A variant's new parameters are among them, unless its simulation may read them."""
+        added = {p.name for p in self.parameters} - {p.name for p in (*JOINT, ENGINE)}
+        names = {p.name for p in READOUT} | (
+            set() if self._replaces("kernel", "weights") else added
+        )
+        return frozenset(p.name for p in self.parameters if p.name in names)
 
     def run(
         self, data: Data, values: Values, rng: np.random.Generator, effort: float
     ) -> Callable[[Values], Floats]:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
         simulate = partial(self._simulations, data, dict(values), rng.integers(2**63), effort)
-        readout = Readout(simulate, recalls, settings, self.shift(recalls, values))
+        readout = (
+            AnyReadout(simulate(), recalls, own_rule)
+            if (own_rule := self._own_rule(values, settings))
+            else Readout(simulate, recalls, settings, self.shift(recalls, values))
+        )
 
         def log_p(own: Values) -> Floats:
             density = readout(own, self.shift(recalls, own), _probe_match(recalls, own))
@@ -136,7 +168,7 @@ class Svgp(ColourModel, SimulatedModel):
     def simulate(self, data: Data, values: Values, rng: np.random.Generator) -> Floats:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
         errors, largest = np.empty(len(recalls.error)), recalls.set_size.max()
-        rule, match = rule_of(values, len(errors)), _probe_match(recalls, values)
+        own_rule, match = self._own_rule(values, settings), _probe_match(recalls, values)
         n_rows = max(group.items.size for group in data.groups) // N_LANES + largest
         n_rows = min(n_rows * max(settings.maintenance_steps, 1), _MAX_POOL_ROWS)
         for group in data.groups:
@@ -145,12 +177,23 @@ class Svgp(ColourModel, SimulatedModel):
             draws = draw(rng, settings, largest, n_strata=1, n_rows=n_rows)
             memory, _ = self._remember(group, points, draws, settings, values, rng, 1)
             chosen = select(memory, match[group.items], rng)
-            errors[group.trials] = group.mirror * draw_responses(
-                chosen, settings.kappas[0], settings.alone, rule[group.trials], rng
-            )
+            if own_rule:
+                drawn = own_rule.draw_responses(chosen, values, len(group.trials), rng)
+            else:
+                rule = rule_of(values, len(errors))[group.trials]
+                drawn = draw_responses(chosen, settings.kappas[0], settings.alone, rule, rng)
+            errors[group.trials] = group.mirror * drawn
         lapsed = rng.random(len(errors)) < values["lapse"]
         errors += self.shift(recalls, values)
         return wrap(np.where(lapsed, rng.uniform(-np.pi, np.pi, len(errors)), errors))
+
+    def _own_rule(self, values: Values, settings: Settings) -> AnyRule | None:
+        if self._replaces("kernel"):
+            covariance = partial(_torch_engine().covariance, Steps(dict(values), self.kernel))
+            return AnyRule(covariance, self.recall, settings.alone)
+        if self._replaces("recall"):
+            return AnyRule(partial(_von_mises, settings.kappas[0]), self.recall, settings.alone)
+        return None
 
     def _remember(
         self,
@@ -177,7 +220,10 @@ class Svgp(ColourModel, SimulatedModel):
         displays = Displays(
             np.ascontiguousarray(points, np.float32), group.cued if self.follows_cues else -1
         )
-        return load_engine(values["engine"])(displays, draws, settings), chance
+        if values["engine"] == "compiled":
+            return compiled_engine.remember(displays, draws, settings), chance
+        steps = Steps({**defaults(ADAPTATION), **values}, self.kernel, self.weights)
+        return _torch_engine().remember(displays, draws, settings, steps=steps), chance
 
 
 class SvgpEqualWeights(Svgp):
@@ -201,9 +247,7 @@ class SvgpJoint(Svgp):
     is_joint = True
 
 
-def load_engine(name: str) -> Engine:
-    if name == "compiled":
-        return compiled_engine.remember
+def _torch_engine() -> ModuleType:
     try:
         from fitwm.models.colour.svgp import torch_engine
     except ImportError as error:
@@ -211,11 +255,15 @@ def load_engine(name: str) -> Engine:
             f"The torch engine needs torch and gpytorch ({error}). "
             "Install them with pip install 'fitwm[torch]', or use the compiled engine."
         ) from None
-    return torch_engine.remember
+    return torch_engine
+
+
+def _von_mises(kappa: float, gaps: Singles) -> Singles:
+    return np.exp(kappa * (np.cos(gaps) - 1))
 
 
 def settings_from(values: Values, has_cue_column: bool) -> Settings:
-    values = {**defaults(ADAPTATION), **values}
+    values = {**defaults(ADAPTATION), "kernel_kappa": np.nan, **values}  # a variant may drop them
     if not {"on": True, "off": False, "auto": has_cue_column}[values["maintenance"]]:
         values["maintenance_steps"] = 0
     kappas, sds = (

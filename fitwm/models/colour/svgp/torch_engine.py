@@ -1,10 +1,13 @@
 """Encoding and maintenance on GPyTorch, by automatic differentiation: the model's definition.
 
-Edit this file to try a variant, and choose it with `engine="torch"`. Tensors are indexed by
-simulation, then item. It runs in double precision, on CUDA if there is any.
+Choose it with `engine="torch"`. A variant that replaces the kernel or the weights (see `steps`) runs
+on it. Tensors are indexed by simulation, then item. It works in double precision, on CUDA if there
+is any.
 """
 
 import math
+from functools import cached_property
+from typing import Any
 
 import gpytorch
 import numpy as np
@@ -21,11 +24,28 @@ from fitwm.models.colour.svgp.simulation import (
     Draws,
     Memory,
     Settings,
+    Singles,
 )
+from fitwm.models.colour.svgp.steps import Steps
 from fitwm.models.lanes import N_LANES
 
 # Numbers in a batch's largest tensor. Autograd holds a few dozen of that size.
 _BATCH_SIZE = {"cpu": 2**19, "cuda": 2**24}
+
+
+class Covariance(gpytorch.kernels.Kernel):
+    """The step's kernel on colour, times a von Mises kernel on location if there is that side."""
+
+    def __init__(self, steps: Steps, location_kappas: tuple[float, ...]) -> None:
+        super().__init__()
+        self.steps, self.location_kappas = steps, location_kappas
+
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **_: Any) -> Tensor:
+        gaps = x1 - x2 if diag else x1[..., :, None, :] - x2[..., None, :, :]
+        return _by_colour(self.steps, gaps[..., 0]) * self.by_location(gaps)
+
+    def by_location(self, gaps: Tensor) -> Tensor:
+        return ((gaps[..., 1:].cos() - 1) @ gaps.new_tensor(self.location_kappas)).exp()
 
 
 class Functions(gpytorch.models.ApproximateGP):
@@ -36,7 +56,7 @@ class Functions(gpytorch.models.ApproximateGP):
     parameters: precision I + `gram`, and precision times mean `evidence`.
     """
 
-    def __init__(self, inducing: Tensor, n_items: int, settings: Settings) -> None:
+    def __init__(self, inducing: Tensor, n_items: int, settings: Settings, steps: Steps) -> None:
         n_simulations, size, n_sides = inducing.shape
         self.n_functions = 1 if n_sides > 1 else n_items
         batch = torch.Size([n_simulations, self.n_functions])
@@ -44,12 +64,9 @@ class Functions(gpytorch.models.ApproximateGP):
         strategy = VariationalStrategy(self, inducing[:, None], q, jitter_val=JITTER)
         strategy.variational_params_initialized.fill_(1)
         super().__init__(strategy)
-        self.q = q
-        # On unit circles, this is the product of the kernels exp(kappa (cos(x - z) - 1)).
-        self.kernel = gpytorch.kernels.RBFKernel(ard_num_dims=2 * n_sides).requires_grad_(False)
+        self.q, self.steps = q, steps
+        self.kernel = Covariance(steps, settings.kappas[1:])
         self.to(inducing)
-        self.kappas = inducing.new_tensor(settings.kappas)
-        self.kernel.lengthscale = self.kappas.repeat(2) ** -0.5
         self.noise_variance = settings.noise_variance
         self.identity = torch.eye(size).to(inducing)
         self.gram = inducing.new_zeros(*batch, size, size)
@@ -61,7 +78,7 @@ class Functions(gpytorch.models.ApproximateGP):
         return self.variational_strategy.inducing_points
 
     def forward(self, x: Tensor) -> MultivariateNormal:
-        return MultivariateNormal(torch.zeros_like(x[..., 0]), self.kernel(_on_circle(x)))
+        return MultivariateNormal(torch.zeros_like(x[..., 0]), self.kernel(x))
 
     def elbo(self, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
         """Each function's bound at the best q(u) for these samples, with its data tempered."""
@@ -106,10 +123,9 @@ class Functions(gpytorch.models.ApproximateGP):
         """The fields of a `Memory`. On two sides, an item is the slice at its location."""
         mean = torch.linalg.solve(self.identity + self.gram, self.evidence)
         whole = (self._whiten(self.inducing, self.identity).mT @ mean)[..., 0]
-        closeness = (self.inducing - points[:, :, None]).cos() - 1
-        coefficients = whole * (closeness[..., 1:] @ self.kappas[1:]).exp()
+        coefficients = whole * self.kernel.by_location(self.inducing - points[:, :, None])
         colours = self.inducing.detach()[:, 0, :, 0]
-        by_colour = (self.kappas[0] * ((colours[:, None] - colours[..., None]).cos() - 1)).exp()
+        by_colour = _by_colour(self.steps, colours[:, None] - colours[..., None])
         squares = coefficients @ (by_colour + JITTER * self.identity) * coefficients
         return colours, coefficients, squares.sum(-1).sqrt(), self.weight
 
@@ -131,7 +147,7 @@ class Functions(gpytorch.models.ApproximateGP):
         self.q.chol_variational_covar = torch.nn.Parameter(torch.linalg.cholesky(covariance), False)
 
     def _covariance(self, a: Tensor, b: Tensor) -> Tensor:
-        return self.kernel(_on_circle(a), _on_circle(b)).to_dense()
+        return self.kernel.forward(a, b)
 
     def _whiten(self, inducing: Tensor, columns: Tensor) -> Tensor:
         factor = torch.linalg.cholesky(
@@ -140,14 +156,16 @@ class Functions(gpytorch.models.ApproximateGP):
         return torch.linalg.solve_triangular(factor, columns, upper=False)
 
 
-def encode(points: Tensor, start: Tensor, noise: Tensor, settings: Settings) -> Functions:
+def encode(
+    points: Tensor, start: Tensor, noise: Tensor, settings: Settings, steps: Steps
+) -> Functions:
     """Move Z from its start to raise the bound on the perceptual samples."""
     x = points[:, :, None] + noise.mT * noise.new_tensor(settings.sensory_sds)
     y = settings.bump_height * torch.exp(-0.5 * noise[:, :, 0] ** 2)
     inducing = start[..., None]
     if len(settings.kappas) > 1:
         inducing = x.flatten(1, 2).take_along_dim(inducing.long(), dim=1)
-    items = Functions(inducing, points.shape[1], settings)
+    items = Functions(inducing, points.shape[1], settings, steps)
     optimiser = _adam(items, settings.encoding_rate)
     for _ in range(settings.encoding_epochs):
         optimiser.zero_grad()
@@ -167,7 +185,8 @@ def maintain(
         x = points[:, :, None].repeat(1, 1, count, 1)
         x[..., 0] = (phase[:, step, None, None] + torch.arange(count).to(x)) * (2 * math.pi / count)
         y = items.synthesise(x, noise[:, step])
-        weights = adaptive_weights(items, x, y, cued, settings)
+        weights = items.steps.weights(Rehearsal(items, x, y, cued, settings), items.steps.values)
+        weights = weights.detach()
         optimiser.zero_grad()
         items.elbo(x, y, weights).sum().backward()
         items.learn(x, y, weights, settings.natural_rate)
@@ -176,32 +195,51 @@ def maintain(
         items.carry_over(before)
 
 
-def adaptive_weights(
-    items: Functions, x: Tensor, y: Tensor, cued: int, settings: Settings
-) -> Tensor:
-    """softmax(delta-pi x delta-m / T). Without a cue, every item has the same delta-pi."""
-    ones = torch.ones_like(y[..., 0])
-    if cued < 0:
-        return ones / ones.shape[1]
-    losses = -items.item_elbos(x, y) / settings.n_rehearsed
+class Rehearsal:
+    """What a step's weights may depend on. The costly parts are worked out only if they are read.
 
-    def gradient_length(loss: Tensor) -> Tensor:
-        (gradient,) = torch.autograd.grad(loss.sum(), items.inducing, retain_graph=True)
-        return gradient.flatten(1).norm(dim=1)
+    is_cued   1 for the cued item, and 0 for the others
+    loss      each item's negative ELBO on its synthesised samples, per sample
+    delta_m   the length of the summed losses' gradient in Z
+    delta_pi  that of the cued item's loss, and `baseline_relevance` for the others
+    """
 
-    delta_m = gradient_length(losses)
-    delta_pi = settings.baseline_relevance * ones
-    delta_pi[:, cued] = gradient_length(losses[:, cued])
-    return torch.softmax(delta_pi * delta_m[:, None] / settings.temperature, dim=1)
+    def __init__(
+        self, items: Functions, x: Tensor, y: Tensor, cued: int, settings: Settings
+    ) -> None:
+        self._items, self._samples, self._settings = items, (x, y), settings
+        self.is_cued = (torch.arange(y.shape[1]) == cued).to(y).expand(y.shape[:2])
+
+    @cached_property
+    def loss(self) -> Tensor:
+        return -self._items.item_elbos(*self._samples) / self._settings.n_rehearsed
+
+    @cached_property
+    def delta_m(self) -> Tensor:
+        return self._gradient_length(self.loss)
+
+    @cached_property
+    def delta_pi(self) -> Tensor:
+        cued = self._gradient_length(self.loss * self.is_cued)
+        return cued * self.is_cued + self._settings.baseline_relevance * (1 - self.is_cued)
+
+    def _gradient_length(self, loss: Tensor) -> Tensor:
+        (gradient,) = torch.autograd.grad(loss.sum(), self._items.inducing, retain_graph=True)
+        return gradient.flatten(1).norm(dim=1, keepdim=True)
 
 
 def remember(
-    displays: Displays, draws: Draws, settings: Settings, device: str | None = None
+    displays: Displays,
+    draws: Draws,
+    settings: Settings,
+    device: str | None = None,
+    steps: Steps | None = None,
 ) -> Memory:
+    steps = steps or Steps.usual(settings)
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     n_blocks, n_items, *_ = displays.points.shape
-    steps = settings.maintenance_steps
-    side = settings.n_inducing + max(settings.n_samples, settings.n_rehearsed if steps else 0)
+    n_steps = settings.maintenance_steps
+    side = settings.n_inducing + max(settings.n_samples, settings.n_rehearsed if n_steps else 0)
     per_batch = max(1, _BATCH_SIZE[device] // (N_LANES * n_items * settings.n_inducing * side))
 
     def rows(pool: np.ndarray, blocks: np.ndarray, *per_block: int) -> Tensor:
@@ -214,9 +252,9 @@ def remember(
     batches = []
     for blocks in np.array_split(np.arange(n_blocks), math.ceil(n_blocks / per_batch)):
         points, start = rows(displays.points, blocks), rows(draws.start, blocks)
-        items = encode(points, start, rows(draws.sensory, blocks, n_items), settings)
-        noise = rows(draws.rehearsal, blocks, steps, n_items)
-        maintain(items, points, displays.cued, rows(draws.phase, blocks, steps), noise, settings)
+        items = encode(points, start, rows(draws.sensory, blocks, n_items), settings, steps)
+        noise = rows(draws.rehearsal, blocks, n_steps, n_items)
+        maintain(items, points, displays.cued, rows(draws.phase, blocks, n_steps), noise, settings)
         batches.append(
             [field.unflatten(0, (-1, N_LANES)).movedim(1, -1) for field in items.stored(points)]
         )
@@ -224,8 +262,14 @@ def remember(
     return Memory(*(torch.cat(field).float().contiguous().cpu().numpy() for field in fields))
 
 
-def _on_circle(angles: Tensor) -> Tensor:
-    return torch.cat([angles.cos(), angles.sin()], dim=-1)
+def covariance(steps: Steps, gaps: Singles) -> Singles:
+    """The step's kernel on NumPy arrays."""
+    return _by_colour(steps, torch.from_numpy(gaps)).numpy()
+
+
+def _by_colour(steps: Steps, gaps: Tensor) -> Tensor:
+    distance = (gaps - 2 * math.pi * (gaps / (2 * math.pi)).round()).abs()
+    return steps.kernel(distance, steps.values)
 
 
 def _adam(items: Functions, rate: float) -> torch.optim.Adam:

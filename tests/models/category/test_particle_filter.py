@@ -327,3 +327,17 @@ def test_more_particles_restructure_more(condition):
 
     assert shift(1) == pytest.approx(0, abs=1e-6)
     assert 0 < shift(10) < shift(100) - 0.1
+
+
+def test_runs_made_together_are_independent_and_unbiased():
+    rng, values = np.random.default_rng(10), {"leaf_prior": 0.3, "determinism": 3, "lapse": 0.1}
+    corners, model = rng.integers(8, size=24), SingleParticle()
+    stimuli, labels = oracles.CORNERS[corners], oracles.RULES["xor"][corners]
+    data = model.prepare(oracles.trial_table(stimuli, labels))
+    responses = model.simulate(data, PAPER | values, rng)
+    exact = oracles.single_particle_log_p(stimuli, labels, responses, **values).sum()
+    data = model.prepare(oracles.trial_table(stimuli, labels, responses))
+    ratios = np.exp(model.runs(data, PAPER | values, rng, 0.1, 2001).sum(axis=1) - exact)
+    assert len(ratios) == 2001
+    assert ratios.mean() == pytest.approx(1, abs=4 * ratios.std() / np.sqrt(len(ratios)))
+    assert abs(np.corrcoef(ratios[1:], ratios[:-1])[0, 1]) < 0.08

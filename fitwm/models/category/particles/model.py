@@ -128,7 +128,7 @@ class ParticleFilter(HiddenLearner):
             ):
                 key, first = (
                     draw_key(rng),
-                    new_learners(problem, rule, n, SEQUENTIAL, len(problem.label)),
+                    new_learners(problem, rule, n, SEQUENTIAL, n_rows=len(problem.label)),
                 )
                 self.learn(problem, plan, values, first, key)
                 trail = Trail.of(lineages(first, N_LINES, rng))

@@ -7,7 +7,6 @@ import fitwm
 from fitwm.models.category.learners import SIMULATED, new_learners
 from fitwm.models.category.particles.filter import Trail
 from fitwm.models.category.particles.rules import describe_rules
-from fitwm.models.category.response import respond
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
 from fitwm.tasks.designs import design
@@ -19,14 +18,15 @@ QUIET = {"jobs": 1, "progress": False}
 def watched(model, table, values, rng):
     """One simulated learner's responses, and the rule that it held on each trial."""
     data = model.prepare(table)
-    [(problem, plan, rule)] = model.problems(data, values)
+    [(problem, plan, _)] = model.problems(data, values)
     learner, trail = (
-        new_learners(problem, rule, 1, SIMULATED),
+        new_learners(problem, values, 1, SIMULATED),
         Trail.of(np.zeros((len(table), 1), np.uint32)),
     )
+    rng.random(out=learner.draws)
     model.learn(problem, plan, values, learner, rng.integers(2**64, dtype=np.uint64), trail)
     truth = describe_rules(problem, data.trials.codings[0], [trail.trees], Reading("simulated"))
-    return respond(data.trials, [learner.probability], values, rng)[0], truth
+    return data.trials.codings[0].labels[learner.response], truth
 
 
 def answers(rule, table):

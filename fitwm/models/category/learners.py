@@ -7,7 +7,8 @@ copies each learner's state from its ancestor if `weigh` said so.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -18,9 +19,9 @@ from fitwm.compiled import bare_step
 from fitwm.kernel_math import draw_key, exp32, f32, high_uniform, log32, random_bits, u64
 from fitwm.models.category import sequence
 from fitwm.models.category.resampling import Numbers, Weights, systematic_draws
-from fitwm.models.category.response import respond, response_probability
-from fitwm.models.category.sequence import ABSENT, Problem, Sequence
-from fitwm.models.contract import Floats, LikelihoodKind, SimulatedModel
+from fitwm.models.category.response import draw_response, in_codes, response_probability
+from fitwm.models.category.sequence import ABSENT, Indices, Problem, Sequence
+from fitwm.models.contract import Floats, LikelihoodKind, Model, SimulatedModel
 from fitwm.models.parameters import Parameter, Values
 
 LIKELIHOOD = Parameter(
@@ -47,21 +48,42 @@ class Learners(NamedTuple):
     chance: Weights
     ancestors: Numbers  # trial x learner
     probability: Floats  # trial x run: of the response; or if SIMULATED, trial x label
+    response: Indices  # the person's; or if SIMULATED, the one learner's own, once it is drawn
+    last_response: Indices  # if SIMULATED, to each stimulus
+    draws: Floats  # if SIMULATED, a uniform number for each trial
+
+
+@bare_step
+def odds_against(support: Weights, determinism: np.float32, response: int, odds: Weights) -> None:
+    odds[:] = 0
+    for label in range(len(support)):
+        if label != response:
+            other, given = support[label], support[response]
+            for n in range(len(odds)):
+                odds[n] += exp32(min(determinism * log32(other[n] / given[n]), f32(80)))
 
 
 @bare_step
 def _fill_chance(learners: Learners, trial: int, response: int, last: int) -> None:
     """Each learner's `chance` of this response."""
     support, chance, rule = learners.support, learners.chance, learners.rule
-    determinism, lapse, repetition = rule[0, trial], rule[1, trial], rule[2, trial]
-    chance[:] = 0
-    for label in range(len(support)):
-        if label != response:
-            other, given = support[label], support[response]
-            for n in range(len(chance)):
-                chance[n] += exp32(min(determinism * log32(other[n] / given[n]), f32(80)))
+    lapse, repetition = rule[1, trial], rule[2, trial]
+    odds_against(support, rule[0, trial], response, chance)
     for n in range(len(chance)):
         chance[n] = response_probability(chance[n], len(support), lapse, repetition, response, last)
+
+
+@bare_step
+def _respond(learners: Learners, problem: Problem, trial: int) -> None:
+    chances, shown = learners.probability[trial], problem.stimulus[trial]
+    for label in range(problem.n_labels):
+        _fill_chance(learners, trial, label, ABSENT)
+        chances[label] = learners.chance[0]
+    learners.response[trial] = draw_response(
+        chances, learners.last_response[shown], learners.rule[2, trial], learners.draws[trial]
+    )
+    if problem.response[trial] != ABSENT:
+        learners.last_response[shown] = learners.response[trial]
 
 
 @bare_step
@@ -76,12 +98,10 @@ def _reweigh(weight: Weights, chance: Weights, mean: float) -> bool:
 
 @bare_step
 def weigh(learners: Learners, problem: Problem, trial: int, key: np.uint64) -> bool:
-    """Score this trial's response. Return whether any learners were resampled."""
+    """Score this trial's response, or draw one. Return whether any learners were resampled."""
     response, probability = problem.response[trial], learners.probability[trial]
     if learners.mode == SIMULATED:
-        for label in range(problem.n_labels):
-            _fill_chance(learners, trial, label, ABSENT)
-            probability[label] = learners.chance[0]
+        _respond(learners, problem, trial)
     if learners.mode == SIMULATED or response == ABSENT:
         return False
     _fill_chance(learners, trial, response, problem.last_response[trial])
@@ -106,11 +126,13 @@ def weigh(learners: Learners, problem: Problem, trial: int, key: np.uint64) -> b
 
 
 def new_learners(
-    problem: Problem, rule: Weights, n: int, mode: int, n_runs: int = 1, n_rows: int = 1
+    problem: Problem, values: Values, n: int, mode: int, n_runs: int = 1, n_rows: int = 1
 ) -> Learners:
     """n learners for each run."""
-    ancestors = np.empty((n_rows, n * n_runs), np.uint32)
-    ancestors[:] = np.arange(n * n_runs)
+    n_trials, ancestors = len(problem.label), np.empty((n_rows, n * n_runs), np.uint32)
+    ancestors[:], rule = np.arange(n * n_runs), np.empty((len(RULE), n_trials), f32)
+    for row, name in enumerate(RULE):
+        rule[row] = values[name]
     return Learners(
         mode,
         rule,
@@ -118,8 +140,25 @@ def new_learners(
         np.ones(n * n_runs, f32),
         np.empty(n * n_runs, f32),
         ancestors,
-        np.ones((len(problem.label), problem.n_labels if mode == SIMULATED else n_runs)),
+        np.ones((n_trials, problem.n_labels if mode == SIMULATED else n_runs)),
+        problem.response.copy(),
+        np.full(len(problem.stimuli), ABSENT),
+        np.empty(n_trials),
     )
+
+
+def take_determinism(learners: Learners) -> Weights:
+    """Each trial's, for a model that applies it by itself. `weigh` then leaves it out."""
+    determinism, learners.rule[0] = learners.rule[0].copy(), 1
+    return determinism
+
+
+def on_each_trial(values: Values, n_trials: int) -> Iterable[Values]:
+    varying = [name for name, value in values.items() if np.ndim(value)]
+    if not varying:
+        return repeat(values, n_trials)
+    rows = zip(*(np.broadcast_to(values[name], n_trials) for name in varying), strict=True)
+    return ({**values, **dict(zip(varying, row, strict=True))} for row in rows)
 
 
 def lineages(learners: Learners, n: int, rng: np.random.Generator) -> NDArray[np.uint32]:
@@ -137,10 +176,11 @@ class Prepared(NamedTuple):
     plans: list[Any]
 
 
-class HiddenLearner(SimulatedModel):
+class Stepwise(Model):
+    """A model whose kernel calls `weigh`, and so can learn from its own responses."""
+
     task = "category"
     independent_trials = True
-    min_effort = 0.1
     # What a variant holds constant, out of the reach of the user's settings.
     constants: ClassVar[Values] = {}
 
@@ -153,65 +193,63 @@ class HiddenLearner(SimulatedModel):
     ) -> None:
         """Run the learners through the problem."""
 
-    def n_learners(self, values: Values, effort: float) -> int:
-        """Learners with more particles are more alike, so fewer are needed. Whole vectors of 16."""
-        return 16 * max(1, round(effort * 64 / values.get("n_particles", 1) ** 0.75))
-
     def prepare(self, table: pd.DataFrame) -> Prepared:
         trials = sequence.prepare(table)
         return Prepared(trials, [self.plan(problem) for problem in trials.problems])
 
+    def problems(self, data: Prepared, values: Values) -> Iterator[tuple[Problem, Any, Values]]:
+        """Each problem with its plan, and its own trials' values."""
+        values = {**values, **self.constants}
+        varying = [name for name, value in values.items() if isinstance(value, np.ndarray)]
+        varying = [name for name in varying if values[name].shape[-1:] > (1,)]
+        for problem, coding, plan in zip(*data.trials[:2], data.plans, strict=True):
+            yield problem, plan, values | {name: values[name][..., coding.rows] for name in varying}
+
+    def _respond(
+        self, data: Prepared, values: Values, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        keys, responses, chances = [draw_key(rng) for _ in data.plans], [], []
+        for (problem, plan, own), key in zip(self.problems(data, values), keys, strict=True):
+            learner = new_learners(problem, own, 1, SIMULATED)
+            rng.random(out=learner.draws)
+            self.learn(problem, plan, own, learner, key)
+            responses.append(learner.response)
+            chances.append(learner.probability)
+        return in_codes(data.trials, responses, chances)
+
+    def simulate(self, data: Prepared, values: Values, rng: np.random.Generator) -> Floats:
+        return self._respond(data, values, rng)[0]
+
+    def expect(self, data: Prepared, values: Values, rng: np.random.Generator) -> Floats:
+        return self._respond(data, values, rng)[1]
+
+
+class HiddenLearner(Stepwise, SimulatedModel):
+    min_effort = 0.1
+
+    def n_learners(self, values: Values, effort: float) -> int:
+        """Learners with more particles are more alike, so fewer are needed. Whole vectors of 16."""
+        return 16 * max(1, round(effort * 64 / values.get("n_particles", 1) ** 0.75))
+
     def likelihood_kind(self, values: Values) -> LikelihoodKind:
         return values["likelihood"]
-
-    def problems(self, data: Prepared, values: Values) -> Iterator[tuple[Problem, Any, Weights]]:
-        """Each problem with its plan and its response rule."""
-        rule = np.empty((len(RULE), len(data.trials.answered)), f32)
-        for row, name in zip(rule, RULE, strict=True):
-            row[:] = values[name]
-        for problem, coding, plan in zip(*data.trials[:2], data.plans, strict=True):
-            yield problem, plan, rule[:, coding.rows].copy()
-
-    def probabilities(
-        self,
-        data: Prepared,
-        values: Values,
-        rng: np.random.Generator,
-        n: int,
-        mode: int,
-        n_runs: int = 1,
-    ) -> list[Floats]:
-        found = []
-        for problem, plan, rule in self.problems(data, values := {**values, **self.constants}):
-            learners = new_learners(problem, rule, n, mode, n_runs)
-            self.learn(problem, plan, values, learners, draw_key(rng))
-            found.append(learners.probability)
-        return found
 
     def runs(
         self, data: Prepared, values: Values, rng: np.random.Generator, effort: float, n: int
     ) -> Floats:
-        size = self.n_learners({**values, **self.constants}, effort)
-        mode = SEQUENTIAL if values["likelihood"] == "sequential" else MARGINAL
-        step = max(MOST_AT_ONCE // (size * int(values.get("n_particles", 1))), 1)
-        batches = [
-            np.concatenate(self.probabilities(data, values, rng, size, mode, min(step, n - done)))
-            for done in range(0, n, step)
-        ]
-        return np.log(np.hstack(batches).T)
+        mode, found = SEQUENTIAL if values["likelihood"] == "sequential" else MARGINAL, []
+        for problem, plan, own in self.problems(data, values):
+            size, batches = self.n_learners(own, effort), []
+            step = max(MOST_AT_ONCE // (size * int(own.get("n_particles", 1))), 1)
+            for done in range(0, n, step):
+                learners = new_learners(problem, own, size, mode, min(step, n - done))
+                self.learn(problem, plan, own, learners, draw_key(rng))
+                batches.append(learners.probability.T)
+            found.append(np.concatenate(batches))
+        return np.log(np.concatenate(found, axis=1))
 
     def run(
         self, data: Prepared, values: Values, rng: np.random.Generator, effort: float
     ) -> Callable[[Values], Floats]:
         log_p = self.runs(data, values, rng, effort, 1)[0]
         return lambda _: log_p
-
-    def simulate(self, data: Prepared, values: Values, rng: np.random.Generator) -> Floats:
-        return respond(
-            data.trials, self.probabilities(data, values, rng, 1, SIMULATED), values, rng
-        )[0]
-
-    def expect(self, data: Prepared, values: Values, rng: np.random.Generator) -> Floats:
-        return respond(
-            data.trials, self.probabilities(data, values, rng, 1, SIMULATED), values, rng
-        )[1]

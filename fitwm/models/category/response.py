@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fitwm.compiled import kernel, step
+from fitwm.compiled import bare_step, kernel, step
 from fitwm.models.category.sequence import ABSENT, Indices, Sequence
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
@@ -37,6 +37,7 @@ LAPSE = Parameter(
     offset=0.02,
     per_trial=True,
     prior=(0.03, 1.5),
+    off=0.0,
 )
 REPETITION = replace(
     LAPSE,
@@ -67,24 +68,40 @@ def respond(
     """
     repetition = np.broadcast_to(values["repetition"], len(data.answered)).astype(float)
     draws = rng.random(len(repetition))
-    responses, second = np.empty((2, len(repetition)))
-    for chance, (rows, _, _, labels, previous) in zip(chances, data.codings, strict=True):
-        responses[rows] = labels[_draw(chance, previous, repetition[rows], draws[rows])]
-        second[rows] = chance @ (labels == 1)
-    return responses, second
+    responses = [
+        _draw(chance, coding.previous, repetition[coding.rows], draws[coding.rows])
+        for chance, coding in zip(chances, data.codings, strict=True)
+    ]
+    return in_codes(data, responses, chances)
+
+
+def in_codes(
+    data: Sequence, responses: list[Indices], chances: list[Floats]
+) -> tuple[Floats, Floats]:
+    """See `respond`."""
+    labels = [coding.labels for coding in data.codings]
+    return (
+        np.concatenate([own[drawn] for own, drawn in zip(labels, responses, strict=True)]),
+        np.concatenate([chance @ (own == 1) for own, chance in zip(labels, chances, strict=True)]),
+    )
+
+
+@bare_step
+def draw_response(chances: Floats, last: int, repetition: float, left: float) -> int:
+    """`left` is a uniform number. Also mixes the repetition into `chances`."""
+    response = 0
+    for label in range(len(chances)):
+        if last != ABSENT:
+            chances[label] += repetition * ((label == last) - chances[label])
+        response = label if left >= 0 else response
+        left -= chances[label]
+    return response
 
 
 @kernel
 def _draw(chances: Floats, previous: Indices, repetition: Floats, draws: Floats) -> Indices:
-    """Also mixes the repetition into `chances`."""
     responses = np.zeros(len(chances), np.int64)
     for trial, earlier in enumerate(previous):
-        left = draws[trial]
-        for label in range(chances.shape[1]):
-            if earlier != ABSENT:
-                chances[trial, label] += repetition[trial] * (
-                    (label == responses[earlier]) - chances[trial, label]
-                )
-            responses[trial] = label if left >= 0 else responses[trial]
-            left -= chances[trial, label]
+        last = ABSENT if earlier == ABSENT else responses[earlier]
+        responses[trial] = draw_response(chances[trial], last, repetition[trial], draws[trial])
     return responses

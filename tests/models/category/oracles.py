@@ -92,8 +92,9 @@ def tree_history(stimuli, labels, leaf_prior=1.0, forgetting=0.0, n_labels=2):
     for stimulus, label in zip(stimuli, labels, strict=True):
         leaf = leaf_of[:, np.dot(stimulus, [4, 2, 1])]
         beliefs = counts[trees, leaf] + leaf_prior
-        counts *= 1 - forgetting
-        counts[trees, leaf, label] += 1
+        if not np.isnan(label):
+            counts *= 1 - forgetting
+            counts[trees, leaf, int(label)] += 1
         posterior = softmax(np.log(prior) + log_dirichlet(counts, leaf_prior).sum(axis=1))
         yield beliefs / beliefs.sum(axis=1, keepdims=True), posterior
 
@@ -107,11 +108,20 @@ def exact_predictions(stimuli, labels, **options):
 
 
 def single_particle_log_p(
-    stimuli, labels, responses, determinism, lapse, repetition=0.0, n_moves=1.0, **options
+    stimuli,
+    labels,
+    responses,
+    determinism,
+    lapse,
+    repetition=0.0,
+    n_moves=1.0,
+    exceptions=0.0,
+    **options,
 ):
     """One particle is a hidden Markov model over the 244 trees: the forward algorithm.
 
     `determinism` and `lapse` may be arrays of one shape, which the result then has in front.
+    `n_moves` may have one value for each trial.
     """
     determinism, lapse = (np.asarray(value)[..., None, None] for value in (determinism, lapse))
     forward, proposal, log_p, last = (
@@ -121,20 +131,26 @@ def single_particle_log_p(
         {},
     )
     trials = zip(
-        map(tuple, stimuli), tree_history(stimuli, labels, **options), responses, strict=True
+        map(tuple, stimuli),
+        tree_history(stimuli, labels, **options),
+        responses,
+        np.broadcast_to(n_moves, len(labels)),
+        strict=True,
     )
-    for stimulus, (beliefs, posterior), response in trials:
+    for stimulus, (beliefs, posterior), response, rate in trials:
         chosen = softmax(determinism * np.log(beliefs), axis=-1)
+        # The last tree gives every stimulus a leaf to itself.
+        chosen = chosen + exceptions * (chosen[..., -1:, :] - chosen)
         chance = (lapse / beliefs.shape[1] + (1 - lapse) * chosen)[..., int(response)]
         if stimulus in last:
             chance = chance + repetition * ((last[stimulus] == response) - chance)
         forward, last[stimulus] = forward * chance, response
         log_p.append(np.log(forward.sum(axis=-1)))
         flow = posterior[:, None] * proposal
-        moves = n_moves * np.minimum(flow, flow.T) / posterior[:, None]
-        forward = (
-            forward / forward.sum(axis=-1, keepdims=True) @ (moves + np.diag(1 - moves.sum(axis=1)))
-        )
+        moves = np.minimum(flow, flow.T) / posterior[:, None]
+        forward = forward / forward.sum(axis=-1, keepdims=True)
+        for share in np.minimum(rate - np.arange(np.ceil(rate)), 1):
+            forward = forward @ (share * moves + np.diag(1 - share * moves.sum(axis=1)))
     return np.stack(log_p, axis=-1)
 
 

@@ -8,7 +8,7 @@ from scipy.stats import chisquare
 import fitwm
 from fitwm.kernel_math import draw_key
 from fitwm.models.category import resampling, sequence
-from fitwm.models.category.learners import MARGINAL, RULE, new_learners
+from fitwm.models.category.learners import MARGINAL, new_learners
 from fitwm.models.category.particles import table
 from fitwm.models.category.particles.ideal import IdealBayes
 from fitwm.models.category.particles.model import (
@@ -42,8 +42,7 @@ def mean_predictions(problems, n_learners, label=1, model=None, **values):
     model, rng, found = model or ParticleFilter(), np.random.default_rng(3), []
     values = PAPER | defaults(model.parameters) | {"determinism": 1, "repetition": 0} | values
     for problem in (p._replace(response=np.full_like(p.response, label)) for p in problems):
-        rule = np.outer([values[name] for name in RULE], np.ones(len(problem.label)))
-        learners = new_learners(problem, rule.astype(np.float32), n_learners, MARGINAL)
+        learners = new_learners(problem, values, n_learners, MARGINAL)
         model.learn(problem, model.plan(problem), values, learners, draw_key(rng))
         found.append(learners.probability[:, 0])
     return np.concatenate(found)

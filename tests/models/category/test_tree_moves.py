@@ -15,13 +15,17 @@ from fitwm.models.parameters import defaults
 from tests.models.category import oracles
 
 PAPER = defaults(ParticleFilter.parameters)
+SPLIT = oracles.p_split(np.arange(forest.MAX_NODES + 1))
 
 
 def table_p_value(edit=lambda store: store):
     """Start 100,000 particles at the exact posterior, move them, and test that they stayed."""
     labels = oracles.RULES["xor"]
     [problem] = sequence.prepare(oracles.trial_table(oracles.CORNERS, labels)).problems
-    store, rng = edit(table.build(problem, table.plan(problem), PAPER)), np.random.default_rng(1)
+    store, rng = (
+        edit(table.build(problem, table.plan(problem), PAPER, SPLIT)),
+        np.random.default_rng(1),
+    )
     *_, (_, exact) = oracles.tree_history(oracles.CORNERS, labels)
     by_tree = dict(zip(oracles.binary_trees(), exact, strict=True))
     posterior = np.array([by_tree[tree] for tree in table.all_trees((0, 1, 2))])
@@ -66,7 +70,9 @@ def forest_errors(moves):
     problem = Problem(
         stimuli, np.array([CONTINUOUS, 2]), 2, order, LABELS, LABELS, LABELS, 0 * LABELS
     )
-    store = forest.build(problem, forest.plan(problem), PAPER | {"instruction_bias": 0.7}, n_chains)
+    store = forest.build(
+        problem, forest.plan(problem), PAPER | {"instruction_bias": 0.7}, SPLIT, n_chains
+    )
     trees, beliefs = np.empty(n_chains, np.uint32), np.empty((1, n_chains), np.float32)
     forest_moves.draw(store, trees, 0, draw_key(rng))
     for stimulus, label in enumerate(LABELS):

@@ -4,7 +4,7 @@ On each trial a learner predicts (Eq. 10), responds, sees the label, reweights i
 (Eq. 8), resamples them and moves them. A change of instruction reweights by Eq. 9.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from fitwm.compiled import BARE, bare_step, kernel
+from fitwm.errors import InputError
 from fitwm.kernel_math import STRIDE, f32, high_uniform, random_bits, u64
 from fitwm.models.category import resampling
-from fitwm.models.category.learners import Learners, weigh
+from fitwm.models.category.learners import Learners, odds_against, weigh
 from fitwm.models.category.particles import forest, forest_moves, table
 from fitwm.models.category.resampling import NONE, Numbers, Particles, Weights
 from fitwm.models.category.sequence import ABSENT, Problem
@@ -29,8 +30,16 @@ LEAST_BELIEF = f32(1e-7)
 class Settings(NamedTuple):
     n_particles: int
     scheme: int
-    n_moves: float
+    n_moves: Floats  # (right, wrong) x trial
     root: Floats  # instruction x feature
+
+
+class Beliefs(NamedTuple):
+    """With a `determinism` for each trial, the filter pauses to let `choice` be rewritten."""
+
+    each: Weights  # label x particle
+    choice: Weights  # label x learner
+    determinism: Weights
 
 
 class Trail(NamedTuple):
@@ -115,12 +124,63 @@ def run_filter(
     problem: Problem,
     settings: Settings,
     learners: Learners,
+    beliefs: Beliefs,
     trail: Trail,
     key: np.uint64,
-) -> None:
+) -> Iterator[Weights]:
+    """At each pause, it gives the particles' weights."""
     particles = resampling.new_particles(settings.n_particles, len(learners.weight))
-    beliefs = np.empty((problem.n_labels, len(particles.every_tree)), f32)
-    _learn(store, problem, settings, learners, trail, key, particles, beliefs)
+    _draw(store, particles.every_tree, problem.instruction[0], random_bits(key))
+    for trial in range(len(problem.label)):
+        key = random_bits(key + STRIDE)
+        _believe(store, problem, settings, learners, particles, beliefs.each, trial)
+        _record(store, particles, trail, trial, key)
+        if len(beliefs.determinism):
+            _choose(learners.support, beliefs.determinism[trial], beliefs.choice)
+            yield particles.weights
+            if not _adopt(beliefs.choice, learners.support):
+                raise InputError("The step readout must give chances, which are 0 or more.")
+        _learn(store, problem, settings, learners, particles, beliefs.each, trial, key)
+
+
+@bare_step
+def _choose(support: Weights, determinism: np.float32, choice: Weights) -> None:
+    for label in range(len(choice)):
+        own = choice[label]
+        odds_against(support, determinism, label, own)
+        for learner in range(len(own)):
+            own[learner] = f32(1) / (f32(1) + own[learner])
+
+
+@bare_step
+def _adopt(choice: Weights, support: Weights) -> bool:
+    """Return whether every number can be a chance."""
+    n_valid = 0
+    for label in range(len(choice)):
+        for learner in range(choice.shape[1]):
+            chance = choice[label, learner]
+            n_valid += (chance >= 0) & (chance < 1e18)
+            support[label, learner] = max(chance, f32(1e-18))
+    return n_valid == choice.size
+
+
+@bare_step
+def _believe(
+    store: Trees,
+    problem: Problem,
+    settings: Settings,
+    learners: Learners,
+    particles: Particles,
+    beliefs: Weights,
+    trial: int,
+) -> None:
+    old, new = problem.instruction[max(trial - 1, 0)], problem.instruction[trial]
+    trees, weights = particles.every_tree, particles.every_weight
+    if new != old:
+        _switch(store, trees, weights, settings.root[old], settings.root[new])
+        resampling.rescale(particles.weights, learners.chance)
+    _predict(store, trees, problem.stimulus[trial], beliefs[:-1])
+    _pool_beliefs(particles.weights, beliefs, learners.support)
 
 
 @bare_step
@@ -129,43 +189,26 @@ def _learn(
     problem: Problem,
     settings: Settings,
     learners: Learners,
-    trail: Trail,
-    key: np.uint64,
     particles: Particles,
     beliefs: Weights,
+    trial: int,
+    key: np.uint64,
 ) -> None:
-    """The trials. They allocate nothing, which halves the cost of a small run."""
-    trees, weights, instruction = (
-        particles.every_tree,
-        particles.every_weight,
-        problem.instruction[0],
-    )
-    _draw(store, trees, instruction, random_bits(key))
-    for trial, stimulus in enumerate(problem.stimulus):
-        key, label = random_bits(key + STRIDE), problem.label[trial]
-        if problem.instruction[trial] != instruction:
-            old, instruction = settings.root[instruction], problem.instruction[trial]
-            _switch(store, trees, weights, old, settings.root[instruction])
-            resampling.rescale(particles.weights, learners.chance)
-
-        _predict(store, trees, stimulus, beliefs[:-1])
-        _pool_beliefs(particles.weights, beliefs, learners.support)
-        _record(store, particles, trail, trial, key)
-        resampled = weigh(learners, problem, trial, key)
-
-        learns = label != ABSENT
-        if learns:
-            _observe(store, stimulus, label)
-        reweighs = learns and settings.n_particles > 1
-        if reweighs:  # Eq. 8
-            belief = beliefs[label]
-            for i in range(len(weights)):
-                weights[i] *= max(belief[i], LEAST_BELIEF)
-            resampling.rescale(particles.weights, learners.chance)
-        if resampled:
-            resampling.inherit(particles, learners.ancestors[trial % len(learners.ancestors)])
-        if reweighs and settings.scheme != NONE:
-            resampling.resample(particles, settings.scheme, random_bits(key - STRIDE))
-        for sweep in range(int(np.ceil(settings.n_moves)) * learns):
-            chance = min(settings.n_moves - sweep, 1.0)
-            _move(store, trees, instruction, chance, random_bits(key + u64(sweep)))
+    resampled, label = weigh(learners, problem, trial, key), problem.label[trial]
+    if label != ABSENT:
+        _observe(store, problem.stimulus[trial], label)
+    reweighs = label != ABSENT and settings.n_particles > 1
+    if reweighs:  # Eq. 8
+        weights, belief = particles.every_weight, beliefs[label]
+        for i in range(len(weights)):
+            weights[i] *= max(belief[i], LEAST_BELIEF)
+        resampling.rescale(particles.weights, learners.chance)
+    if resampled:
+        resampling.inherit(particles, learners.ancestors[trial % len(learners.ancestors)])
+    if reweighs and settings.scheme != NONE:
+        resampling.resample(particles, settings.scheme, random_bits(key - STRIDE))
+    response, instruction = learners.response[trial], problem.instruction[trial]
+    n_moves = settings.n_moves[int(response != ABSENT and response != label), trial]
+    for sweep in range(int(np.ceil(n_moves))):
+        chance = min(n_moves - sweep, 1.0)
+        _move(store, particles.every_tree, instruction, chance, random_bits(key + u64(sweep)))

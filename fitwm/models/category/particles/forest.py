@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fitwm.compiled import bare_step
 from fitwm.kernel_math import f32, u64
 from fitwm.models.category.particles.leaves import Leaves, leaves_for, likeliest
-from fitwm.models.category.particles.prior import root_probabilities, split_probabilities
+from fitwm.models.category.particles.prior import root_probabilities
 from fitwm.models.category.sequence import ABSENT, Indices, Problem, exemplars_of, units_of
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Values
@@ -116,7 +116,7 @@ def plan(problem: Problem) -> Plan:
     )
 
 
-def build(problem: Problem, plan: Plan, values: Values, n_particles: int) -> Forest:
+def build(problem: Problem, plan: Plan, values: Values, split: Floats, n_particles: int) -> Forest:
     capacity = 2 * n_particles  # each particle's tree, and one that it may move to
     node, clock = _node_type(problem.n_labels), np.zeros(1, CLOCK)
     region = np.full((MAX_LEAVES + 1, plan.above.shape[1]), ~u64(0))
@@ -126,7 +126,7 @@ def build(problem: Problem, plan: Plan, values: Values, n_particles: int) -> For
         leaves_for(problem, values),
         problem.n_labels,
         np.empty((capacity, MAX_NODES), node),
-        split_probabilities(values, MAX_NODES + 1),
+        split,
         root_probabilities(values, len(problem.n_values)),
         np.zeros((plan.first_byte[-1], 256), f32),
         plan.first_byte.copy(),

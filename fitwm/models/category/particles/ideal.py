@@ -20,7 +20,7 @@ from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
     TREE_PARAMETERS,
     root_probabilities,
-    split_probabilities,
+    split_probability,
 )
 from fitwm.models.category.response import DETERMINISM
 from fitwm.models.category.rival import HABITS, Rival
@@ -112,7 +112,7 @@ class IdealBayes(Rival):
         n_features = len(problem.n_values)
         posterior = _Posterior(
             values["leaf_prior"][None],
-            split_probabilities(values, n_features + 1).astype(np.float32),
+            split_probability(np.arange(n_features + 1.0)[:, None], values).astype(np.float32),
             root_probabilities(values, n_features).astype(np.float32),
             empty_lanes(3**n_features, n_features + 1),
             empty_lanes(2**n_features + 1, problem.n_labels),

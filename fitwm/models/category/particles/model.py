@@ -16,7 +16,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from fitwm.kernel_math import draw_key
+from fitwm.kernel_math import draw_key, f32
 from fitwm.limits import MAX_PARTICLES
 from fitwm.models.category.learners import (
     LIKELIHOOD,
@@ -26,19 +26,21 @@ from fitwm.models.category.learners import (
     Prepared,
     lineages,
     new_learners,
+    take_determinism,
 )
-from fitwm.models.category.particles import forest, table
-from fitwm.models.category.particles.filter import Settings, Trail, run_filter
+from fitwm.models.category.particles import forest, steps, table
+from fitwm.models.category.particles.filter import Beliefs, Settings, Trail, run_filter
 from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
     TREE_PARAMETERS,
     root_probabilities,
+    split_probability,
 )
 from fitwm.models.category.particles.rules import describe_rules
 from fitwm.models.category.resampling import SCHEMES
 from fitwm.models.category.response import DETERMINISM, LAPSE, REPETITION
 from fitwm.models.category.sequence import Problem
-from fitwm.models.parameters import Bounds, Parameter, Values
+from fitwm.models.parameters import Bounds, Parameter, Values, defaults
 from fitwm.tasks.trials import Reading
 
 Plan = table.Plan | forest.Plan
@@ -64,9 +66,11 @@ N_MOVES = Parameter(
 FORGETTING = Parameter(
     "forgetting", "share of every leaf's counts that is lost on each trial", 0.0, (0.0, 0.9),
     free=False, limits=(0.0, 0.99), usual=(0.02, 0.2), log=True, offset=0.01, prior=(0.05, 1.5),
+    off=0.0,
 )  # fmt: skip
 COMMON = (*TREE_PARAMETERS, DETERMINISM, LAPSE, LIKELIHOOD)
 HABITS = (FORGETTING, replace(REPETITION, free=False))
+MOVES = (steps.ERROR_MOVES, steps.PROBE_MOVES)
 
 
 class ParticleFilter(HiddenLearner):
@@ -84,9 +88,16 @@ class ParticleFilter(HiddenLearner):
         RESAMPLING,
         N_MOVES,
         *HABITS,
+        *MOVES,
+        steps.EXCEPTIONS,
     )
     version = 3
     has_strategies = True
+    prior = staticmethod(split_probability)
+    moves = staticmethod(steps.moves)
+    readout = staticmethod(steps.readout)
+    steps = ("prior", "moves", "readout")
+    safe_to_override = HiddenLearner.safe_to_override.union(steps)
 
     def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
         return LEAF_PRIOR_REGIONS
@@ -106,34 +117,42 @@ class ParticleFilter(HiddenLearner):
         settings = Settings(
             int(values["n_particles"]),
             SCHEMES.index(values["resampling"]),
-            float(values["n_moves"]),
+            steps.move_table(self.moves, problem, values),
             root_probabilities(values, len(problem.n_values)),
         )
+        split = steps.split_table(self.prior, values)
+        n_trees = settings.n_particles * len(learners.weight)
         store = (
-            table.build(problem, plan, values)
+            table.build(problem, plan, values, split)
             if isinstance(plan, table.Plan)
-            else forest.build(problem, plan, values, settings.n_particles * len(learners.weight))
+            else forest.build(problem, plan, values, split, n_trees)
         )
-        run_filter(store, problem, settings, learners, trail, key)
+        # Without exceptions our readout changes nothing, and the kernel need not stop for it.
+        is_plain = self.readout is steps.readout and not values["exceptions"]
+        beliefs = Beliefs(
+            np.empty((problem.n_labels, n_trees), f32),
+            np.empty_like(learners.support),
+            np.empty(0, f32) if is_plain else take_determinism(learners),
+        )
+        pauses = run_filter(store, problem, settings, learners, beliefs, trail, key)
+        if is_plain:
+            next(pauses, None)
+        else:
+            steps.read_out(self.readout, pauses, beliefs, problem, values)
 
     def strategies(
         self, data: Prepared, draws: Sequence[Values], rng: np.random.Generator, reading: Reading
     ) -> pd.DataFrame:
         """Each run is made twice on one key: to find who explains the person, and to watch them."""
         trails: list[list[np.ndarray]] = [[] for _ in data.plans]
-        for values in ({**draw, **self.constants} for draw in draws):
-            n = self.n_learners(values, 1.0)
-            for (problem, plan, rule), found in zip(
-                self.problems(data, values), trails, strict=True
-            ):
-                key, first = (
-                    draw_key(rng),
-                    new_learners(problem, rule, n, SEQUENTIAL, n_rows=len(problem.label)),
-                )
-                self.learn(problem, plan, values, first, key)
+        for draw in draws:
+            for (problem, plan, own), found in zip(self.problems(data, draw), trails, strict=True):
+                key, n = draw_key(rng), self.n_learners(own, 1.0)
+                first = new_learners(problem, own, n, SEQUENTIAL, n_rows=len(problem.label))
+                self.learn(problem, plan, own, first, key)
                 trail = Trail.of(lineages(first, N_LINES, rng))
                 self.learn(
-                    problem, plan, values, new_learners(problem, rule, n, SEQUENTIAL), key, trail
+                    problem, plan, own, new_learners(problem, own, n, SEQUENTIAL), key, trail
                 )
                 found.append(trail.trees[..., : np.count_nonzero(trail.trees, axis=2).max()].copy())
         parts = zip(data.trials.problems, data.trials.codings, trails, strict=True)
@@ -160,6 +179,8 @@ class ForgetfulFilter(ParticleFilter):
         RESAMPLING,
         replace(N_MOVES, free=True),
         *(replace(habit, free=True, default=0.05) for habit in HABITS),
+        *MOVES,
+        steps.EXCEPTIONS,
     )
     variant_of = ParticleFilter.name
 
@@ -167,7 +188,7 @@ class ForgetfulFilter(ParticleFilter):
 class SingleParticle(ParticleFilter):
     name = "single_particle"
     summary = "The filter with one hypothesis at a time"
-    parameters = (*COMMON, N_MOVES, *HABITS)
+    parameters = (*COMMON, N_MOVES, *HABITS, *MOVES, steps.EXCEPTIONS)
     constants: ClassVar[Values] = {"n_particles": 1, "resampling": "none"}
 
 
@@ -175,7 +196,7 @@ class NoResampling(ParticleFilter):
     name = "no_resampling"
     by_default = False
     summary = "The filter with weights that accumulate, and no resampling"
-    parameters = (N_PARTICLES, *COMMON, N_MOVES, *HABITS)
+    parameters = (N_PARTICLES, *COMMON, N_MOVES, *HABITS, *MOVES, steps.EXCEPTIONS)
     constants: ClassVar[Values] = {"resampling": "none"}
 
 
@@ -183,5 +204,5 @@ class NoRejuvenation(ParticleFilter):
     name = "no_rejuvenation"
     by_default = False
     summary = "The filter with no moves: only the first L hypotheses are ever considered"
-    parameters = (N_PARTICLES, *COMMON, RESAMPLING, *HABITS)
-    constants: ClassVar[Values] = {"n_moves": 0}
+    parameters = (N_PARTICLES, *COMMON, RESAMPLING, *HABITS, steps.EXCEPTIONS)
+    constants: ClassVar[Values] = {"n_moves": 0, **defaults(MOVES)}

@@ -58,9 +58,9 @@ LEAF_PRIOR_REGIONS = [
 ]
 
 
-def split_probabilities(values: Values, n_depths: int) -> Floats:
-    """Eq. 2, for each depth. A node with no feature left is a leaf whatever its depth."""
-    return values["split_alpha"] / np.power.outer(1.0 + np.arange(n_depths), values["split_beta"])
+def split_probability(depth: Floats, values: Values) -> Floats:
+    """Eq. 2. A node with no feature left is a leaf whatever its depth."""
+    return values["split_alpha"] / (1 + depth) ** values["split_beta"]
 
 
 def root_probabilities(values: Values, n_features: int) -> Floats:

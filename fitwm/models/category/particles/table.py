@@ -23,7 +23,6 @@ from fitwm.kernel_math import (
     u64,
 )
 from fitwm.models.category.particles.leaves import Leaves, leaves_for, likeliest, log_marginal
-from fitwm.models.category.particles.prior import split_probabilities
 from fitwm.models.category.sequence import ABSENT, Problem
 from fitwm.models.contract import Floats
 from fitwm.models.lanes import as_lanes, in_lanes, to_lanes
@@ -79,9 +78,8 @@ def plan(problem: Problem) -> Plan:
     return Plan(cell[corners], holds[corners], leaves, preorder, n_choices, proposal.ravel())
 
 
-def build(problem: Problem, plan: Plan, values: Values) -> TreeTable:
-    split = tuple(split_probabilities(values, len(problem.n_values)))
-    cumulative_prior, log_ratio = _prior_and_ratios(split)
+def build(problem: Problem, plan: Plan, values: Values, split: Floats) -> TreeTable:
+    cumulative_prior, log_ratio = _prior_and_ratios(tuple(split[: len(problem.n_values)]))
     n_cells, n_trees, log_lik = plan.holds.shape[1], plan.cell.shape[1], 0 * plan.leaves[:, 0]
     return TreeTable(
         plan,

@@ -27,6 +27,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "commands.models": ["model", "models"],
         "commands.simulate": ["simulate", "simulate_scores"],
         "errors": ["InputError"],
+        "models.category.plain.learner": ["Learner"],
         "models.contract": ["ExactModel", "SimulatedModel"],
         "models.parameters": ["Derived", "Parameter"],
         "report": ["plots"],

@@ -1,0 +1,1 @@
+"""Learners that are written in plain NumPy, and compiled where they can be."""

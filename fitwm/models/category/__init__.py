@@ -1,6 +1,7 @@
 """Models of category learning."""
 
 from fitwm.models.category.alcove import Alcove
+from fitwm.models.category.atrium import Atrium
 from fitwm.models.category.covis import Covis
 from fitwm.models.category.gcm import Gcm
 from fitwm.models.category.guessing import Guessing
@@ -14,6 +15,7 @@ from fitwm.models.category.particles.model import (
 )
 from fitwm.models.category.prototype import Prototype
 from fitwm.models.category.rmc import RationalModel
+from fitwm.models.category.rulex import Rulex
 from fitwm.models.category.sustain import Sustain
 
 MODELS = (
@@ -25,5 +27,6 @@ MODELS = (
         NoRejuvenation(),
         IdealBayes(),
     ),
-    *(Alcove(), Gcm(), Sustain(), Prototype(), RationalModel(), Covis(), Guessing()),
+    *(Alcove(), Gcm(), Sustain(), Prototype(), RationalModel(), Covis()),
+    *(Rulex(), Atrium(), Guessing()),
 )

@@ -81,7 +81,10 @@ class Alcove(Rival):
         "Kruschke, J. K. (1992). ALCOVE: An exemplar-based connectionist model of category "
         "learning. Psychological Review, 99, 22-44."
     )
-    departures = "We added a lapse, and a tendency to repeat the last response to a stimulus."
+    departures = (
+        "Similarity fell exponentially with city-block distance, on features scaled to their "
+        "range. We added a lapse, and a tendency to repeat the last response to a stimulus."
+    )
     parameters = (
         SPECIFICITY,
         Parameter(

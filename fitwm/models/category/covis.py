@@ -12,11 +12,13 @@ import pandas as pd
 
 from fitwm.compiled import bare_step, kernel
 from fitwm.kernel_math import STRIDE, exp32, f32, high_uniform, low_index, random_bits, u64
+from fitwm.models.category.boundaries import best_cut
 from fitwm.models.category.learners import LIKELIHOOD, HiddenLearner, Learners, weigh
 from fitwm.models.category.resampling import Weights
 from fitwm.models.category.response import LAPSE, REPETITION
 from fitwm.models.category.rival import determinism
-from fitwm.models.category.sequence import ABSENT, Problem
+from fitwm.models.category.sequence import ABSENT, Problem, times_taught, values_by_problem
+from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
 from fitwm.tasks.category.columns import feature_columns
 
@@ -27,6 +29,11 @@ BASE_DOPAMINE, REWARD_RATE, WEAKENING = 0.2, 0.025, 0.19 / 0.65
 MOST_UNITS = 128
 # A learner's rows: these, then each rule's salience, then each response's weights.
 RULE, TRUST, EXPECTED_REWARD, WIDEST_GAP, FIRST_RULE = range(5)
+
+
+class _Plan(NamedTuple):
+    distances: Floats  # stimulus x sensory unit, squared
+    leads: Floats  # stimulus x feature: how far above the rule's boundary, from -1 to 1
 
 
 class _Settings(NamedTuple):
@@ -69,7 +76,12 @@ def _switch_rule(state: Weights, n_rules: int, settings: _Settings, key: np.uint
 
 @kernel
 def _learn(
-    problem: Problem, sensed: Weights, settings: _Settings, learners: Learners, key: np.uint64
+    problem: Problem,
+    leads: Floats,
+    sensed: Weights,
+    settings: _Settings,
+    learners: Learners,
+    key: np.uint64,
 ) -> None:
     """`sensed` is stimulus x unit. Rule 2i says that high values of feature i are label 1."""
     n, n_rules, n_units = len(learners.weight), 2 * len(problem.n_values), sensed.shape[1]
@@ -109,12 +121,12 @@ def _learn(
         for learner in range(n):
             bits, own = random_bits(key + u64(learner) * STRIDE), state[:, learner]
             rule = int(own[RULE])
-            explicit = (2 * problem.stimuli[shown, rule >> 1] - 1) * (1 - 2 * (rule & 1))
-            explicit += settings.rule_noise * _normal(bits)
+            lead = leads[shown, rule >> 1] * (1 - 2 * (rule & 1))
+            explicit = lead + settings.rule_noise * _normal(bits)
             gap = striatum[1, learner] - striatum[0, learner]
             own[WIDEST_GAP] = max(own[WIDEST_GAP], abs(gap))
             procedural = gap / own[WIDEST_GAP]
-            by_rule = own[TRUST] * abs(explicit) > (1 - own[TRUST]) * abs(procedural)
+            by_rule = own[TRUST] * abs(lead) > (1 - own[TRUST]) * abs(procedural)
             learners.support[0, learner] = 1
             learners.support[1, learner] = explicit if by_rule else procedural
             if label == ABSENT:
@@ -166,15 +178,20 @@ class Covis(HiddenLearner):
     by_default = False
     summary = "A rule system that switches after errors, competing with a procedural system"
     citation = (
+        "Ashby, F. G., Paul, E. J., & Maddox, W. T. (2011). COVIS. In E. M. Pothos & A. J. Wills "
+        "(Eds.), Formal approaches in categorization (pp. 65-87). Cambridge University Press.\n"
         "Ashby, F. G., Alfonso-Reese, L. A., Turken, A. U., & Waldron, E. M. (1998). A "
         "neuropsychological theory of multiple systems in category learning. Psychological Review, "
         "105, 442-481."
     )
     departures = (
-        "Rules cut one feature at its middle, either way round. Only the winning striatal unit "
-        "learned. The response's log odds were in proportion to the answering system's confidence, "
-        "with a lapse and a tendency to repeat the last response to a stimulus."
+        "The theory is that of Ashby et al. (1998). Rules cut one feature, either way round, where "
+        "that sorted the training trials best. Every stimulus gave the sensory units the same "
+        "total drive. Only the winning striatal unit learned, and weights did not decay below the "
+        "NMDA threshold. The response's log odds were in proportion to the answering system's "
+        "output, with a lapse and a tendency to repeat the last response to a stimulus."
     )
+    version = 2
     parameters = (
         Parameter(
             "perseveration", "gamma: the weight of staying with a rule that failed", 1.0,
@@ -207,36 +224,38 @@ class Covis(HiddenLearner):
     )  # fmt: skip
 
     def refusal(self, table: pd.DataFrame) -> str | None:
-        problems = table.groupby(
-            [column for column in ("participant", "problem") if column in table]
-        )
-        if problems[["category", "response"]].nunique().max(axis=None) > 2:
+        n_labels, n_values = values_by_problem(table)
+        if n_labels > 2:
             return "its rules and its competition are published only for two categories"
-        n_values = problems[feature_columns(table)].nunique()
         if (
             n_values[table[feature_columns(table)].select_dtypes(exclude="number").columns] > 2
         ).any(axis=None):
             return "its rules cut a feature in two, and a nominal feature has no order to cut"
         return "its rules need a feature that varies" if (n_values < 2).all(axis=1).any() else None
 
-    def plan(self, problem: Problem) -> np.ndarray:
-        """Squared distances to sensory units, which lie on stimuli spread through the training."""
+    def plan(self, problem: Problem) -> _Plan:
+        """The sensory units lie on stimuli spread through the training."""
         taught = pd.unique(problem.stimulus[problem.label != ABSENT])
         units = problem.stimuli[taught[:: max(-(-len(taught) // MOST_UNITS), 1)]]
-        return ((problem.stimuli[:, None] - units) ** 2).sum(axis=2)
+        counts = times_taught(problem)[taught]
+        cuts = np.array([best_cut(positions, counts) for positions in problem.stimuli[taught].T])
+        return _Plan(
+            ((problem.stimuli[:, None] - units) ** 2).sum(axis=2),
+            (problem.stimuli - cuts) / np.maximum(cuts, 1 - cuts),
+        )
 
     def learn(
-        self, problem: Problem, plan: np.ndarray, values: Values, learners: Learners, key: np.uint64
+        self, problem: Problem, plan: _Plan, values: Values, learners: Learners, key: np.uint64
     ) -> None:
         # Each stimulus gives the same total drive, however many units lie near it.
-        sensed = np.exp(
-            -values["specificity"] * (plan - plan.min(axis=1, keepdims=True, initial=np.inf))
-        )
+        nearest = plan.distances.min(axis=1, keepdims=True, initial=np.inf)
+        sensed = np.exp(-values["specificity"] * (plan.distances - nearest))
         sensed = (sensed * (sensed > 1e-4) / np.linalg.norm(sensed, axis=1, keepdims=True)).astype(
             f32
         )
         _learn(
             problem,
+            plan.leads,
             sensed,
             _Settings(*(float(values[name]) for name in _Settings._fields)),
             learners,

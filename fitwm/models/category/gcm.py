@@ -98,12 +98,19 @@ class Gcm(Attending):
     summary = "Summed similarity to past exemplars, which fade, with attention to each feature"
     citation = (
         "Nosofsky, R. M. (1986). Attention, similarity, and the identification-categorization "
-        "relationship. Journal of Experimental Psychology: General, 115, 39-57."
+        "relationship. Journal of Experimental Psychology: General, 115, 39-57.\n"
+        "Ashby, F. G., & Maddox, W. T. (1993). Relations between prototype, exemplar, and decision "
+        "bound models of categorization. Journal of Mathematical Psychology, 37, 372-400.\n"
+        "Nosofsky, R. M., Kruschke, J. K., & McKinley, S. C. (1992). Combining exemplar-based "
+        "category representations and connectionist learning rules. Journal of Experimental "
+        "Psychology: Learning, Memory, and Cognition, 18, 211-233."
     )
     departures = (
-        "Attention was integrated over an even grid in each problem, and not fitted. We added "
-        "forgetting, a background, a lapse, and a tendency to repeat the last response to a "
-        "stimulus."
+        "Similarity fell exponentially with city-block distance, and there was no bias toward a "
+        "category. Attention was integrated over an even grid in each problem, and not fitted. The "
+        "response exponent follows Ashby and Maddox (1993), and forgetting and the background "
+        "follow Nosofsky et al. (1992). We added a lapse, and a tendency to repeat the last "
+        "response to a stimulus."
     )
     parameters = (
         SPECIFICITY,

@@ -62,13 +62,14 @@ class Prototype(Attending):
     name = "prototype"
     summary = "Similarity to each category's running mean, with attention to each feature"
     citation = (
-        "Smith, J. D., & Minda, J. P. (1998). Prototypes in the mist: The early epochs of category "
-        "learning. Journal of Experimental Psychology: Learning, Memory, and Cognition, 24, "
-        "1411-1436."
+        "Minda, J. P., & Smith, J. D. (2001). Prototypes in category learning: The effects of "
+        "category size, category structure, and stimulus complexity. Journal of Experimental "
+        "Psychology: Learning, Memory, and Cognition, 27, 775-799."
     )
     departures = (
-        "Prototypes were running means of fading exemplars, and attention was integrated over an "
-        "even grid in each problem. We added a tendency to repeat the last response to a stimulus."
+        "Prototypes were learned, as running means of fading exemplars, and attention was "
+        "integrated over an even grid in each problem. We added a lapse, and a tendency to repeat "
+        "the last response to a stimulus."
     )
     parameters = (
         SPECIFICITY,

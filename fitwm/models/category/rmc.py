@@ -179,11 +179,14 @@ class RationalModel(HiddenLearner):
     summary = "Clusters under a Dirichlet process, learned with L particles"
     citation = (
         "Sanborn, A. N., Griffiths, T. L., & Navarro, D. J. (2010). Rational approximations to "
-        "rational models. Psychological Review, 117, 1144-1167."
+        "rational models. Psychological Review, 117, 1144-1167.\n"
+        "Anderson, J. R. (1991). The adaptive nature of human categorization. Psychological "
+        "Review, 98, 409-429."
     )
     departures = (
-        "We added a response rule with a lapse, and a tendency to repeat the last response to a "
-        "stimulus. A particle held at most 48 clusters."
+        "Continuous features had the priors of Anderson (1991), with their weight fitted. A "
+        "particle held at most 48 clusters, and nothing was learned without feedback. We added a "
+        "response rule with a lapse, and a tendency to repeat the last response to a stimulus."
     )
     parameters = (
         N_PARTICLES,

@@ -71,6 +71,18 @@ def prepare(table: pd.DataFrame) -> Sequence:
     )
 
 
+def is_instructed(table: pd.DataFrame) -> bool:
+    return "instruction" in table and bool(table["instruction"].notna().any())
+
+
+def values_by_problem(table: pd.DataFrame) -> tuple[int, pd.DataFrame]:
+    """The most labels in any problem, and each feature's number of values in each."""
+    problems = table.groupby([column for column in ("participant", "problem") if column in table])
+    labels = problems[[column for column in ("category", "response") if column in table]]
+    n_labels = max(pd.Series(own.to_numpy().ravel()).nunique() for _, own in labels)
+    return n_labels, problems[feature_columns(table)].nunique()
+
+
 def _problem(columns: dict[str, np.ndarray], rows: slice) -> tuple[Problem, Coding]:
     names, coded, n_values, values = [], [], [], []
     for name in (name for name in columns if name.startswith("feature_")):
@@ -122,6 +134,13 @@ def units_of(problem: Problem) -> Units:
     return Units(
         np.ascontiguousarray(np.where(widths[feature] > 1, is_value, values)), feature, first
     )
+
+
+def times_taught(problem: Problem) -> Floats:
+    """Stimulus x label: how often that feedback is given."""
+    counts = np.zeros((len(problem.stimuli), problem.n_labels + 1))
+    np.add.at(counts, (problem.stimulus, problem.label), 1)
+    return counts[:, :ABSENT].copy()
 
 
 class Exemplars(NamedTuple):

@@ -119,7 +119,10 @@ class Sustain(Rival):
         "Love, B. C., Medin, D. L., & Gureckis, T. M. (2004). SUSTAIN: A network model of "
         "category learning. Psychological Review, 111, 309-332."
     )
-    departures = "We added a lapse, and a tendency to repeat the last response to a stimulus."
+    departures = (
+        "A continuous feature was one unit, scaled to its range, and nothing was learned without "
+        "feedback. We added a lapse, and a tendency to repeat the last response to a stimulus."
+    )
     parameters = (
         Parameter(
             "focus",

@@ -138,7 +138,7 @@ def test_renaming_a_nominal_features_values_changes_nothing(model):
     trials = trial_table(stimuli, stimuli.sum(axis=1) % 2, rng.integers(2, size=60))
     names = ["circle", "square", "triangle"], ["z", "a", "m"]
     tables = [trials.assign(feature_0=np.array(own)[stimuli[:, 0]]) for own in names]
-    if model.name in ("covis", "ideal_bayes"):
+    if model.name in ("covis", "ideal_bayes", "rulex"):
         assert model.refusal(tables[0])
         return
     values = defaults(model.parameters)

@@ -63,6 +63,15 @@ def test_a_weaker_rule_system_hurts_rule_based_learning_more():
     assert rule_based > max(integration, 0) + 0.02
 
 
+def test_covis_has_a_rule_for_a_boundary_that_is_off_centre():
+    stimuli, model = np.random.default_rng(0).random((200, 2)), get_model("covis")
+    labels = stimuli[:, 0] > 0.8
+    rules_alone = {"trust_loss": 0, "determinism": 50, "likelihood": "marginal"}
+    data, values = model.prepare(oracles.trial_table(stimuli, labels)), defaults(model.parameters)
+    log_p = model.run_once(data, values | rules_alone, np.random.default_rng(0), 1)
+    assert np.exp(log_p[100:]).mean() > 0.85  # a cut at the middle gets 0.7 right
+
+
 def test_covis_is_refused_for_three_categories_by_name():
     trials = oracles.trial_table(oracles.CORNERS, [0, 1, 2, 0, 1, 2, 0, 1]).assign(participant="p")
     with pytest.raises(fitwm.InputError, match=r"covis cannot be used.*two categories"):

@@ -24,10 +24,9 @@ from fitwm.models.category.particles.prior import (
 )
 from fitwm.models.category.response import DETERMINISM
 from fitwm.models.category.rival import HABITS, Rival
-from fitwm.models.category.sequence import ABSENT, Problem
+from fitwm.models.category.sequence import ABSENT, Problem, values_by_problem
 from fitwm.models.lanes import LOG2_E, LaneArray, as_lanes, empty_lanes, exp2, in_lanes, log2
 from fitwm.models.parameters import Bounds, Values
-from fitwm.tasks.category.columns import feature_columns
 
 MAX_FEATURES = 8  # 6,561 cells
 
@@ -99,8 +98,7 @@ class IdealBayes(Rival):
     version = 2
 
     def refusal(self, table: pd.DataFrame) -> str | None:
-        problems = [column for column in ("participant", "problem") if column in table]
-        n_values = table.groupby(problems)[feature_columns(table)].nunique()
+        n_values = values_by_problem(table)[1]
         if (n_values > 2).any(axis=None) or (n_values == 2).sum(axis=1).max() > MAX_FEATURES:
             return f"it is exact only for up to {MAX_FEATURES} features with two values each"
         return None

@@ -1,16 +1,10 @@
 """The prior over classification trees: Equations 2-5 of Lloyd et al. (2017)."""
 
 import numpy as np
-import pandas as pd
 
-from fitwm.models.category.sequence import ABSENT
+from fitwm.models.category.sequence import ABSENT, is_instructed
 from fitwm.models.contract import Floats
 from fitwm.models.parameters import Parameter, Values
-
-
-def _instructed(table: pd.DataFrame) -> bool:
-    return "instruction" in table and bool(table["instruction"].notna().any())
-
 
 TREE_PARAMETERS = (
     Parameter(
@@ -46,7 +40,7 @@ TREE_PARAMETERS = (
         (0.34, 0.99),
         free=False,
         limits=(0.001, 0.999),
-        affects=_instructed,
+        affects=is_instructed,
     ),
 )
 

@@ -9,7 +9,6 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from pathlib import Path
 from pickle import PicklingError
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -18,19 +17,24 @@ from typing import Any
 import joblib
 import numba
 import numpy as np
-from numba import types
-from numba.core import cgutils
 from numba.core.errors import NumbaPerformanceWarning
-from numba.core.imputils import impl_ret_borrowed
-from numba.extending import intrinsic, is_jitted, overload, overload_method
-from scipy.special import expit, softmax
+from numba.extending import is_jitted
 
 import fitwm
 from fitwm.compiled import kernel
+from fitwm.models.category.plain.overloads import uncounted
+from fitwm.models.category.plain.small_arrays import NUMPY, Compiler
 
 _LIBRARIES = {"numpy", "scipy", "numba", *sys.stdlib_module_names}
 _njit: Any = numba.njit
-_inlined = _njit(boundscheck=True, error_model="numpy", forceinline=True)
+_inlined = _njit(
+    boundscheck=True,
+    error_model="numpy",
+    pipeline_class=Compiler,
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
 _KERNELS: dict[Any, Any] = {}
 
 
@@ -51,6 +55,7 @@ class _Translation:
             return self.value(thing.py_func)
         elif isinstance(thing, FunctionType | ModuleType) and _is_from_library(thing):
             self.parts.append(thing.__name__)
+            return NUMPY if thing is np else thing
         elif isinstance(thing, FunctionType):
             return self.done.get(thing) or self.function(thing)
         elif isinstance(thing, ModuleType):
@@ -84,7 +89,7 @@ class _Translation:
         return compiled
 
     def calling(self, target: Any, caller: Callable[..., Any]) -> FunctionType:
-        return self.copy(caller, {"_target": target, "_self": self.own})
+        return self.copy(caller, {"_target": target, "_self": self.own, "uncounted": uncounted})
 
     def copy(self, function: Any, names: dict[str, Any], cells: Any = None) -> FunctionType:
         names["__name__"] = __name__
@@ -104,7 +109,7 @@ def _bound(*arguments: Any) -> Any:
 
 
 def _entry(arguments: tuple[Any, ...]) -> Any:
-    return _target(*arguments)
+    return _target(*uncounted(arguments))
 
 
 def _is_from_library(thing: FunctionType | ModuleType) -> bool:
@@ -151,62 +156,3 @@ def _reason(error: Exception) -> str:
     libraries = tuple(str(Path(module.__file__ or "").parent) for module in (numba, fitwm))
     own = [f"{file}, line {line}: " for file, line in places if not file.startswith(libraries)]
     return "".join(own[:1]) + " ".join(text.partition("\n\n")[0].split("During:")[0].split())
-
-
-# What follows teaches numba a few things that learners often use.
-
-
-def _remade(typing_context: Any, like: Any, parts: Any) -> Any:
-    """The parts, as a tuple of the same named or plain kind."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        members = zip(cgutils.unpack_tuple(builder, values[1]), parts, like, strict=True)
-        made = context.make_tuple(builder, like, [context.cast(builder, *m) for m in members])
-        return impl_ret_borrowed(context, builder, like, made)
-
-    return like(like, parts), emit
-
-
-_like: Any = intrinsic(_remade)
-
-
-@overload(deepcopy, strict=False)
-def _deepcopy(x: Any) -> Any:
-    if isinstance(x, types.Array):
-        return (lambda x: x.copy()) if x.layout == "C" else (lambda x: x.T.copy().T)
-    if isinstance(x, types.BaseTuple) and len(x):
-        return lambda x: _like(x, (deepcopy(x[0]), *deepcopy(x[1:])))
-    if isinstance(x, types.List):
-        return lambda x: [deepcopy(part) for part in x]
-    return (lambda x: x) if isinstance(x, types.Number | types.Boolean | types.BaseTuple) else None
-
-
-@overload(softmax, strict=False)
-def _softmax(x: Any) -> Any:
-    def of_all(x: Any) -> Any:
-        odds = np.exp(x - x.max())
-        return odds / odds.sum()
-
-    return of_all
-
-
-@overload(expit, strict=False)
-def _expit(x: Any) -> Any:
-    return lambda x: 1 / (1 + np.exp(-x))
-
-
-@overload_method(types.NumPyRandomGeneratorType, "choice", strict=False)
-def _choice(rng: Any, a: Any, p: Any = None) -> Any:
-    """One draw, as NumPy makes it."""
-    if not isinstance(a, types.Integer):
-        return lambda rng, a, p=None: a[rng.choice(len(a), p=p)]
-    if p is None or isinstance(p, types.NoneType | types.Omitted):
-        return lambda rng, a, p=None: rng.integers(0, a)
-
-    def by_chances(rng: Any, a: Any, p: Any = None) -> Any:
-        ends = np.cumsum(p)
-        if len(ends) != a or not abs(ends[-1] - 1) < 1e-6:
-            raise ValueError("p must have a probability for each option, and sum to 1")
-        return np.searchsorted(ends / ends[-1], rng.random(), side="right")
-
-    return by_chances

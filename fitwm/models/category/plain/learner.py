@@ -30,7 +30,11 @@ from fitwm.models.parameters import Parameter, Values
 
 RESPONSE_RULE = (determinism(2.0), LAPSE, REPETITION)
 SLOW = "{name} could not be compiled, so it runs as plain Python, which is far slower. {reason}"
-# For each learner, loop and set of parameters: the compiled loop, or why there is none.
+UNSEEDED = (
+    "{name} gives different predictions for the same trials. If it is random, add a last argument "
+    "`rng` to the steps that need it, and draw from that."
+)
+# What is known of each learner: above all its compiled loops, or why there are none.
 _COMPILED: WeakKeyDictionary[Model, dict[Any, Any]] = WeakKeyDictionary()
 
 
@@ -107,7 +111,13 @@ class _Determined(Stepwise, ExactModel):
         for problem, plan, own in self.problems(data, values):
             records = _records(self, own)
             found.append(np.ones((len(records), len(problem.label))))
-            _run(self, loops.scorer, problem, loops.read_only(plan), records, found[-1])
+            arguments = problem, loops.read_only(plan), records
+            _run(self, loops.scorer, *arguments, found[-1])
+            if not _COMPILED[self].get("repeats itself"):
+                _run(self, loops.scorer, *arguments, again := np.ones_like(found[-1]))
+                if not np.array_equal(again, found[-1], equal_nan=True):
+                    raise InputError(UNSEEDED.format(name=self.name))
+                _COMPILED[self]["repeats itself"] = True
         with np.errstate(divide="ignore"):  # a repetition of 1 rules some responses out
             log_p = np.log(np.concatenate(found, axis=1))
         return log_p if any(np.ndim(value) == 2 for value in values.values()) else log_p[0]

@@ -11,7 +11,7 @@ from fitwm.compiled import kernel
 from fitwm.errors import InputError
 from fitwm.models.category.learners import Learners, weigh
 from fitwm.models.category.response import response_probability
-from fitwm.models.category.sequence import ABSENT, Indices, Problem, units_of
+from fitwm.models.category.sequence import ABSENT, Indices, Problem, times_taught, units_of
 from fitwm.models.contract import Floats
 
 Step = Callable[..., Any]
@@ -57,8 +57,7 @@ class Plan(NamedTuple):
 
 def plan(problem: Problem) -> Plan:
     units, targets = units_of(problem), np.eye(problem.n_labels + 1, problem.n_labels)
-    taught = np.zeros((len(units.values), problem.n_labels))
-    np.add.at(taught, problem.stimulus, targets[problem.label])
+    taught = times_taught(problem)
     layout = Layout(problem.n_labels, len(problem.label), units.values, units.feature, taught)
     return Plan(layout, targets)
 

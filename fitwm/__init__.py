@@ -29,6 +29,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "commands.simulate": ["simulate", "simulate_scores"],
         "errors": ["InputError"],
         "models.checking.suite": ["check_model"],
+        "models.category.plain.learner": ["Learner"],
         "models.contract": ["ExactModel", "SimulatedModel"],
         "models.parameters": ["Derived", "Parameter"],
         "report": ["plots"],

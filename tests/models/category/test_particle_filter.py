@@ -8,7 +8,7 @@ from scipy.stats import chisquare
 import fitwm
 from fitwm.kernel_math import draw_key
 from fitwm.models.category import resampling, sequence
-from fitwm.models.category.learners import MARGINAL, RULE, new_learners
+from fitwm.models.category.learners import MARGINAL, new_learners
 from fitwm.models.category.particles import table
 from fitwm.models.category.particles.ideal import IdealBayes
 from fitwm.models.category.particles.model import (
@@ -42,8 +42,7 @@ def mean_predictions(problems, n_learners, label=1, model=None, **values):
     model, rng, found = model or ParticleFilter(), np.random.default_rng(3), []
     values = PAPER | defaults(model.parameters) | {"determinism": 1, "repetition": 0} | values
     for problem in (p._replace(response=np.full_like(p.response, label)) for p in problems):
-        rule = np.outer([values[name] for name in RULE], np.ones(len(problem.label)))
-        learners = new_learners(problem, rule.astype(np.float32), n_learners, MARGINAL)
+        learners = new_learners(problem, values, n_learners, MARGINAL)
         model.learn(problem, model.plan(problem), values, learners, draw_key(rng))
         found.append(learners.probability[:, 0])
     return np.concatenate(found)
@@ -327,3 +326,17 @@ def test_more_particles_restructure_more(condition):
 
     assert shift(1) == pytest.approx(0, abs=1e-6)
     assert 0 < shift(10) < shift(100) - 0.1
+
+
+def test_runs_made_together_are_independent_and_unbiased():
+    rng, values = np.random.default_rng(10), {"leaf_prior": 0.3, "determinism": 3, "lapse": 0.1}
+    corners, model = rng.integers(8, size=24), SingleParticle()
+    stimuli, labels = oracles.CORNERS[corners], oracles.RULES["xor"][corners]
+    data = model.prepare(oracles.trial_table(stimuli, labels))
+    responses = model.simulate(data, PAPER | values, rng)
+    exact = oracles.single_particle_log_p(stimuli, labels, responses, **values).sum()
+    data = model.prepare(oracles.trial_table(stimuli, labels, responses))
+    ratios = np.exp(model.runs(data, PAPER | values, rng, 0.1, 2001).sum(axis=1) - exact)
+    assert len(ratios) == 2001
+    assert ratios.mean() == pytest.approx(1, abs=4 * ratios.std() / np.sqrt(len(ratios)))
+    assert abs(np.corrcoef(ratios[1:], ratios[:-1])[0, 1]) < 0.08

@@ -20,14 +20,13 @@ from fitwm.models.category.particles.prior import (
     LEAF_PRIOR_REGIONS,
     TREE_PARAMETERS,
     root_probabilities,
-    split_probabilities,
+    split_probability,
 )
 from fitwm.models.category.response import DETERMINISM
 from fitwm.models.category.rival import HABITS, Rival
-from fitwm.models.category.sequence import ABSENT, Problem
+from fitwm.models.category.sequence import ABSENT, Problem, values_by_problem
 from fitwm.models.lanes import LOG2_E, LaneArray, as_lanes, empty_lanes, exp2, in_lanes, log2
 from fitwm.models.parameters import Bounds, Values
-from fitwm.tasks.category.columns import feature_columns
 
 MAX_FEATURES = 8  # 6,561 cells
 
@@ -99,8 +98,7 @@ class IdealBayes(Rival):
     version = 2
 
     def refusal(self, table: pd.DataFrame) -> str | None:
-        problems = [column for column in ("participant", "problem") if column in table]
-        n_values = table.groupby(problems)[feature_columns(table)].nunique()
+        n_values = values_by_problem(table)[1]
         if (n_values > 2).any(axis=None) or (n_values == 2).sum(axis=1).max() > MAX_FEATURES:
             return f"it is exact only for up to {MAX_FEATURES} features with two values each"
         return None
@@ -112,7 +110,7 @@ class IdealBayes(Rival):
         n_features = len(problem.n_values)
         posterior = _Posterior(
             values["leaf_prior"][None],
-            split_probabilities(values, n_features + 1).astype(np.float32),
+            split_probability(np.arange(n_features + 1.0)[:, None], values).astype(np.float32),
             root_probabilities(values, n_features).astype(np.float32),
             empty_lanes(3**n_features, n_features + 1),
             empty_lanes(2**n_features + 1, problem.n_labels),

@@ -15,15 +15,15 @@ from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.population import Sampled
 from fitwm.inference.sampler.chains import Chains
 from fitwm.inference.sampler.diagnostics import effective_draws
-from fitwm.inference.sampler.normal import Normal, dot, draw_t, log_t, times
+from fitwm.inference.sampler.normal import Normal, dot, times
+from fitwm.inference.sampler.particles import Particles
 from fitwm.inference.sampler.population import CovariancePrior
-from fitwm.inference.sampler.state import Draws, either
+from fitwm.inference.sampler.state import Draws
 from fitwm.inference.sampler.unknowns import predict_values
 from fitwm.models.contract import Floats
 
 N_DRAWS = 256  # on each side of the bridge
-PARTICLES = (6, 64)  # the fewest and the most
-FROM_POPULATION = 0.1  # of the particles, so that no weight is large where the site is wrong
+PARTICLES = (4, 64)  # the fewest and the most
 AT_ONCE = 2**22  # numbers in one array
 
 
@@ -71,21 +71,17 @@ def _by_person(chains: Chains, draws: Draws, n_particles: int, has_own: bool) ->
     hierarchy, rng, size = chains.hierarchy, chains.rng, chains.hierarchy.n_own
     if not size:
         return chains.log_lik(draws.seen(hierarchy))
-    step = max(AT_ONCE // (hierarchy.n_people * (size + hierarchy.n_shared) ** 2 * 8), 16)
+    step = max(AT_ONCE // (hierarchy.n_people * (size + hierarchy.n_shared + 8) ** 2), 8)
     if len(draws.people) > step:
         parts = (draws.take(np.s_[k : k + step]) for k in range(0, len(draws.people), step))
         return np.vstack([_by_person(chains, part, n_particles, has_own) for part in parts])
-    means, population, precision, normal, centre, _ = chains.sites.given(draws, hierarchy)
-    prior, total = Normal.of(population), np.full(centre.shape[:2], -np.inf)
-    for particle in range(n_particles):
-        wide = means + prior.spread(rng.standard_normal(centre.shape))
-        x = either(rng.random(total.shape) < FROM_POPULATION, wide, centre + normal.spread(draw_t(rng, centre.shape)))
-        x = draws.people.astype(float) if has_own and not particle else x
-        log_prior = -dot(x - means, times(population, x - means)) / 2 - prior.log_volume - size / 2 * np.log(2 * np.pi)
-        log_site = log_t(times(normal.root, times(precision, x - centre))) - normal.log_volume
-        log_proposal = np.logaddexp(np.log(FROM_POPULATION) + log_prior, np.log1p(-FROM_POPULATION) + log_site)
-        total = np.logaddexp(total, chains.log_lik(draws._replace(people=x).seen(hierarchy)) + log_prior - log_proposal)
-    return total - np.log(n_particles)
+    particles, logs = Particles(hierarchy, draws, chains.sites.given(draws, hierarchy), chains.earlier), []
+    for number in range(0, n_particles, PARTICLES[0]):
+        x = particles.draw(rng, PARTICLES[0])
+        if has_own and not number:
+            x[0] = draws.people
+        logs.append(particles.log_lik(chains.log_lik, x) + particles.log_ratios(x))
+    return logsumexp(np.concatenate(logs), axis=0) - np.log(len(logs) * PARTICLES[0])
 
 
 def _bridge(at_posterior: Floats, at_proposal: Floats) -> tuple[float, float]:

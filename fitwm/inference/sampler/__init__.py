@@ -3,6 +3,7 @@
 One sweep, in `chains.py`:
 
     people.py       moves each person, given the population
+    particles.py    proposes where to
     unknowns.py     draws the scores that some people lack
     population.py   draws the population, given the people
     together.py     moves the population with the people attached, which keeps the chains quick

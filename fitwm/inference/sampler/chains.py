@@ -8,6 +8,7 @@ import numpy as np
 from fitwm.design.hierarchy import Hierarchy
 from fitwm.inference.sampler import population
 from fitwm.inference.sampler.diagnostics import diagnose
+from fitwm.inference.sampler.particles import Earlier
 from fitwm.inference.sampler.people import People
 from fitwm.inference.sampler.sites import Sites, curvature_at
 from fitwm.inference.sampler.state import Draws, LogLikelihood, State
@@ -48,7 +49,6 @@ class Chains:
             rng,
             population.CovariancePrior.of(hierarchy),
         )
-        self.earlier = start[..., : hierarchy.n_own]
         self.draws = _first_draws(hierarchy, start)
         for _ in range(3):
             self.draws = self._draw_population(self.draws)
@@ -93,13 +93,14 @@ class Chains:
         means = [np.mean([state.draws.seen(hierarchy) for state in states], axis=(0, 1))]
         means.append(np.mean([state.slopes for state in states], axis=(0, 1)))
         self.sites = Sites.through(self.curvature, *means, n_own)
-        covariances = np.concatenate([state.draws.covariance for state in states])
+        recent = Draws.in_turn([state.draws for state in states]).merged()
+        self.earlier = Earlier.of(recent.people, self.sites.own + states[-1].draws.precisions(hierarchy).mean(axis=0))
         self.moves: list[Callable[..., tuple[State, np.ndarray]]] = []
         for loose in self.loose:
             together = Together(hierarchy, self.log_lik, self.sites, loose)
             self.moves.append(together.shift)
             if loose[:n_own].any():
-                self.moves.append(Swelling(hierarchy, self.log_lik, self.sites, loose, covariances))
+                self.moves.append(Swelling(hierarchy, self.log_lik, self.sites, loose, recent.covariance))
             if len(together.ways.rows):
                 self.moves.append(together.stretch)
 
@@ -133,14 +134,10 @@ class Chains:
             self.state, self.draws = state, state.draws
             yield state
 
-    def warm_up(self, *windows: int) -> Draws:
-        """Gives the later half of the last window, as draws."""
+    def warm_up(self, *windows: int) -> None:
         for n in windows or WARM_UP:
             states = list(self._sweeps(n, adapts=True))[n // 2 :]
             self._fit_sites(states)
-            recent = Draws.in_turn([state.draws for state in states]).merged()
-            self.earlier = recent.people
-        return recent
 
     def explore(self, n: int) -> Floats:
         """What the likelihood would see in n draws from a wider population.

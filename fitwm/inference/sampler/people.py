@@ -3,10 +3,13 @@
 import numpy as np
 
 from fitwm.design.hierarchy import Hierarchy
-from fitwm.inference.sampler.normal import dot, draw_t, log_t, times
+from fitwm.inference.sampler.normal import dot, times
+from fitwm.inference.sampler.particles import Earlier, Particles
 from fitwm.inference.sampler.sites import Given
 from fitwm.inference.sampler.state import LogLikelihood, State, accepted, either
 from fitwm.models.contract import Floats
+
+N_PARTICLES = 4
 
 
 class People:
@@ -21,21 +24,13 @@ class People:
     def _at(self, state: State, people: Floats) -> State:
         return State.at(state.draws._replace(people=people), self.hierarchy, self.log_lik)
 
-    def jump(self, rng: np.random.Generator, state: State, earlier: Floats) -> State:
-        """To anywhere that the site allows. Or else by the difference of two `earlier` draws,
-        which reaches a second peak and follows a ridge (ter Braak & Vrugt, 2008)."""
-        old, (*_, precision, normal, centre, _) = state.draws.people, self.given
-        z, is_free = draw_t(rng, old.shape), rng.random(old.shape[:2]) < 2 / 3
-        pair = earlier[
-            rng.integers(len(earlier), size=(2, *old.shape[:2])), np.arange(old.shape[1])
-        ]
-        difference = (pair[0] - pair[1]) * rng.choice(
-            [1.0, 1 / np.sqrt(z.shape[2])], (len(z), 1, 1)
-        )
-        new = self._at(state, either(is_free, centre + normal.spread(z), old + difference))
-        back = is_free * (log_t(times(normal.root, times(precision, old - centre))) - log_t(z))
-        log_odds = self._posterior(new)[0] - self._posterior(state)[0] + back
-        return _updated(state, new, accepted(rng, log_odds))
+    def jump(self, rng: np.random.Generator, state: State, earlier: Earlier) -> State:
+        """To one of a few particles, or nowhere, by their weights (Andrieu et al., 2010)."""
+        particles = Particles(self.hierarchy, state.draws, self.given, earlier)
+        x = np.concatenate([state.draws.people[None], particles.draw(rng, N_PARTICLES)])
+        log_lik = np.concatenate([state.log_lik[None], particles.log_lik(self.log_lik, x[1:])])
+        chosen = np.fmax(log_lik + particles.log_ratios(x) + rng.gumbel(size=log_lik.shape), -np.inf).argmax(axis=0)
+        return self._at(state, np.take_along_axis(x, chosen[None, ..., None], axis=0)[0])
 
     def step(
         self, rng: np.random.Generator, state: State, size: Floats

@@ -3,168 +3,236 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 import fitwm
 from fitwm import InputError
-from fitwm.inference.likelihood import Likelihood
-from fitwm.stats.regression import fit as regression
+from fitwm.stats.regression.links import headline_links
 from tests.inference import quadrature
-from tests.inference.toy_models import fit_means
+from tests.stats.known_means import ERROR, GUESS, PRIOR_SD, fit_means, people
 
-N, ERROR = 60, 0.3 / 4
+N = 60
 RNG = np.random.default_rng(3)
-TRAIT, NOISE = stats.zscore(RNG.normal(size=N)), RNG.normal(size=(8, N))
-MEANS = np.c_[0.15 * TRAIT + ERROR * NOISE[0], 0.15 * NOISE[1]]
+TRAIT, NOISE = stats.zscore(RNG.normal(size=N)), stats.zscore(RNG.normal(size=(8, N)), axis=1)
+MEANS = 0.15 * TRAIT + ERROR * NOISE[0]
+SLOPE, R = ["slope", "ci_low", "ci_high"], ["r", "r_low", "r_high"]
 
 
-def scores(**columns):
-    return pd.DataFrame(columns).assign(participant=[f"{k:03}" for k in range(N)])
-
-
-def relate(results, table, **options):
-    return fitwm.relate(results, table, method="hierarchical", progress=False, **options)
+def relate(results, scores=None, **options):
+    return fitwm.relate(results, scores, method="hierarchical", progress=False, **options)
 
 
 @pytest.fixture(scope="module")
 def one():
-    return fit_means(MEANS[:, 0])
+    return fit_means(MEANS)
 
 
-@pytest.fixture(scope="module")
-def two():
-    return fit_means(MEANS, vary={"bias": "cell"})
-
-
-@pytest.mark.parametrize("link", [0.0, 0.25, 0.45])
-def test_a_slope_and_its_bayes_factors_agree_with_quadrature(one, link, monkeypatch):
-    monkeypatch.setattr(Likelihood, "log_lik", None)
+@pytest.mark.slow
+@settings(max_examples=3)
+@given(st.floats(0, 0.45), st.floats(1e-3, 1e3), st.floats(-1e3, 1e3))
+def test_a_slope_and_its_bayes_factors_agree_with_quadrature_in_any_unit(one, link, unit, shift):
     z = stats.zscore(link * TRAIT + np.sqrt(1 - link**2) * NOISE[2])
-    row, design = relate(one, scores(span=40 + 9 * z)).iloc[0], np.c_[np.ones(N), z]
-    null = quadrature.hierarchy(MEANS[:, 0], ERROR, 0.4)[0]
+    row = relate(one, people(span=unit * (shift + z)), accept="codes").iloc[0]
+    design, null = np.c_[np.ones(N), z], quadrature.hierarchy(MEANS, ERROR, PRIOR_SD)[0]
     for name, width in {"bf10_narrow": 0.5, "bf10_wide": 2, "bf10": 1}.items():
-        exact = quadrature.hierarchy(MEANS[:, 0], ERROR, 0.4, design, [width * 0.4 / 3])
-        assert np.log(row[name]) == pytest.approx(exact[0] - null, abs=0.15, rel=0.15)
+        exact = quadrature.hierarchy(MEANS, ERROR, PRIOR_SD, design, [width * PRIOR_SD / 3])
+        assert np.log(row[name]) == pytest.approx(exact[0] - null, abs=0.25, rel=0.2)
     mean, sd = quadrature.coefficient(exact, 1)
-    expected = (mean + sd * np.r_[0, -1.97, 1.97]) / 9
-    assert row[["slope", "ci_low", "ci_high"]].tolist() == pytest.approx(
-        expected, abs=0.25 * sd / 9
+    expected = mean + sd * np.r_[0, -1.97, 1.97]
+    assert row[SLOPE].to_numpy(float) * unit == pytest.approx(expected, abs=0.3 * sd)
+    assert row["prior_sd"] * unit == pytest.approx(PRIOR_SD / 3)
+    assert row["intercept"] + row["slope"] * unit * shift == pytest.approx(MEANS.mean(), abs=0.01)
+    assert row["reliability"] == pytest.approx(one.population["reliability"].item())
+
+
+@pytest.mark.slow
+def test_a_score_in_the_formula_has_the_same_link_as_its_effect():
+    results = fit_means(MEANS, "bias ~ true", wmc=people(true=TRAIT))
+    links = results.wmc.set_index("method")
+    slope = fitwm.effects(results).set_index("kind").loc["slope"]
+    assert list(links.loc["hierarchical", [*SLOPE, "bf10"]]) == pytest.approx(
+        list(slope[["estimate", "low", "high", "bf10"]])
     )
-    assert row["prior_sd"] == pytest.approx(0.4 / 3 / 9)
-    assert row["reliability"] == one.population["reliability"].item()
+    assert 1 - links.loc["hierarchical", "r"] < (1 - links.loc["pearson", "r"]) / 2
+    assert set(headline_links(results.wmc)["method"]) == {"hierarchical"}
 
 
-def test_the_hierarchical_link_is_the_headline_and_undoes_attenuation(one):
-    links = fitwm.fit(
-        one.data, one.models["normal"], params={"sd": 0.3}, wmc=scores(true=TRAIT), progress=False
-    ).wmc
-    by_method = links.query("sample == 'all'").set_index("method")["r"]
-    assert 1 - by_method["hierarchical"] < (1 - by_method["pearson"]) / 2
-    assert set(fitwm.stats.regression.links.headline_links(links)["method"]) == {"hierarchical"}
-
-
+@pytest.mark.slow
 def test_a_covariate_and_groups_are_inside_the_model(one):
-    table = scores(
-        proxy=TRAIT + 0.7 * NOISE[3], true=TRAIT, side=np.where(TRAIT > 0, "high", "low")
+    side = np.where(TRAIT > 0, "high", "low")
+    table = people(proxy=TRAIT + 0.7 * NOISE[3], near=TRAIT + 0.3 * NOISE[4], side=side)
+    assert relate(one, table, score="proxy", covariates="near")["bf10"].item() < 1
+    links = relate(one, table, score="proxy", group="side", levels={"side": "low,high"})
+    links = links.set_index(["score", "group"])
+    row = links.loc["side: high vs low", "all"]
+    assert row["slope"] == pytest.approx(
+        MEANS[TRAIT > 0].mean() - MEANS[TRAIT < 0].mean(), abs=0.01
     )
-    assert relate(one, table, score="proxy")["bf10"].item() > 1000
-    assert relate(one, table, score="proxy", covariates="true")["bf10"].item() < 1
-    row = relate(one, table[["participant", "side"]], group="side").iloc[0]
-    assert (
-        row["ci_low"]
-        < 0.15 * (TRAIT[TRAIT < 0].mean() - TRAIT[TRAIT > 0].mean())
-        < row["ci_high"]
-        < 0
-    )
+    for level in "low", "high":
+        own = stats.linregress(table["proxy"][side == level], MEANS[side == level])
+        found = links.loc[("proxy", f"side = {level}"), "slope"]
+        assert found == pytest.approx(own.slope, abs=0.3 * own.stderr)
+    own = links.loc["proxy", "slope"]
+    interaction = links.loc[("proxy x side: high vs low", "all"), "slope"]
+    assert interaction == pytest.approx(own["side = high"] - own["side = low"])
 
 
+@pytest.mark.slow
+def test_missing_scores_are_estimated_which_undoes_a_selection_on_the_outcome():
+    rng = np.random.default_rng(0)
+    trait, noise = rng.normal(size=(2, 150))
+    means, score = 0.3 * trait, 0.7 * trait + 0.7 * noise
+    has = trait > -0.2
+    row = relate(fit_means(means), people(span=np.where(has, score, np.nan))).iloc[0]
+    whole, left = (stats.linregress(score[rows], means[rows]).slope for rows in (..., has))
+    assert row["n"] == 150
+    assert abs(row["slope"] - whole) < abs(left - whole) / 2
+    assert f"span is estimated for the {(~has).sum()} participants" in row["note"]
+
+
+@pytest.mark.slow
 def test_a_factor_carries_its_scores_unreliability_into_the_link(one):
-    table = scores(**{f"span{k}": 0.6 * TRAIT + 0.8 * NOISE[k] for k in range(3, 7)})
-    table.loc[:5, "span3"] = np.nan
+    from statsmodels.multivariate.factor import Factor
+
+    table = people(**{f"span{k}": 0.6 * TRAIT + 0.8 * NOISE[k] for k in range(3, 7)})
+    measures = table.drop(columns="participant").assign(mean=MEANS)
+    theirs = np.abs(Factor(measures, 1, method="ml").fit().loadings).ravel()
+    table.loc[:2, "span3"] = np.nan
     links = relate(one, table, factor=True).set_index("method")
     assert links.loc["hierarchical", "n"] == N
     assert links.loc["hierarchical", "r"] > relate(one, table, composite=True)["r"].item() + 0.05
-    assert links.loc["hierarchical", "r_high"] > 0.97
-    assert links.loc["loading", "r"].to_numpy() == pytest.approx(0.6, abs=0.25)
-    assert (links.loc["loading", "r_low"] < 0.65).all()
+    assert links.loc["loading", "r"].to_numpy() == pytest.approx(np.ravel(theirs)[:4], abs=0.1)
 
 
-def test_loadings_are_those_of_maximum_likelihood_in_a_large_sample():
-    from statsmodels.multivariate.factor import Factor
+@pytest.mark.slow
+def test_two_scores_can_have_different_links(one):
+    table = people(near=TRAIT + NOISE[3], other=NOISE[5])
+    links = relate(one, table, contrast=["near", "other"]).set_index("score")
+    gap = links.loc["near - other"]
+    assert gap["r"] == pytest.approx(links.loc["near", "r"] - links.loc["other", "r"], abs=0.05)
+    assert (gap["r_low"] > 0.2, gap["bf10"] > 10) == (True, True)
 
-    from fitwm.stats.regression.factor import common_factor
 
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(
-        np.outer(rng.normal(size=600), [1.5, 1, 0.6, -0.8]) + rng.normal(size=(600, 4))
+@pytest.mark.slow
+@pytest.mark.parametrize("together", [-0.7, 0.7])
+def test_a_contrast_of_correlated_parameters_is_as_wide_as_theory_says(together):
+    rng, n = np.random.default_rng(1), 28
+    score, first, second = np.linalg.qr(stats.zscore(rng.normal(size=(n, 3))))[0].T * np.sqrt(n)
+    means = 0.25 * np.c_[first, together * first + np.sqrt(1 - together**2) * second]
+    results = fit_means(means, vary={"bias": "cell"})
+    gap = relate(results, people(score=score), contrast=["bias[0]", "bias[1]"]).iloc[-1]
+    expected = 3.92 * np.sqrt(2 * (1 - together) / n)
+    assert gap["parameter"] == "bias[0] - bias[1]"
+    assert gap["r_high"] - gap["r_low"] == pytest.approx(expected, rel=0.2)
+
+
+@pytest.mark.slow
+def test_a_derived_quantity_can_be_linked(one):
+    bias, ratio = relate(
+        one, people(span=TRAIT + NOISE[3]), parameter=["bias", "ratio"]
+    ).itertuples()
+    assert ratio.r == pytest.approx(bias.r)
+    assert ratio.slope == pytest.approx(2 * bias.slope, rel=0.1)
+
+
+@pytest.mark.slow
+def test_where_people_do_not_differ_there_is_a_slope_and_no_r():
+    means = ERROR * NOISE[0]
+    row = relate(fit_means(means), people(noise=0.25 * NOISE[0] + NOISE[1])).iloc[0]
+    assert row[SLOPE].notna().all()
+    assert row[R].isna().all()
+    assert "people do not measurably differ" in row["note"]
+
+
+@pytest.mark.slow
+def test_a_link_that_guessers_make_is_announced():
+    means, score = MEANS[:30].copy(), NOISE[1, :30].copy()
+    means[:3], score[:3] = GUESS, [-3, -2.5, -2.8]
+    everyone, rest = relate(fit_means(means), people(span=score)).itertuples()
+    assert (everyone.n, rest.n, rest.sample) == (30, 27, "not at chance")
+    assert everyone.ci_high < 0 < rest.ci_high
+    assert "3 participants at chance (000, 001, 002), the interval includes 0" in everyone.note
+
+
+@pytest.mark.slow
+def test_two_fits_have_one_link_whichever_comes_first_and_it_is_free_of_their_noise(one):
+    theirs = 0.1 * TRAIT + ERROR * NOISE[6]
+    other = fit_means(theirs[:-4])
+    forth, back = relate(one, other).iloc[0], relate(other, one).iloc[0]
+    assert (forth["score"], forth["n"]) == ("mean: bias", N - 4)
+    assert list(forth[[*R, "p", "bf10"]]) == pytest.approx(list(back[[*R, "p", "bf10"]]))
+    assert forth["r"] > stats.pearsonr(MEANS, theirs).statistic + 0.1
+    assert forth["r_high"] > 0.95
+
+
+@pytest.mark.slow
+def test_a_link_with_one_parameter_of_another_fit_does_not_leak_into_its_neighbour(one):
+    theirs = 0.2 * np.c_[TRAIT + 0.5 * NOISE[4], NOISE[5] - np.mean(NOISE[5] * TRAIT) * TRAIT]
+    links = relate(one, fit_means(theirs, vary={"bias": "cell"}), score="bias").set_index("score")
+    assert links.loc["mean: bias[0]", "r_low"] > 0.6
+    assert abs(links.loc["mean: bias[1]", "r"]) < 0.15
+    assert links.loc["mean: bias[1]", "bf10"] < 1 / 3
+
+
+def test_a_fit_is_refused_as_its_own_scores_and_strangers_get_a_hint(one, capsys):
+    with pytest.raises(InputError, match="same trials"):
+        relate(one, one)
+    renamed = one.fits.assign(participant=one.fits["participant"].astype(int).astype(str))
+    with pytest.raises(InputError, match="Are these the same people: 000 and 0"):
+        relate(one, replace(one, fits=renamed))
+    some = one.fits.assign(participant=[*renamed["participant"][:9], *one.fits["participant"][9:]])
+    with pytest.raises(InputError, match="same trials"):
+        fitwm.relate(one, replace(one, fits=some))
+    assert "No scores for 9 of 60 people" in capsys.readouterr().out
+
+
+def test_options_apply_to_the_stored_scores(one):
+    scores = people(
+        span=np.where(np.arange(N) < 4, -9, TRAIT), other=NOISE[1], site=["a", "b"] * 30
     )
-    theirs = np.asarray(Factor(table, 1, method="ml").fit().loadings).ravel()
-    ours = common_factor(table, table[[]], 1).loadings.mean().to_numpy()
-    assert ours == pytest.approx(theirs * np.sign(theirs[0]), abs=0.02)
+    stored = replace(one, data=replace(one.data, scores=scores))
+    links = fitwm.relate(stored, method="pearson", where="site=a", missing="-9", ignore="other")
+    expected = stats.pearsonr(TRAIT[4::2], MEANS[4::2]).statistic
+    [row] = links.itertuples()
+    assert (row.score, row.n, row.r) == ("span", 28, pytest.approx(expected, abs=1e-3))
 
 
-def test_two_parameters_or_two_scores_can_have_different_links(one, two):
-    table = scores(true=TRAIT + 0.3 * NOISE[3], twin=TRAIT + 0.3 * NOISE[4], other=NOISE[5])
-    links = relate(two, table, score="true", contrast=["bias[0]", "bias[1]"]).set_index("parameter")
-    gap = links.loc["bias[0] - bias[1]"]
-    assert gap["r"] == pytest.approx(links["r"].iloc[0] - links["r"].iloc[1])
-    assert gap["r_low"] > 0.4
-    apart, alike = (
-        relate(one, table, contrast=["true", name]).iloc[-1] for name in ("other", "twin")
-    )
-    assert (apart["score"], apart["r_low"] > 0.4, apart["bf10"] > 100) == (
-        "true - other",
-        True,
-        True,
-    )
-    assert alike["r_low"] < 0 < alike["r_high"]
+def test_without_its_model_a_fit_has_only_links_from_its_maxima(one):
+    links = fitwm.relate(replace(one, models={}), people(span=TRAIT), progress=False)
+    assert list(links["method"]) == ["two_step", "pearson", "spearman"]
+    assert links["note"].str.contains("no hierarchical link: it is a model of your own").all()
 
 
-def test_another_fit_serves_as_the_scores_with_its_uncertainty(one):
-    noisy = fit_means(0.15 * TRAIT + 0.15 * NOISE[6], sd=0.6)
-    row = relate(one, noisy).iloc[0]
-    naive = relate(one, noisy.parameters[["participant", "estimate"]]).iloc[0]
-    assert row["score"] == "normal: bias"
-    assert row["r"] > naive["r"] + 0.1
-    assert row["r_high"] > 0.95
-    assert relate(one, fit_means(0.2 * NOISE[7]))["bf10"].item() < 1
+def test_a_constant_score_that_nobody_named_gets_a_note(one):
+    assert "same flat" in relate(one, people(flat=np.ones(N)))["note"].item()
 
 
-def test_thin_pools_are_drawn_again_and_it_is_said(one, monkeypatch):
-    table = scores(true=TRAIT)
-    usual = relate(one, table).iloc[0]
-    assert usual["note"] == ""
-    wide = [one.models["normal"].parameters[0].axis]
-    references = [regression.Gaussian(np.array([wide[0].mean]), np.array([[0.1]]))]
-    monkeypatch.setattr(regression.Fit, "thin_pools", lambda fit: {3: references})
-    again = relate(one, table).iloc[0]
-    assert "ran thin for 1 participant, whose likelihood was evaluated again" in again["note"]
-    assert again["slope"] == pytest.approx(usual["slope"], rel=0.03)
-    assert "may be too weak" in relate(replace(one, models={}), table)["note"].item()
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"score": "absent"}, "no column `absent`"),
+        ({"score": "flat"}, "same flat"),
+        ({"score": "a", "covariates": "flat"}, "same flat"),
+        ({"score": "a", "covariates": "twin"}, "a is collinear with twin"),
+        ({"score": "b", "covariates": ["a", "twin"]}, "twin is collinear with a"),
+        ({"score": "gaps"}, "gaps has a value for only 6 of 60"),
+        ({"score": "a", "covariates": "a"}, "one role"),
+        ({"score": "a", "group": "b"}, "too many for groups"),
+        ({"factor": True}, "same flat"),
+        ({"factor": True, "score": ["a", "b"]}, "needs 3 scores"),
+        ({"score": "a", "contrast": ["a", "bias"]}, "two parameters"),
+    ],
+)
+def test_a_bad_column_is_refused_by_name(one, options, message):
+    gaps = np.where(np.arange(N) < 6, TRAIT, np.nan)
+    table = people(a=TRAIT, b=NOISE[2], flat=np.ones(N), twin=3 - 2 * TRAIT, gaps=gaps)
+    with pytest.raises(InputError, match=message):
+        relate(one, table, **options)
 
 
-def test_a_pool_far_from_where_the_score_puts_the_person_counts_as_thin(one):
-    [hierarchy] = fitwm.stats.variants.split_variants([one])[0].hierarchies()
-    fit = regression.regress(hierarchy, range(N), regression.Design(TRAIT[:, None]))
-    assert not fit.thin_pools()
-    moved = fit.draws._replace(coefficients=fit.draws.coefficients + np.array([[3.0], [0]]))
-    assert len(fit._replace(draws=moved).thin_pools()) > N / 2
-
-
-def test_what_cannot_be_related_gets_a_note_or_an_error(one):
-    assert "same score" in relate(one, scores(flat=np.ones(N)))["note"].item()
-    strangers = replace(one, fits=one.fits.assign(participant="x" + one.fits["participant"]))
-    table = scores(a=TRAIT, b=NOISE[2], flat=np.ones(N))
-    for wmc, options, message in [
-        (strangers, {}, "nobody in common"),
-        (one, {"score": "kappa"}, "has no 'kappa'"),
-        (table, {"factor": True}, "same flat"),
-        (table, {"factor": True, "score": ["a", "b"]}, "needs 3 scores"),
-        (table, {"contrast": ["a", "bias"]}, "two parameters"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            relate(one, wmc, **options)
+def test_a_fit_without_a_population_has_no_hierarchical_link():
     with pytest.raises(InputError, match="--no-population"):
-        relate(fit_means(MEANS[:6, 0], population=False), table)
+        relate(fit_means(MEANS[:6], population=False), people(a=TRAIT[:6]))

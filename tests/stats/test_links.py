@@ -156,7 +156,7 @@ def test_a_model_whose_fits_all_failed_has_no_links(cohort, people):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"score": ["spam"]}, "no column 'spam'"),
+        ({"score": ["spam"]}, "no column `spam`"),
         ({"score": ["site"]}, "not numeric"),
         ({"parameter": ["lapse"]}, "Choose from: size, gain"),
         ({"method": ["kendall"]}, "no method"),

@@ -1,19 +1,28 @@
-"""Is the one-step regression unbiased, and are its intervals and p-values honest?
+"""Are the regressions' intervals honest?
 
-Simulated cohorts get stand-in profiles that behave like fitted ones: they flatten towards high
+    python -m analyses.regression_calibration null --cohorts 100
+    python -m analyses.regression_calibration one-step
+
+`null` counts the cohorts of `null_cohorts` in which an interval excludes 0. Finished cohorts are
+kept, so a rerun with more of them does only the rest.
+
+`one-step` gives cohorts stand-in profiles that behave like fitted ones: they flatten towards high
 capacities, differ in precision between people, and carry Monte Carlo noise at every rung.
-
-    python -m analyses.regression_calibration
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import joblib
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
-
-from analyses.publish import put_table, with_error
+import typer
 from fitwm.inference.profile import rung_edges
+from scipy.special import softmax
+from scipy.stats import binomtest
+
+from analyses.null_cohorts import SET_UPS
+from analyses.publish import RESULTS, put_table, with_error
 from fitwm.stats.regression.one_step import one_step_regression
 from fitwm.stats.regression.two_step import robust_regression
 
@@ -89,5 +98,39 @@ def calibrate(scenario: Scenario) -> dict[str, object]:
     return {"cohort": scenario.name, "people": scenario.people, **figures}
 
 
-if __name__ == "__main__":
+def null_row(set_up: Callable[[np.random.Generator], pd.Series], number: int) -> pd.Series:
+    return set_up(np.random.default_rng([number, *set_up.__name__.encode()]))
+
+
+def null_rate(name: str, rows: pd.DataFrame) -> dict[str, object]:
+    is_false = (rows["low"] > 0) | (rows["high"] < 0)
+    is_announced = rows["note"].str.contains("at chance")
+    low, high = binomtest(int(is_false.sum()), len(rows)).proportion_ci()
+    return {
+        "set-up": name,
+        "cohorts": len(rows),
+        "exclude 0": is_false.sum(),
+        "% [95% CI]": f"{is_false.mean():.0%} [{low:.0%}, {high:.0%}]".replace("%", ""),
+        "of these, with a note on guessers": (is_false & is_announced).sum(),
+    }
+
+
+app = typer.Typer()
+
+
+@app.command()
+def null(cohorts: int = 100, jobs: int = -1) -> None:
+    kept = joblib.delayed(joblib.Memory(RESULTS / "null-cohorts", verbose=0).cache(null_row))
+    rows = joblib.Parallel(jobs)(kept(one, k) for k in range(cohorts) for one in SET_UPS)
+    tables = (pd.DataFrame(rows[k :: len(SET_UPS)]) for k in range(len(SET_UPS)))
+    names = (str(one.__doc__) for one in SET_UPS)
+    put_table("formulas", "null-rates", pd.DataFrame(map(null_rate, names, tables, strict=True)))
+
+
+@app.command()
+def one_step() -> None:
     put_table("recovery", "one-step", pd.DataFrame(map(calibrate, SCENARIOS)))
+
+
+if __name__ == "__main__":
+    app()

@@ -33,6 +33,28 @@ def retro_cue() -> tuple[pd.DataFrame, pd.DataFrame]:
     return trials.drop(columns=trials.filter(regex="true_|cued_item")), spans
 
 
+def delays() -> pd.DataFrame:
+    """Log kappa falls with the delay and, by uneven steps, with the set size. Patients are less
+    precise and differ more, and everyone is drawn toward the target before."""
+    rng, people = np.random.default_rng(1), []
+    loads = {1: 0.0, 2: -0.5, 4: -0.7, 6: -0.75}
+    cells = pd.MultiIndex.from_product([loads, [1, 3, 7]], names=["set_size", "delay"])
+    for group, n, mean, sd in ("control", 12, 3.4, 0.25), ("patient", 8, 2.8, 0.5):
+        for number in range(1, n + 1):
+            own = cells.repeat(12).to_frame(index=False).sample(frac=1, random_state=rng)
+            target = rng.uniform(0, 2 * np.pi, len(own))
+            pull = 0.06 * np.sin(-np.diff(target, prepend=target[0]))
+            fading = rng.normal(-0.08, 0.02) * own["delay"]
+            kappa = np.exp(rng.normal(mean, sd) + own["set_size"].map(loads) + fading)
+            is_guess = rng.random(len(own)) < rng.uniform(0.02, 0.15)
+            response = target + rng.vonmises(pull, np.where(is_guess, 0, kappa))
+            angles = np.degrees([target, response]).round(1) % 360
+            own = own.assign(target=angles[0], response=angles[1], group=group, source="simulated")
+            people.append(own.assign(participant=f"{group}{number:02}"))
+    trials = pd.concat(people, ignore_index=True).round(1)
+    return trials[["participant", *trials.columns.drop("participant")]]
+
+
 def raw_export(shj: pd.DataFrame) -> pd.DataFrame:
     """The same trials as an experiment's software might save them, among rows that are none."""
     trials = pd.DataFrame(
@@ -87,7 +109,7 @@ def main() -> None:
     )
     cue, spans = retro_cue()
     tables = {"shj": shj, "kr": kr, "colour": colour, "change": change, "scores": scores}
-    tables |= {"cue": cue, "spans": spans, "raw_export": raw_export(shj)}
+    tables |= {"cue": cue, "spans": spans, "raw_export": raw_export(shj), "delay": delays()}
     for name, table in tables.items():
         angles = dict.fromkeys(table.filter(regex="target|response"), 1)
         constant = [name for name in table.filter(like="true_") if table[name].nunique() == 1]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, Run, as_result
+from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_models
 from fitwm.commands.exporting import exporter
 from fitwm.design.units import keep_participants
 from fitwm.running.progress import Progress
@@ -27,17 +27,18 @@ def draws(
     Rows without a participant are the typical person's, or an SD between people. Values are in
     natural units, but slopes and SDs are on the parameter's scale.
 
-    models        Only these models or labels.
+    models        Only these models or labels, and any of your own that the folder lacks.
     parameter     Only these parameters or derived quantities.
     participants  Only these people, beside the population.
     export        Also write the table, best as .csv.
     progress      Print any check that the fit failed.
     """
-    write, run, parameters = exporter(export, overwrite), as_result(results), as_list(parameter)
+    write, parameters = exporter(export, overwrite), as_list(parameter)
+    [run], names = with_own_models([as_result(results)], models)
     people = None if participants is None else list(map(str, as_list(participants)))
     if people:
         keep_participants(run.data, people)
-    variants = with_model(choose_variants([run], as_list(models)), "Draws need")
+    variants = with_model(choose_variants([run], names), "Draws need")
     tables = {}
     for variant in having(variants, parameters):
         estimates = Estimates(variant.design, variant.posterior)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, Run, as_result
+from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_models
 from fitwm.commands.exporting import exporter, illustrator
 from fitwm.commands.people import choose_people
 from fitwm.errors import InputError
@@ -33,15 +33,16 @@ def effects(
 
     group      Columns that put people into groups, from the trials or the scores.
     wmc        A file or DataFrame of people that has those columns, if `fit` was given none.
-    models     Only these models or labels.
+    models     Only these models or labels, and any of your own that the folder lacks.
     parameter  Only these parameters or derived quantities.
     export     Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
     figure     Also draw the best model's means and slopes: .pdf, .svg or .png.
     reading    How to read the scores, as in `check`. `where` chooses people.
     """
     write, draw = exporter(export, overwrite, wmc), illustrator(figure, overwrite)
-    run, groups, parameters = as_result(results), as_list(group), as_list(parameter)
-    variants = with_model(choose_variants([run], as_list(models)), "Effects need")
+    [run], names = with_own_models([as_result(results)], models)
+    groups, parameters = as_list(group), as_list(parameter)
+    variants = with_model(choose_variants([run], names), "Effects need")
     if not (variants := [v for v in variants if groups or parameters or has_conditions(v)]):
         raise InputError(
             "This fit has no conditions to compare. Fit with --formula, --vary NAME=COL or --by "

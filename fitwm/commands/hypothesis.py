@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Names, Run, as_result
+from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_models
 from fitwm.commands.exporting import exporter
 from fitwm.commands.people import choose_people
 from fitwm.errors import InputError
@@ -40,14 +40,15 @@ def hypothesis(
                 natural units.
     group       Columns that put people into groups, whose levels can then be named.
     wmc         A file or DataFrame of people that has those columns, if `fit` was given none.
-    models      Only these models or labels.
+    models      Only these models or labels, and any of your own that the folder lacks.
     export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
     reading     How to read the scores, as in `check`. `where` chooses people.
     """
-    write, run = exporter(export, overwrite, wmc), as_result(results)
+    write = exporter(export, overwrite, wmc)
+    [run], names = with_own_models([as_result(results)], models)
     if not (texts := list(dict.fromkeys(map(str, [*as_list(hypotheses), *more])))):
         raise InputError('Give a hypothesis, such as "kappa[valid] > kappa[neutral]".')
-    variants = with_model(choose_variants([run], as_list(models)), "A hypothesis needs")
+    variants = with_model(choose_variants([run], names), "A hypothesis needs")
     scores, people = choose_people([run], wmc, reading, progress)
     tables, unknown = [], dict[str, list[UnknownNameError]]()
     for variant in variants:

@@ -4,7 +4,15 @@ from typing import Any
 
 import pandas as pd
 
-from fitwm.commands.arguments import FilePath, Fitted, Names, as_fitted, as_results, scores_for
+from fitwm.commands.arguments import (
+    FilePath,
+    Fitted,
+    Names,
+    as_fitted,
+    as_results,
+    scores_for,
+    with_own_models,
+)
 from fitwm.commands.exporting import exporter, illustrator
 from fitwm.commands.people import choose_people
 from fitwm.results.results import Results
@@ -45,7 +53,7 @@ def relate(
     composite   Use the mean of the scores' z-scores.
     factor      Use the scores' common factor, and give their loadings on it.
     contrast    Two parameters, or two scores: also test whether their links differ.
-    models      Only these models or labels.
+    models      Only these models or labels, and any of your own that the folder lacks.
     parameter   Only these parameters, or derived quantities such as circular_sd.
     method      Only these of hierarchical, one_step, two_step, pearson and spearman.
     export      Also write the table: .csv, .md, .tex, .html, .docx or .xlsx.
@@ -54,9 +62,13 @@ def relate(
     progress    Print who could not be matched with a score.
     """
     write, draw = exporter(export, overwrite, wmc), illustrator(figure, overwrite)
-    runs, other = as_results(results), as_fitted(wmc)
+    (runs, names), other = with_own_models(as_results(results), models), as_fitted(wmc)
     scores, people = choose_people(runs, None if other else wmc, reading, progress)
     if other:
+        [other], _ = with_own_models([other], models)
+        only_theirs = {model.name for model in other.models.values()}
+        only_theirs -= {name for run in runs for name in (*run.fits["model"], *run.fits["label"])}
+        names = [name for name in names if name not in only_theirs]
         theirs = other.fits[["participant"]].drop_duplicates()
         scores_for(theirs, pd.concat(run.fits["participant"] for run in runs), Progress(progress))
     request = Request(
@@ -73,6 +85,6 @@ def relate(
     )
     for run in runs:
         request.refuse_bad_columns(run.data, scores)
-    links = relate_to_scores(choose_variants(runs, as_list(models)), scores, request)
+    links = relate_to_scores(choose_variants(runs, names), scores, request)
     draw(lambda plots: plots.plot_links(runs[0], links))
     return write(links)

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fitwm.commands.arguments import Run, as_result
+from fitwm.commands.arguments import Run, as_result, with_own_models
 from fitwm.errors import InputError
 from fitwm.stats.regression.draws import drawn
 from fitwm.stats.regression.estimates import Estimates
 from fitwm.stats.variants import choose_variants, with_model
-from fitwm.typed import as_list
 
 
 def to_arviz(results: Run, model: str | None = None) -> Any:
@@ -23,7 +22,9 @@ def to_arviz(results: Run, model: str | None = None) -> Any:
     except ImportError:
         raise InputError("to_arviz needs ArviZ: pip install 'fitwm[arviz]'.") from None
 
-    variant = with_model(choose_variants([as_result(results)], as_list(model)), "ArviZ needs")[0]
+    variant = with_model(
+        choose_variants(*with_own_models([as_result(results)], model)), "ArviZ needs"
+    )[0]
     posterior, people = variant.posterior, variant.design.people.index
     parts = list(drawn(Estimates(variant.design, posterior), list(variant.design.population)))
     person = np.full((len(parts[0].mean), len(people), len(parts)), np.nan)

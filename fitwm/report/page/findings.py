@@ -7,6 +7,7 @@ import pandas as pd
 from fitwm.report.tables.numbers import Rounding
 from fitwm.results.results import Results
 from fitwm.stats.regression.links import HIERARCHICAL, headline_links
+from fitwm.stats.regression.outcomes import measurably_differ
 from fitwm.stats.regression.questions import EVERYONE
 from fitwm.stats.variants import NEEDS_REFIT, Variant, choose_variants, has_flag
 from fitwm.wording import counted, in_prose, listing
@@ -96,8 +97,8 @@ def _links(links: pd.DataFrame | None, variant: Variant) -> Iterator[str]:
 
 
 def people_differ(population: pd.DataFrame) -> pd.Series:
-    """False where the SD's interval reaches down to a small part of its estimate, toward 0."""
-    return (population["sd_low"] > population["sd"] / 4) | (population["structure"] == "shared")
+    differ = measurably_differ(*(population[name] for name in ("sd", "sd_low", "reliability")))
+    return differ | (population["structure"] == "shared")
 
 
 def alike(population: pd.DataFrame) -> list[str]:

@@ -184,7 +184,7 @@ class Estimates:
         """Against 0. A Bayes factor needs the same quantity under `prior`, where it is normal."""
         found = {"p": tail_probability(draws, self.freedom)}
         if prior is not None and (weights := self.normal_prior(prior)) is not None:
-            variance = weights @ weights
+            variance = float(weights @ weights)
             found |= bayes_factors(draws[:, None], np.array([[variance]]), self.freedom)
             found["prior_sd"] = np.sqrt(variance)
         return found

@@ -22,6 +22,7 @@ from fitwm.wording import counted
 Cells = dict[str, Any]
 
 FACTOR = "factor"
+FEWEST_LINKED = 3
 SLOPE, CORRELATION = ("slope", "ci_low", "ci_high"), ("r", "r_low", "r_high")
 
 
@@ -68,8 +69,8 @@ class Regression:
 
         rows = self._rows(outcome, question)
         found = {"scale": estimates.scale(outcome.quantity), "n": int(rows.sum())}
-        if question.levels and not self._has_every_level(rows, question):
-            return Link(found | {"note": "too few people in a group"})
+        if not self._has_enough(rows, question):
+            return Link(found | {"note": "too few people"})
         slope = tested(estimates) * self._turned(score)
         prior = None if estimates.is_derived(outcome.quantity) else tested(estimates.prior)
         found |= estimates.evidence(slope, prior) | dict(zip(SLOPE, spread_of(slope), strict=True))
@@ -88,6 +89,9 @@ class Regression:
             self._rows(outcome, Question(None)),
             [self._variables[s].per_unit for s in pair],
         )
+
+        if rows.sum() < FEWEST_LINKED:
+            return Link({"n": rows.sum(), "note": "too few people"})
 
         def slopes(source: Estimates) -> Floats:
             return np.column_stack([source.slope(quantity, score) for score in pair])
@@ -151,9 +155,13 @@ class Regression:
             rows &= self._people[question.group].isin(question.levels).to_numpy()
         return rows
 
-    def _has_every_level(self, rows: np.ndarray, question: Question) -> bool:
+    def _has_enough(self, rows: np.ndarray, question: Question) -> bool:
+        if not question.levels:
+            return rows.sum() >= FEWEST_LINKED
         counts = self._people.loc[rows, question.group].value_counts()
-        return all(counts.get(level, 0) > bool(question.score) for level in question.levels)
+        return rows.sum() >= FEWEST_LINKED and all(
+            counts.get(level, 0) > 0 for level in question.levels
+        )
 
     def _spread(self, rows: np.ndarray, *tested: Question) -> Floats:
         """Draws of the tested predictors' covariance, once the other predictors are taken out.

@@ -159,7 +159,9 @@ class Hypothesis(NamedTuple):
         if self.sign:
             rarer = max(tail_probability(gap, estimates.freedom) / 2, 1e-300)
             odds = ((1 - rarer) / rarer) ** (self.sign * np.sign(np.median(gap)))
-            before = ((self.sign * drawn > 0).sum() + 1) / ((self.sign * drawn <= 0).sum() + 1)
+            before: float = ((self.sign * drawn > 0).sum() + 1) / (
+                (self.sign * drawn <= 0).sum() + 1
+            )
             if weights is not None:
                 before = max(ndtr(self.sign * z), 1e-300) / max(ndtr(-self.sign * z), 1e-300)
             return {"probability": odds / (1 + odds), "bf10": odds / before, "note": note}

@@ -13,7 +13,7 @@ from fitwm.inference.sampler.population import FREEDOM
 from fitwm.models.contract import Floats
 from fitwm.stats.regression.bayes_factors import bayes_factors, matching_variance, tail_probability
 from fitwm.stats.regression.estimates import Estimates, note
-from fitwm.stats.regression.hierarchical_links import CORRELATION, SLOPE, Link
+from fitwm.stats.regression.hierarchical_links import CORRELATION, FEWEST_LINKED, SLOPE, Link
 from fitwm.stats.regression.outcomes import ALIKE, Outcome
 from fitwm.stats.variants import Variant, sample_again
 from fitwm.tasks.registry import TASKS
@@ -59,7 +59,7 @@ class Joint:
             & {*theirs.design.people.index}
         )
         cells = {"scale": mine.scale(outcome.quantity), "n": len(both)}
-        if len(both) < 3:
+        if len(both) < FEWEST_LINKED:
             return Link(cells | {"note": "too few people have both"})
         y, x = mine.loadings(outcome.quantity), theirs.loadings(score.quantity)
         shared, of_y, of_x = (posterior.covariance(*pair) for pair in ((y, x), (y, y), (x, x)))
@@ -92,7 +92,7 @@ class Joint:
         from scipy.stats import invwishart  # slow to import
 
         hierarchy, rng = self.mine.posterior.layout.hierarchy, np.random.default_rng(0)
-        found = np.zeros((PRIOR_DRAWS, *hierarchy.may_correlate.shape), np.float32)
+        found = np.zeros((PRIOR_DRAWS, *hierarchy.may_correlate.shape))
         for block in np.unique(hierarchy.block):
             size = len(own := np.flatnonzero(hierarchy.block == block))
             draws = invwishart.rvs(FREEDOM + size - 1, np.eye(size), PRIOR_DRAWS, rng)

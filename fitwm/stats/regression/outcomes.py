@@ -9,29 +9,35 @@ import pandas as pd
 from fitwm.design.design import Design
 from fitwm.design.names import Quantity
 from fitwm.design.terms import Part
-from fitwm.inference.posterior import ENDS, reliability
+from fitwm.inference.posterior import reliability, spread_of
 from fitwm.models.contract import Floats
 from fitwm.stats.regression.estimates import Estimates
 from fitwm.stats.regression.people import with_columns
 from fitwm.stats.variants import Variant
 
-# People differ if the interval of their true variance lies above this share of the error's.
-LEAST_DIFFERENCE = 0.05
+RELIABLE, LEAST_SHARE = 0.5, 0.05
 ALIKE = "no r, because people do not measurably differ in this"
 
 
+def measurably_differ(sd: Any, sd_low: Any, reliable: Any) -> Any:
+    """People do if their estimates are reliable, or their variance is surely not tiny beside error.
+
+    The reliability is the true variance's part of the two together, which gives that of the error.
+    """
+    return (reliable >= RELIABLE) | (sd_low**2 * reliable > LEAST_SHARE * sd**2 * (1 - reliable))
+
+
 class Outcome(NamedTuple):
-    """`levels` are those of the `by` columns. `error` is the variance of a measurement."""
+    """`levels` are those of the `by` columns."""
 
     quantity: Quantity
     name: str
     levels: dict[str, Any]
     people: set[str]
     reliability: float
-    error: float
 
     def differs(self, variance: Floats) -> bool:
-        return bool(np.quantile(variance, ENDS[0]) > LEAST_DIFFERENCE * self.error)
+        return bool(measurably_differ(*spread_of(np.sqrt(variance))[:2], self.reliability))
 
 
 def strata_of(design: Design, group: str | None) -> Part:
@@ -51,12 +57,7 @@ def outcomes_of(variant: Variant, group: str | None, derived: Collection[str]) -
     """The capacity first, then all else in which people may differ, then `derived`."""
     design = variant.design
     fit, strata = Estimates(design, variant.posterior), strata_of(design, group)
-    pooled = {
-        name
-        for name in map(fit.factor_name, design.people)
-        if name not in strata
-        and (name == group or design.people.get(name, pd.Series()).nunique() != 1)
-    }
+    pooled = {fit.factor_name(n) for n, v in design.people.items() if v.nunique() > 1} - {*strata}
     found: dict[Quantity, set[str]] = {}
     for quantity, people in (fit.quantities if derived else fit.fitted).items():
         if (quantity in fit.fitted or quantity.parameter in derived) and fit.is_personal(quantity):
@@ -66,11 +67,10 @@ def outcomes_of(variant: Variant, group: str | None, derived: Collection[str]) -
     for quantity in sorted(
         found, key=lambda one: one.parameter != variant.specification["capacity"]
     ):
-        draws = fit.people(quantity, sorted(found[quantity]))
-        share, left = reliability(draws), (draws - draws.mean(axis=1, keepdims=True)).var(axis=0)
+        name, people = quantity.name(design.by), found[quantity]
         levels = {factor: level for factor, level in quantity.cell if factor in design.by}
-        name, error = quantity.name(design.by), left.mean() / max(share, 1e-9)
-        outcomes.append(Outcome(quantity, name, levels, found[quantity], share, error))
+        share = reliability(fit.people(quantity, sorted(people)))
+        outcomes.append(Outcome(quantity, name, levels, people, share))
     return outcomes
 
 

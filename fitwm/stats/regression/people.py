@@ -105,7 +105,7 @@ def _check_groups(groups: pd.Series) -> None:
     if len(levels) > min(most, max(groups.count() // FEWEST_IN_GROUP, 2)):
         slope = option("--formula", f"PARAMETER ~ {name}")
         raise InputError(
-            f"{name} has {len(levels):,} values among {groups.count():,} people, which are too many "
+            f"{name} has {len(levels):,} values among {groups.count():,} people: too many "
             f"for groups. Give numbers a slope: fit with {slope}, or use `fitwm relate` with "
             f"{option('--score', name)}."
         )
@@ -131,7 +131,7 @@ def refuse_redundant(columns: pd.DataFrame) -> None:
 def with_columns(design: Design, columns: pd.DataFrame, terms: Sequence[Part] = ()) -> Design:
     """For the people of `columns`, with a term for each column, and with these further terms.
 
-    A number that nobody has is a latent variable. `terms` may name the design's factors too.
+    A number that nobody has is a latent variable. `terms` may name the design's factors.
     """
     columns = columns[columns.index.isin(design.people.index)]
     if len(columns) < FEWEST_PEOPLE:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fitwm.design.design import Design
+from fitwm.design.layout import FEWEST_PEOPLE
 from fitwm.design.names import parameter_of
 from fitwm.errors import InputError
 from fitwm.stats.regression import point_links
@@ -123,7 +124,7 @@ class Plan:
         design = linked(
             variant.design, known.adjusted_for.join(values[list(scores)]), group, slopes
         )
-        # Else a factor would stand in for the parameters' correlations, or a contrast miss them.
+        # Else a factor would stand in for their correlations, or a contrast miss them.
         return correlated(design) if self.request.factor or self.contrasts_parameters else design
 
     def _answer(self, asked: Sequence[Question]) -> Rows:
@@ -156,7 +157,7 @@ class Plan:
         return _in_both_samples([(self.variant, self._design(self.variant, pair))], rows)
 
     def _other_fits(self) -> list[tuple[Variant, list[Outcome]]]:
-        """By default, the first parameter of the best model. That is its capacity, if it has one."""
+        """By default, the first parameter of the best model: its capacity, if it has one."""
         if not self.request.others:
             return []
         others = with_model(self.request.others, "Using a fit as the scores needs")
@@ -181,9 +182,12 @@ class Plan:
         group = self.request.group
 
         def rows(parts: Sequence[Fitted]) -> Rows:
-            found, joints = [], {(): Joint.of(parts)}
+            found: Rows = []
+            joints: dict[tuple[Any, ...], Joint] = {(): Joint.of(parts)}
             for level in self.known.groups[group].cat.categories if group else ():
                 people = self.known.groups.index[self.known.groups[group] == level]
+                if len(people) < FEWEST_PEOPLE:
+                    raise InputError(f"With another fit, each group needs {FEWEST_PEOPLE} people.")
                 joints[level,] = Joint.of([(v, design.among(people)) for v, design in parts])
             for score in scores:
                 name = ", ".join([score.name, *map(level_name, score.levels.values())])
@@ -243,16 +247,16 @@ def _names(variant: Variant, outcome: Outcome) -> set[str]:
 
 def _in_both_samples(parts: Sequence[Fitted], rows: Callable[[Sequence[Fitted]], Rows]) -> Rows:
     """With and without the people at chance. The first say where the second disagree."""
-    full = [row | {"sample": EVERYONE} for row in rows(parts)]
+    full: Rows = [row | {"sample": EVERYONE} for row in rows(parts)]
     if not (guessers := list(dict.fromkeys(p for part in parts for p in guessers_in(*part)))):
         return full
     try:
         fewer = [(variant, without_guessers(variant, design)) for variant, design in parts]
     except InputError as error:
         return [row | {"note": note(row["note"], str(error))} for row in full]
-    rest = [row | {"sample": ABOVE_CHANCE} for row in rows(fewer)]
+    rest: Rows = [row | {"sample": ABOVE_CHANCE} for row in rows(fewer)]
     for row, other in zip(full, rest, strict=True):
         names = SLOPE if SLOPE[0] in row else ("r", "r_low", "r_high")
-        both = (Interval(*(own.get(name, np.nan) for name in names)) for own in (row, other))
-        row["note"] = note(row["note"], what_changes(guessers, *both, True))
+        before, after = (Interval(*(own.get(n, np.nan) for n in names)) for own in (row, other))
+        row["note"] = note(row["note"], what_changes(guessers, before, after, is_tested=True))
     return full + rest

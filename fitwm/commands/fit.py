@@ -12,15 +12,18 @@ from fitwm.design.specification import DEFAULT_SEED, specify
 from fitwm.design.units import check_by, keep_participants, split_into_units
 from fitwm.errors import InputError
 from fitwm.models.contract import Model
+from fitwm.report.page.findings import leading_variants
 from fitwm.results.results import Results
 from fitwm.running.assembly import RESULT_COLUMNS, assemble
 from fitwm.running.cohort import CohortFit, fit_cohorts
 from fitwm.running.folder import columns_in_use, hold_folder
 from fitwm.running.progress import Progress
 from fitwm.running.runner import Runner, start_runner
+from fitwm.running.store import digest
 from fitwm.stats.checks.predictive import posterior_predictive
 from fitwm.stats.comparison.table import compare_models
 from fitwm.stats.regression.links import relate_to_scores
+from fitwm.stats.sensitivity import guessers_note
 from fitwm.stats.variants import choose_variants
 from fitwm.tasks.reading.privacy import keep_needed
 from fitwm.tasks.reading.read import read_trials
@@ -143,5 +146,10 @@ def _with_statistics(results: Results, runner: Runner, jobs: int | None) -> Resu
     predictive, problems = posterior_predictive(results, variants, (), runner)
     for label, problem in problems.items():
         results.run["problems"].setdefault(label, []).append(problem)
+    for variant in leading_variants(results):
+        name = digest("guessers", results.run["stored"][variant.key])
+        if (note := runner.store.get(name)) is None:
+            runner.store.put(name, note := guessers_note(variant))
+        results.run["guessers"][variant.key] = note
     links = None if scores is None else relate_to_scores(variants, scores, jobs=jobs)
     return replace(results, wmc=links, predictive=predictive)

@@ -26,6 +26,7 @@ N_EXPECTATIONS = 24
 NOISY_SE = 1.0
 FEWEST_DRAWS = 25
 MOST_MODES = 6
+UNINFORMED = "uninformed:"  # begins a flag
 NO_PROFILE = pd.DataFrame({"capacity": np.empty(0, int), "log_lik": [], "log_lik_se": []})
 
 Parts = list[tuple[Indices, Importance]]  # each with its columns
@@ -78,6 +79,7 @@ def fit_person(coded: Coded, pinned: Mapping[str, float], is_alone: bool) -> Per
     own, alone = _posterior(likelihood, parts, final, noise)
     if not (likelihood.is_exact or is_alone):
         own, alone = {}, alone._replace(log_evidence=np.nan) if parts else alone
+    flags += [UNINFORMED + name for name in _uninformed(likelihood)] if likelihood.is_exact else []
     if final.se > NOISY_SE:
         flags.append("noisy")
     if any(ess < FEWEST_DRAWS for *_, ess in own.values()):
@@ -185,6 +187,18 @@ def _at_bound(likelihood: Likelihood, x: Floats) -> list[str]:
     space = Space(columns, ~capacities(columns))
     is_near = np.abs(space.points(likelihood.whole(x[None])[0]) - 0.5) > 0.49
     return list(dict.fromkeys(columns[k].name.partition("#")[0] for k in space.moving[is_near]))
+
+
+def _uninformed(likelihood: Likelihood) -> list[str]:
+    """The columns that change no trial's likelihood, wherever the others stand."""
+    prior, size = likelihood.prior, len(likelihood.columns)
+    x, others = (prior.mean + prior.sd * likelihood.rng(Stream.STARTS, k).normal(0, 1.5, (12, size)) for k in (1, 2))
+    left = np.arange(size)
+    for here, there in zip(x, others, strict=True):
+        log_p = likelihood.log_p(np.vstack([here, np.where(np.eye(size, dtype=bool)[left], there, here)]))
+        if not len(left := left[np.isclose(log_p[1:], log_p[0], rtol=0, atol=1e-7).all(axis=1)]):
+            break
+    return [name for k in left if "#" not in (name := likelihood.columns[k].name)]
 
 
 def _summary(likelihood: Likelihood, x: Floats, final: Score) -> dict[str, Any]:

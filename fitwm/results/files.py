@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,32 @@ from typing import Any
 OUTPUTS = ".fitwm-outputs"
 
 
-def write_atomically(files: Mapping[Path, bytes]) -> None:
-    """Write every file beside its place, and only then move them all in, in order."""
+def write_atomically(files: Mapping[Path, bytes], removed: Iterable[Path] = ()) -> None:
+    """Replace all of these files and take away the `removed` ones, or else change nothing."""
     drafts = {path: path.with_name(f".{path.name}.partial") for path in files}
+    # A lone file is replaced in one step. Of several, one may be held open by another program.
+    old = [path for path in (*files, *removed) if path.is_file()] if len(files) > 1 else []
+    aside = {path: path.with_name(f".{path.name}.earlier") for path in old}
     try:
         for path, draft in drafts.items():
             draft.write_bytes(files[path])
-        for path, draft in drafts.items():
-            draft.replace(path)
+        with ExitStack() as undo:
+            for source, target in (*aside.items(), *((draft, path) for path, draft in drafts.items())):
+                try:
+                    source.replace(target)
+                except PermissionError:
+                    name = (source if source in aside else target).name
+                    raise PermissionError(
+                        f"{name} could not be replaced, so nothing was changed. If it is open in "
+                        "another program, close it."
+                    ) from None
+                undo.callback(target.replace, source)
+            undo.pop_all()
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+    for earlier in aside.values():
+        earlier.unlink()
 
 
 def paths_among(sources: Iterable[Any]) -> set[Path]:

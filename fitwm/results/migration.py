@@ -18,7 +18,7 @@ def migrated(results: Results) -> Results:
     if results.run["format_version"] == FORMAT_VERSION:
         return results
     models = {label: _described(model) for label, model in results.run["models"].items()}
-    results = replace(results, run={**results.run, "models": models, "problems": {}})
+    results = replace(results, run={**results.run, "models": models, "problems": {}, "guessers": {}})
     if results.population is not None:
         results = replace(results, population=results.population.assign(note=""))
     if (old := results.posteriors) is None:

@@ -170,5 +170,6 @@ def _describe_run(
         "reading": asdict(trials.reading),
         "models": {cohort.description["label"]: cohort.description for cohort in cohorts},
         "stored": stored,
+        "guessers": {},
         "problems": {label: own for label, own in problems.items() if own},
     }

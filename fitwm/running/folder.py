@@ -84,9 +84,8 @@ class ResultFolder:
                 f"The data, settings or scores differ from those of the earlier tables in "
                 f"{self.path}, so those are now in {copy}."
             )
-        write_atomically({self.path / name: content for name, content in files.items()})
-        for name in set(present) - set(files):
-            (self.path / name).unlink()
+        stale = [self.path / name for name in present if name not in files]
+        write_atomically({self.path / name: content for name, content in files.items()}, stale)
 
     def save_report(self, page: str) -> None:
         write_atomically({self.path / REPORT: page.encode()})

@@ -17,8 +17,8 @@ from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.models.contract import Floats
 
 N_CHUNKS = 6
-AIMED_VARIANCE = 0.7  # of one evaluation
-EFFORTS = (0.2, 0.5, 4.0)  # the least, the first and the most
+AIMED_VARIANCE = 1.5  # of one evaluation
+EFFORTS = (0.2, 0.4, 1.5)  # the least, the first and the most
 IMPOSSIBLE = -1e3  # stands in for a trial's log(0)
 
 
@@ -37,9 +37,9 @@ class Evaluations(NamedTuple):
     @property
     def noise(self) -> float:
         """The variance of a run at an effort of 1, in the higher places."""
-        higher = self.totals >= np.quantile(self.totals, 2 / 3)
+        higher = self.totals >= np.sort(self.totals)[-min(len(self.totals), 8 + len(self.totals) // 8)]
         variances = (self.variance.sum(axis=(1, 2)) * self.effort)[higher]
-        return float(np.minimum(variances, 8 * np.median(variances)).mean())
+        return float(np.minimum(variances, 4 * np.median(variances)).mean())
 
     def joined(self, other: "Evaluations") -> "Evaluations":
         return Evaluations(*map(np.concatenate, zip(self, other, strict=True)))
@@ -76,7 +76,7 @@ def evaluate(
         values = np.maximum(likelihood.log_p(x)[:, rows], IMPOSSIBLE)
         variances, groups = 0 * values, np.arange(len(rows))
     else:
-        effort = max(effort, 2 * getattr(likelihood.model, "min_effort", 0))
+        effort = max(effort, EFFORTS[0], 2 * getattr(likelihood.model, "min_effort", 0))
         runs = np.maximum(
             likelihood.runs(x, rng, effort / 2, 2, True)[..., rows], IMPOSSIBLE
         ).swapaxes(0, 1)

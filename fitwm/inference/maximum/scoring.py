@@ -11,7 +11,8 @@ from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.maximum.space import WEIGHTLESS, Top
 from fitwm.models.contract import Floats, SimulatedModel
 
-FIRST_RUNS, AIMED_SE = 4, 0.3
+FIRST_RUNS = 4
+AIMED_SE, PROFILE_SE = 0.3, 0.5  # of the maximum, and of the rungs near it
 
 
 class Score(NamedTuple):
@@ -58,7 +59,7 @@ def score_at(
     starts = np.flatnonzero(np.diff(stretches) * bool(likelihood.spec.task.sequence)) + 1
     wanted, n_runs = aim**2 / likelihood.spec.effort, 2 if is_rough else FIRST_RUNS
     most = model.max_effort * AIMED_SE / aim if aim > AIMED_SE else model.max_effort
-    effort = max(min(noise / n_runs / wanted, most), noise / 2 if is_rough else 0)
+    effort = max(min(noise / n_runs / wanted, most), min(noise / 2, 1) if is_rough else 0)
     while True:
         [runs] = likelihood.runs(x[None], rng, min(effort, model.max_effort), n_runs, is_rough)
         score = average(runs, starts, likelihood.kind == "sequential", likelihood.scored)
@@ -79,21 +80,19 @@ def score_rungs(
     A rung is scored as precisely as its weight in the profile calls for.
     """
 
-    def scored(top: Top, stream: Stream, drop: float) -> Score:
-        aim = AIMED_SE * (1 + drop / 2) if drop < WEIGHTLESS else np.inf
-        return score_at(likelihood, top.x, stream, noise, aim)
+    def scored(top: Top, drop: float) -> Score:
+        aim = PROFILE_SE * (1 + drop / 2) if drop < WEIGHTLESS else np.inf
+        return score_at(likelihood, top.x, Stream.PROFILE, noise, aim if len(tops) > 1 else AIMED_SE)
 
     highest = max(top.log_lik for top in tops)
     drops = [highest - top.log_lik if top.log_lik < highest else 0.0 for top in tops]
-    scores = [scored(top, Stream.PROFILE, drop) for top, drop in zip(tops, drops, strict=True)]
+    scores = [scored(top, drop) for top, drop in zip(tops, drops, strict=True)]
     highest = max(score.log_lik for score in scores)
     for k, score in enumerate(scores):
         drop = max(highest - score.log_lik - 2 * score.se, 0)
         if score.se and drops[k] >= WEIGHTLESS > drop:
-            scores[k], drops[k] = scored(tops[k], Stream.PROFILE, drop), drop
+            scores[k], drops[k] = scored(tops[k], drop), drop
     best = int(np.argmax([score.log_lik for score in scores]))
-    winner, others = scores[best], scores[:best] + scores[best + 1 :]
-    is_clear = all(winner.log_lik - s.log_lik > 2 * np.hypot(winner.se, s.se) for s in others)
-    if likelihood.is_exact or (is_clear and not drops[best]):
-        return scores, best, winner
-    return scores, best, scored(tops[best], Stream.FINAL, 0.0)
+    if likelihood.is_exact or len(tops) == 1:
+        return scores, best, scores[best]
+    return scores, best, score_at(likelihood, tops[best].x, Stream.FINAL, noise)

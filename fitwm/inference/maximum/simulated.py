@@ -26,8 +26,8 @@ from fitwm.inference.maximum.surface import Surface
 from fitwm.inference.proposal import tempered
 from fitwm.models.contract import Floats
 
-REACH = 3.0  # prior SDs to either side, within which Optuna looks
-STUDY_TRIALS, ROUNDS, ROUND_POINTS = 7, 8, 2.5  # trials and points are for each column, and one
+REACH = 2.5  # prior SDs to either side, within which Optuna looks
+STUDY_TRIALS, ROUNDS, ROUND_POINTS = 4, 8, 2.3  # trials and points are for each column, and one
 
 
 class SimulatedSearch:
@@ -51,9 +51,9 @@ class SimulatedSearch:
         rest[:, self.is_capacity] = points[:, len(self.space) :]
         return self.space.x(points[:, : len(self.space)], rest)
 
-    def _evaluate(self, x: Floats) -> Floats:
-        x, effort = at_rungs(self.likelihood.columns, x), usual_effort(self.seen)
-        new = evaluate(self.likelihood, x, self.rng, effort)
+    def _evaluate(self, x: Floats, effort: float = 0.0) -> Floats:
+        """By default, as roughly as the model allows."""
+        new = evaluate(self.likelihood, at_rungs(self.likelihood.columns, x), self.rng, effort)
         self.seen = new if self.seen is None else self.seen.joined(new)
         return new.totals
 
@@ -69,7 +69,9 @@ class SimulatedSearch:
         for number in range(n_rounds):
             # Where the likelihood is flat, the first rounds keep to what the prior allows.
             leaning = partial(_leaning, mean, sd, max(1 - 2 * number / n_rounds, 0))
-            self._evaluate(self._round(leaning, number % 3 != 1, 1 - 0.7 * number / n_rounds))
+            *promising, lagging = self._round(leaning, number % 3 != 1, 1 - 0.7 * number / n_rounds)
+            self._evaluate(np.array(promising), usual_effort(self.seen) * (number + 2) / (n_rounds + 1))
+            self._evaluate(lagging[None])
         # The last tops have not been tried, so they must win by more than the surface's own error.
         points = self._fit_surface(False)
         tops = self._best_at(np.vstack([points, self._climbed(points)]), caution=1.0)
@@ -121,7 +123,7 @@ class SimulatedSearch:
         return points
 
     def _round(self, leaning: Any, keeps_metric: bool, width: float) -> Floats:
-        """The more promising of many points round the tops, and one at a rung that lags."""
+        """The more promising of many points round the tops, and then the top of any one rung."""
         points, rng, size = self._fit_surface(keeps_metric), self.rng, len(self.space)
         assert self.surface
         n, heights = int(ROUND_POINTS * (points.shape[1] + 1)), self.surface(points)
@@ -138,7 +140,7 @@ class SimulatedSearch:
         promise = (
             self.surface(self.points(x), caution=-1.0) + leaning(x) + 2 * rng.gumbel(size=len(x))
         )
-        lagging = tops[rng.permutation(len(tops))[:2]]
+        lagging = tops[rng.integers(len(tops), size=1)]
         return np.vstack([x[np.argsort(-promise)[: n - len(lagging)]], self.x(lagging)])
 
     def _best_at(self, points: Floats, caution: float = 0.0) -> Floats:

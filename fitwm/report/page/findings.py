@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from fitwm.inference.person import UNINFORMED
 from fitwm.report.tables.numbers import Rounding
 from fitwm.results.results import Results
 from fitwm.stats.regression.links import HIERARCHICAL, headline_links
@@ -15,14 +16,13 @@ from fitwm.wording import counted, in_prose, listing
 CLEAR = 2  # standard errors over people
 TELLING = 3  # a Bayes factor, or 1 over it
 LOW_RELIABILITY = 0.5
-DOUBTFUL_R_HAT, FEW_DRAWS = 1.05, 100
 MOST_LINKS = 4
 _TWO_PLACES = Rounding(2, "bounded").text
 
 
 def findings(results: Results) -> list[str]:
     variants = [variant for variant in choose_variants([results], ()) if len(variant.fits)]
-    sentences = [*_winner(results.comparison)]
+    sentences = [*problems(results), *_winner(results.comparison)]
     if leading := leading_variants(results):
         sentences += _links(results.wmc, leading[0])
     for variant in leading:
@@ -38,6 +38,11 @@ def findings(results: Results) -> list[str]:
     if variants and results.predictive is not None:
         sentences += misfits(results.predictive[results.predictive["label"] == variants[0].key])
     return sentences
+
+
+def problems(results: Results) -> list[str]:
+    """The checks and the stages that failed."""
+    return [f"{label}: {text}" for label, own in results.run["problems"].items() for text in own]
 
 
 def leading_variants(results: Results) -> list[Variant]:
@@ -124,11 +129,14 @@ def _doubts(variant: Variant) -> Iterator[str]:
                 f"Under {variant.label}, single people's estimates have low reliability for "
                 f"{listing(named)}."
             )
-        if (population["r_hat"].gt(DOUBTFUL_R_HAT) | population["ess"].lt(FEW_DRAWS)).any():
-            yield (
-                f"The population of {variant.label} was sampled poorly (see r_hat and ess), so "
-                "its figures are rough."
-            )
+    if note := variant.results.run["guessers"].get(variant.key):
+        yield note
+    flags = variant.fits["flags"].str.split("; ").explode()
+    for flag, count in flags[flags.str.startswith(UNINFORMED)].value_counts().items():
+        yield (
+            f"Under {variant.label}, the trials of {counted(count, 'fit')} say nothing about "
+            f"{flag.removeprefix(UNINFORMED)}. Its estimate there is only the prior."
+        )
     for flag, words in {
         "at_chance": "were at chance",
         "few_draws": "have too few draws; raise --effort",

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fitwm.report.page.findings import problems
 from fitwm.report.provenance import caveats
 from fitwm.results.results import Results
 from fitwm.tasks.registry import TASKS
@@ -16,6 +17,7 @@ SOURCES = (
     "Meng & Wong (1996), Statistica Sinica 6, 831-860",
     "Rigoux, Stephan, Friston & Daunizeau (2014), NeuroImage 84, 971-985",
     "Stephan, Penny, Daunizeau, Moran & Friston (2009), NeuroImage 46, 1004-1017",
+    "Vehtari, Gelman, Simpson, Carpenter & Bürkner (2021), Bayesian Analysis 16, 667-718",
 )
 LIKELIHOODS = {
     "exact": "Its likelihood is exact.",
@@ -64,21 +66,36 @@ def _fitting(results: Results) -> str:
         "without a response were not scored.",
         *caveats(results.data),
     ]
-    if results.parameters is not None and len(results.parameters):
-        sentences.append(
-            "Each participant's posterior was found by adaptive importance sampling (Cornuet et "
-            f"al., 2012), with a median of {results.parameters['ess'].median():,.0f} effective "
-            "draws."
-        )
     if results.population is not None:
         sentences.append(
             "Participants' parameters were modelled as normal on the scales named below. The means "
             "had the stated priors, and the standard deviations had half-t priors with 4 degrees "
             "of freedom and half the stated SD as their scale (Huang & Wand, 2013). We sampled "
-            "this population with four Gibbs chains (largest R-hat "
-            f"{results.population['r_hat'].max():.2f}), "
-            "and report posterior means and central 95% intervals."
+            "this population by Markov chain Monte Carlo (largest R-hat "
+            f"{results.population['r_hat'].max():.2f}, fewest effective draws "
+            f"{results.population['ess'].min():,.0f}), and report posterior means and central 95% "
+            "intervals."
         )
+    elif results.parameters is not None and len(results.parameters):
+        sentences.append(
+            "Each participant's posterior was found by adaptive importance sampling (Cornuet et "
+            f"al., 2012), with a median of {results.parameters['ess'].median():,.0f} effective "
+            "draws."
+        )
+    if results.samples is not None:
+        sentences.append(
+            "A difference between two conditions had a normal prior round 0, with the stated SD. "
+            "A slope per SD of its predictor had half that SD, or a third if the predictor was "
+            "constant within participants. R-hat was rank-normalised (Vehtari et al., 2021)."
+        )
+        is_emulated = results.samples["name"].str.startswith("emulator")
+        if labels := list(results.samples.loc[is_emulated, "label"].unique()):
+            sentences.append(
+                f"For {in_prose(labels)}, the chains ran on a neural-network emulator of each "
+                "participant's log-likelihood, which was checked against fresh evaluations at "
+                "draws from the posterior."
+            )
+    sentences += problems(results)
     if "exact" in kinds:
         sentences.append("Exact likelihoods were maximised with L-BFGS-B.")
     if kinds - {"exact"}:
@@ -106,7 +123,10 @@ def _model(spec: dict[str, Any], population: pd.DataFrame | None) -> str:
             facts = [", ".join(map(str, spec["ladder"]))]
         else:
             facts = ["{:g} to {:g}".format(*spec["free"][name])]
-        facts += [f"for each {spec['vary'][name]}"] if spec["vary"].get(name) else []
+        if name in spec["formulas"]:
+            facts.append(spec["formulas"][name])
+        elif spec["vary"].get(name):
+            facts.append(f"for each {spec['vary'][name]}")
         facts += ["shared by everyone"] if name in spec["shared"] else []
         if prior := spec.get("priors", {}).get(name):
             facts.append(

@@ -40,6 +40,7 @@ FLAGS = {
     "at_chance": "Performance was not above chance.",
     "constant_response": "The response was always the same.",
     "noisy": "The log-likelihood's Monte Carlo error is above 1. Refit with a higher --effort.",
+    "uninformed": "These trials say nothing about that parameter, so its estimate is the prior.",
     "few_draws": "The posterior rests on few effective draws. Refit with a higher --effort.",
     "failed": "There is no fit, for the reason given.",
 }

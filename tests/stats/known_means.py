@@ -1,5 +1,7 @@
 """People whose mean errors are given exactly, so that each posterior is known by quadrature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -29,6 +31,30 @@ class Mean(fitwm.ExactModel):
         return rng.normal(values["bias"], 2 * ERROR, len(data))
 
 
+class Pair(Mean):
+    """The second cell has a parameter of its own."""
+
+    name, derived = "pair", ()
+    parameters = (*Mean.parameters, replace(Mean.parameters[0], name="second"))
+    batched = independent_trials = True
+    columns = ("cell",)
+
+    def prepare(self, table):
+        return table["error"].to_numpy(), table["cell"].to_numpy()
+
+    def log_p(self, data, values):
+        return super().log_p(data[0], {"bias": np.where(data[1], values["second"], values["bias"])})
+
+    def simulate(self, data, values, rng):
+        return rng.normal(np.where(data[1], values["second"], values["bias"]), 2 * ERROR)
+
+
+def uncorrelated(n_columns, n, seed):
+    """Rows with a mean of 0, an SD of 1, and no correlation at all."""
+    drawn = np.random.default_rng(seed).normal(size=(n, n_columns))
+    return np.linalg.qr(drawn - drawn.mean(axis=0))[0].T * np.sqrt(n)
+
+
 def people(**columns):
     table = pd.DataFrame(columns)
     return table.assign(participant=[f"{k:03}" for k in table.index])
@@ -44,6 +70,6 @@ def trials_of(means, **cells):
     return Trials("colour", table.dropna(subset="error", ignore_index=True), Reading("simulated"))
 
 
-def fit_means(means, formula=None, cells=None, **options):
+def fit_means(means, formula=None, cells=None, model=Mean, **options):
     trials = trials_of(means, **cells or {})
-    return fitwm.fit(trials, Mean(), formulas=formula, jobs=1, progress=False, **options)
+    return fitwm.fit(trials, model(), formulas=formula, jobs=1, progress=False, **options)

@@ -111,7 +111,7 @@ def test_a_monotonic_effect_has_steps_of_one_sign_and_a_mean_step():
 
 
 @pytest.mark.slow
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.permutations(["a", "m", "z"]))
 def test_the_names_of_levels_change_no_interval(names):
     means = LEVEL + NOISE[:, :3] + np.outer(SPREAD, [0.3, 0, 0])

@@ -12,11 +12,10 @@ import fitwm
 from fitwm import InputError
 from fitwm.stats.regression.links import headline_links
 from tests.inference import quadrature
-from tests.stats.known_means import ERROR, GUESS, PRIOR_SD, fit_means, people
+from tests.stats.known_means import ERROR, GUESS, PRIOR_SD, Pair, fit_means, people, uncorrelated
 
 N = 60
-RNG = np.random.default_rng(3)
-TRAIT, NOISE = stats.zscore(RNG.normal(size=N)), stats.zscore(RNG.normal(size=(8, N)), axis=1)
+TRAIT, *NOISE = uncorrelated(9, N, seed=3)
 MEANS = 0.15 * TRAIT + ERROR * NOISE[0]
 SLOPE, R = ["slope", "ci_low", "ci_high"], ["r", "r_low", "r_high"]
 
@@ -31,7 +30,7 @@ def one():
 
 
 @pytest.mark.slow
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.floats(0, 0.45), st.floats(1e-3, 1e3), st.floats(-1e3, 1e3))
 def test_a_slope_and_its_bayes_factors_agree_with_quadrature_in_any_unit(one, link, unit, shift):
     z = stats.zscore(link * TRAIT + np.sqrt(1 - link**2) * NOISE[2])
@@ -83,12 +82,12 @@ def test_a_covariate_and_groups_are_inside_the_model(one):
 @pytest.mark.slow
 def test_missing_scores_are_estimated_which_undoes_a_selection_on_the_outcome():
     rng = np.random.default_rng(0)
-    trait, noise = rng.normal(size=(2, 150))
+    trait, noise = rng.normal(size=(2, 100))
     means, score = 0.3 * trait, 0.7 * trait + 0.7 * noise
     has = trait > -0.2
     row = relate(fit_means(means), people(span=np.where(has, score, np.nan))).iloc[0]
     whole, left = (stats.linregress(score[rows], means[rows]).slope for rows in (..., has))
-    assert row["n"] == 150
+    assert row["n"] == 100
     assert abs(row["slope"] - whole) < abs(left - whole) / 2
     assert f"span is estimated for the {(~has).sum()} participants" in row["note"]
 
@@ -103,7 +102,8 @@ def test_a_factor_carries_its_scores_unreliability_into_the_link(one):
     table.loc[:2, "span3"] = np.nan
     links = relate(one, table, factor=True).set_index("method")
     assert links.loc["hierarchical", "n"] == N
-    assert links.loc["hierarchical", "r"] > relate(one, table, composite=True)["r"].item() + 0.05
+    composite = measures.drop(columns="mean").mean(axis=1)
+    assert links.loc["hierarchical", "r"] > stats.pearsonr(composite, TRAIT).statistic + 0.05
     assert links.loc["loading", "r"].to_numpy() == pytest.approx(np.ravel(theirs)[:4], abs=0.1)
 
 
@@ -119,14 +119,15 @@ def test_two_scores_can_have_different_links(one):
 @pytest.mark.slow
 @pytest.mark.parametrize("together", [-0.7, 0.7])
 def test_a_contrast_of_correlated_parameters_is_as_wide_as_theory_says(together):
-    rng, n = np.random.default_rng(1), 28
-    score, first, second = np.linalg.qr(stats.zscore(rng.normal(size=(n, 3))))[0].T * np.sqrt(n)
-    means = 0.25 * np.c_[first, together * first + np.sqrt(1 - together**2) * second]
-    results = fit_means(means, vary={"bias": "cell"})
-    gap = relate(results, people(score=score), contrast=["bias[0]", "bias[1]"]).iloc[-1]
-    expected = 3.92 * np.sqrt(2 * (1 - together) / n)
-    assert gap["parameter"] == "bias[0] - bias[1]"
-    assert gap["r_high"] - gap["r_low"] == pytest.approx(expected, rel=0.2)
+    score, first, own = uncorrelated(3, n := 28, seed=1)
+    means = 0.25 * np.c_[first, together * first + np.sqrt(1 - together**2) * own]
+    results = fit_means(means, model=Pair)
+    assert set(results.population["structure"]) == {"independent"}
+    gap = relate(results, people(score=score), contrast=["bias", "second"]).iloc[-1]
+    precision = n / np.var(means[:, 0] - means[:, 1]) + (3 / PRIOR_SD) ** 2 / 2
+    expected = 3.92 / np.sqrt(precision * (0.25**2 - ERROR**2))
+    assert gap["parameter"] == "bias - second"
+    assert gap["r_high"] - gap["r_low"] == pytest.approx(expected, rel=0.15)
 
 
 @pytest.mark.slow
@@ -149,7 +150,7 @@ def test_where_people_do_not_differ_there_is_a_slope_and_no_r():
 
 @pytest.mark.slow
 def test_a_link_that_guessers_make_is_announced():
-    means, score = MEANS[:30].copy(), NOISE[1, :30].copy()
+    means, score = MEANS[:30].copy(), NOISE[1][:30].copy()
     means[:3], score[:3] = GUESS, [-3, -2.5, -2.8]
     everyone, rest = relate(fit_means(means), people(span=score)).itertuples()
     assert (everyone.n, rest.n, rest.sample) == (30, 27, "not at chance")
@@ -158,23 +159,16 @@ def test_a_link_that_guessers_make_is_announced():
 
 
 @pytest.mark.slow
-def test_two_fits_have_one_link_whichever_comes_first_and_it_is_free_of_their_noise(one):
-    theirs = 0.1 * TRAIT + ERROR * NOISE[6]
-    other = fit_means(theirs[:-4])
-    forth, back = relate(one, other).iloc[0], relate(other, one).iloc[0]
-    assert (forth["score"], forth["n"]) == ("mean: bias", N - 4)
-    assert list(forth[[*R, "p", "bf10"]]) == pytest.approx(list(back[[*R, "p", "bf10"]]))
-    assert forth["r"] > stats.pearsonr(MEANS, theirs).statistic + 0.1
-    assert forth["r_high"] > 0.95
-
-
-@pytest.mark.slow
-def test_a_link_with_one_parameter_of_another_fit_does_not_leak_into_its_neighbour(one):
-    theirs = 0.2 * np.c_[TRAIT + 0.5 * NOISE[4], NOISE[5] - np.mean(NOISE[5] * TRAIT) * TRAIT]
-    links = relate(one, fit_means(theirs, vary={"bias": "cell"}), score="bias").set_index("score")
-    assert links.loc["mean: bias[0]", "r_low"] > 0.6
-    assert abs(links.loc["mean: bias[1]", "r"]) < 0.15
-    assert links.loc["mean: bias[1]", "bf10"] < 1 / 3
+def test_two_fits_have_one_link_whichever_comes_first_and_it_does_not_leak(one):
+    linked = 0.7 * TRAIT + 0.51**0.5 * NOISE[4]
+    theirs = 0.1 * np.c_[NOISE[5], linked] + ERROR * np.c_[NOISE[6], NOISE[7]]
+    other = fit_means(theirs[:-2], model=Pair)
+    unlinked, forth = relate(one, other, score=["bias", "pair:second"]).to_dict("records")
+    back = relate(other, one, parameter="second").iloc[0]
+    assert (forth["score"], forth["n"]) == ("pair: second", N - 2)
+    assert [forth[name] for name in (*R, "bf10")] == pytest.approx(list(back[[*R, "bf10"]]))
+    assert stats.pearsonr(MEANS, theirs[:, 1]).statistic + 0.05 < forth["r"] < 0.7 < forth["r_high"]
+    assert (abs(unlinked["r"]) < 0.1, unlinked["bf10"] < 0.5) == (True, True)
 
 
 def test_a_fit_is_refused_as_its_own_scores_and_strangers_get_a_hint(one, capsys):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from pandas.api.types import is_numeric_dtype
 
 from fitwm.design.design import Design
 from fitwm.design.formula import column, factor
-from fitwm.design.layout import FEWEST_PEOPLE
+from fitwm.design.layout import FEWEST_PEOPLE, Layout
 from fitwm.design.terms import Part
 from fitwm.design.validity import refuse_collinear, refuse_gaps
 from fitwm.design.variables import Variable
@@ -148,6 +149,8 @@ def with_columns(design: Design, columns: pd.DataFrame, terms: Sequence[Part] = 
             raise InputError(f"The fit's formulas have another {name}. Rename the column.")
     plain = columns.astype(dict.fromkeys(columns.select_dtypes("category"), object))
     wider = design.with_predictors(plain, variables, [*((name,) for name in columns), *terms])
+    for one, name in product(wider.population.values(), columns):
+        one.variables[name] = replace(one.variables[name], shown=variables[name].shown)
     known = wider.people.dropna(axis=1, how="all").dropna()
     every = own | variables
     refuse_collinear({n: every[n].basis(known[n]) for n in known if every[n].size})
@@ -182,5 +185,5 @@ def posterior_of(variant: Variant, design: Design) -> Posterior:
         return len(one.units), one.spec.population, terms
 
     if essence(design) == essence(variant.design):
-        return variant.posterior
+        return replace(variant.posterior, layout=Layout([design]))
     return sample_again([(variant, design)])

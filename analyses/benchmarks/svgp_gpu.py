@@ -31,7 +31,10 @@ def compare(size: int, n_displays: int, device: str) -> dict:
     usual = defaults(Svgp.parameters)
     settings = settings_from(usual | {"n_inducing": size}, has_cue_column=True)
     colours = rng.uniform(-np.pi, np.pi, (n_displays, SET_SIZE, 1, 1)).astype(np.float32)
-    colours, draws = colours.repeat(N_LANES, axis=3), draw(rng, settings, SET_SIZE, n_strata=N_LANES)
+    colours, draws = (
+        colours.repeat(N_LANES, axis=3),
+        draw(rng, settings, SET_SIZE, n_strata=N_LANES),
+    )
     engines = {
         "gpu": lambda *job: torch_engine.remember(*job, device=device),
         "cpu": lambda *job: torch_engine.remember(*job, device="cpu"),

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import stats
 
+import fitwm
 from fitwm.models.registry import built_in
-from fitwm.tasks.reading.read import read_trials
 
 SLOTS, DETECTION = built_in("fixed_capacity"), built_in("signal_detection")
 CHANCE = st.floats(0.01, 0.99)
@@ -48,19 +48,8 @@ def test_signal_detection_against_scipy(sensitivity, power, criterion, lapse):
     assert rates(DETECTION, "single", 4, **values) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_informed_guessing_gives_the_published_capacity_for_central_probes(public_data):
     """Rhodes et al. (2018), Experiment 3: 3.71, with an interval from 3.45 to 3.97."""
-    table = read_trials("rhodes2018").table
-    table = table[table["participant"].str.startswith("exp3")].assign(probe="central")
-
-    def capacity(trials):
-        data, block = SLOTS.prepare(trials), pd.factorize(trials["p_change"])[0]
-
-        def misfit(x):
-            values = {"n_slots": x[0], "attention": x[1], "guess_change": x[2:][block]}
-            return -SLOTS.log_p(data, values | {"guessing": "informed"}).sum()
-
-        bounds = [(0.1, 8), *[(0.001, 0.999)] * 4]
-        return optimize.minimize(misfit, [3, 0.9, 0.5, 0.5, 0.5], bounds=bounds).x[0]
-
-    assert 3.45 < np.mean([capacity(one) for _, one in table.groupby("participant")]) < 3.97
+    results = fitwm.fit("rhodes2018", SLOTS, where="probe=central", jobs=1, progress=False)
+    assert 3.45 < results.population.set_index("parameter").loc["n_slots", "median"] < 3.97

@@ -70,7 +70,7 @@ def _guess_chance(cells: Cells, values: Values) -> Floats:
 
 class VariablePrecision(Tabulated):
     name = "variable_precision"
-    summary = "Gamma-distributed precision that falls as a power of set size, with swaps"
+    summary = "Gamma-distributed precision that falls with set size, with an item limit and swaps"
     citation = (
         "van den Berg, R., Shin, H., Chou, W.-C., George, R., & Ma, W. J. (2012). Variability in "
         "encoding precision accounts for visual short-term memory limitations. Proceedings of "
@@ -95,11 +95,11 @@ class VariablePrecision(Tabulated):
         *SWAPS,
         CUE_WEIGHT,
         BIAS,
-        Parameter("items", "How many are stored", "all", choices=("all", "fixed", "poisson")),
+        Parameter("items", "How many are stored", "poisson", choices=("all", "fixed", "poisson")),
         _limit("max_items", "K, the most items stored", "fixed", 4.0),
         _limit("mean_items", "The mean of K", "poisson", 5.0),
     )  # fmt: skip
-    version = 2
+    version = 3
 
     def refusal(self, table: pd.DataFrame) -> str | None:
         return missing_non_targets(table)

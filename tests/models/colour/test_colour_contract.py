@@ -44,7 +44,8 @@ def test_density_integrates_to_one_and_matches_the_simulator(model, case):
 
     errors = simulate(model, display(np.zeros(3000), *DISPLAYS[case]), seed=1, **LIVELY)
     edges, cumulative = np.linspace(-np.pi, np.pi, 361), np.r_[0, mass.cumsum()]
-    assert kstest(errors, lambda x: np.interp(x, edges, cumulative)).pvalue > 1e-3
+    n_tests = len(MODELS) * len(DISPLAYS)
+    assert kstest(errors, lambda x: np.interp(x, edges, cumulative)).pvalue > 0.01 / n_tests
 
 
 @settings(max_examples=12)

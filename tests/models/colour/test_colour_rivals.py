@@ -70,7 +70,7 @@ def test_variable_precision_against_quadrature(mean, scale):
 
     errors = ERRORS[:2]
     expected = integrate.quad_vec(density, 0, 1, args=(errors,), epsrel=1e-4)[0]
-    values = {"precision": mean, "precision_scale": scale, "motor_sd": 0}
+    values = {"precision": mean, "precision_scale": scale, "motor_sd": 0, "items": "all"}
     scores = log_p(BY_NAME["variable_precision"], display(errors), **values)
     assert scores == pytest.approx(np.log(expected), abs=0.01)
 
@@ -98,7 +98,7 @@ def test_a_limit_stores_some_items_as_if_they_were_all_and_guesses_the_rest(limi
 @pytest.mark.parametrize(
     ("name", "setting"),
     [
-        *(("variable_precision", {"items": kind}) for kind in ("all", "fixed", "poisson")),
+        *(("variable_precision", {"items": kind}) for kind in ("all", "fixed")),
         ("imm", {"in_focus": "everything"}),
         ("tcc", {"noise_width": 0}),
     ],

@@ -1,8 +1,8 @@
 """Encoding and maintenance on GPyTorch, by automatic differentiation: the model's definition.
 
-Choose it with `engine="torch"`. A variant that replaces the kernel or the weights (see `steps`) runs
-on it. Tensors are indexed by simulation, then item. It works in double precision, on CUDA if there
-is any.
+Choose it with `engine="torch"`. A variant that replaces the kernel or the weights (see `steps`)
+runs on it. Tensors are indexed by simulation, then item. It works in double precision, on CUDA if
+there is any.
 """
 
 import math

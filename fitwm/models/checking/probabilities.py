@@ -57,9 +57,9 @@ def _angles(case: Specimen) -> Iterator[str]:
     )
     if p < FALSE_ALARMS:
         density = mass.mean(axis=1)
-        row = np.abs(counts / len(drawn) - chances.mean(axis=1)).sum(axis=1).argmax()
+        row = int(np.abs(counts / len(drawn) - chances.mean(axis=1)).sum(axis=1).argmax())
         yield (
-            f"{_DISAGREE} On {case.describe(table, int(row))}, simulated errors have a mean of "
+            f"{_DISAGREE} On {case.describe(table, row)}, simulated errors have a mean of "
             f"{drawn[:, row].mean():.2f} radians and a mean size of "
             f"{np.abs(drawn[:, row]).mean():.2f}. The likelihood has {density[row] @ _ANGLES:.2f} "
             f"and {density[row] @ np.abs(_ANGLES):.2f}."
@@ -84,7 +84,7 @@ def _patterns(case: Specimen) -> Iterator[str]:
         return
     drawn = _draws(case, table, 500) @ n_options ** np.arange(len(table))[::-1]
     counts = np.bincount(drawn.astype(int), minlength=len(patterns))
-    if _fit(counts[None], len(drawn) * chances[:, None]) < FALSE_ALARMS:
+    if _fit(1.0 * counts[None], len(drawn) * chances[:, None]) < FALSE_ALARMS:
         worst = np.abs(counts / len(drawn) - chances.mean(axis=0)).argmax()
         yield (
             f"{_DISAGREE} The responses {patterns[worst].astype(int).tolist()} were simulated "

@@ -31,7 +31,7 @@ _CLAIMS: dict[Check, str] = {
     behaviour.batches_score_each_draw: "With columns of values, as `batched` allows",
     behaviour.readouts_need_no_new_run: "With new values of the `readout_parameters`",
 }
-_NOT_USERS = (Path(__file__).parents[2], *map(sysconfig.get_path, ("stdlib", "purelib")))
+_NOT_USERS = (str(Path(__file__).parents[2]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 def check_model(model: str | Model | type[Model], data: Any = None, **reading: Any) -> None:

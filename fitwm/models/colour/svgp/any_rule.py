@@ -25,14 +25,14 @@ class AnyRule(NamedTuple):
     """`covariance` takes differences between colours."""
 
     covariance: Callable[[Singles], Singles]
-    recall: Callable[[Singles, Singles, Values], Any]
+    recall: Callable[[Any, Any, Values], Any]
     reference: float
 
     def densities(self, memory: Memory, values: Values) -> Singles:
         """Blocks x lanes x items x colours."""
-        inducing, coefficients, strength = (np.moveaxis(field, -1, 1) for field in memory[:3])
+        inducing, coefficients, lengths = (np.moveaxis(field, -1, 1) for field in memory[:3])
         mean = coefficients / self.reference @ self.covariance(inducing[..., None] - _COLOURS)
-        strength = np.maximum(strength, WEAKEST)[..., None] / self.reference
+        strength = np.maximum(lengths, WEAKEST)[..., None] / self.reference
         log_height = self.recall(mean, strength, values)
         height = np.exp(log_height - log_height.max(axis=-1, keepdims=True))
         return height / (_SPACING * height.sum(axis=-1, keepdims=True))
@@ -57,7 +57,8 @@ class AnyReadout:
         found, rank = np.zeros(len(responses)), np.empty(len(responses), np.intp)
         for group, visits, memory, chance in self._simulated:
             rank[group.trials] = np.arange(len(group.trials))
-            trials, shares = (x.repeat(N_LANES // 2, 1) for x in (visits.trials, visits.shares))
+            trials = visits.trials.repeat(N_LANES // 2, axis=1)
+            shares = visits.shares.repeat(N_LANES // 2, axis=1)
             cell, past = np.divmod(group.mirror[rank[trials]] * responses[trials] / _SPACING, 1)
             block, densities = visits.row // visits.n_items, self._rule.densities(memory, values)
             before, after = (

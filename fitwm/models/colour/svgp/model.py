@@ -134,7 +134,7 @@ class Svgp(ColourModel, SimulatedModel):
         self, data: Data, values: Values, rng: np.random.Generator, effort: float
     ) -> Callable[[Values], Floats]:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
-        simulate = partial(self._simulations, data, dict(values), rng.integers(2**63), effort)
+        simulate = partial(self._simulations, data, dict(values), int(rng.integers(2**63)), effort)
         readout = (
             AnyReadout(simulate(), recalls, own_rule)
             if (own_rule := self._own_rule(values, settings))
@@ -153,7 +153,7 @@ class Svgp(ColourModel, SimulatedModel):
         """In stratified sets, which at low effort are half a block long."""
         rng, settings = np.random.default_rng(seed), settings_from(values, data.has_cue_column)
         length = N_LANES if effort >= 1 else N_LANES // 2
-        draws = draw(rng, settings, data.recalls.set_size.max(), length)
+        draws = draw(rng, settings, int(data.recalls.set_size.max()), length)
         # A display shown on many trials deserves more simulations, though not a set for each.
         sets = [
             np.rint(effort * N_LANES / length * np.sqrt(np.diff(group.starts))).clip(1).astype(int)
@@ -167,7 +167,7 @@ class Svgp(ColourModel, SimulatedModel):
 
     def simulate(self, data: Data, values: Values, rng: np.random.Generator) -> Floats:
         recalls, settings = data.recalls, settings_from(values, data.has_cue_column)
-        errors, largest = np.empty(len(recalls.error)), recalls.set_size.max()
+        errors, largest = np.empty(len(recalls.error)), int(recalls.set_size.max())
         own_rule, match = self._own_rule(values, settings), _probe_match(recalls, values)
         n_rows = max(group.items.size for group in data.groups) // N_LANES + largest
         n_rows = min(n_rows * max(settings.maintenance_steps, 1), _MAX_POOL_ROWS)

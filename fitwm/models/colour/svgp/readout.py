@@ -26,9 +26,10 @@ class Simulated(NamedTuple):
 
 def plan_visits(group: Group, n_sets: Indices, set_length: int) -> Visits:
     """For displays with these numbers of sets of simulations, each a block or half of one."""
-    display = np.arange(len(n_sets)).repeat(n_sets * 2 * set_length // N_LANES)
-    n_trials = np.r_[np.diff(group.starts)[display], np.zeros(len(display) % 2, int)].reshape(-1, 2)
-    display = np.pad(display, (0, len(display) % 2), "edge").reshape(-1, 2)
+    halves = np.arange(len(n_sets)).repeat(n_sets * 2 * set_length // N_LANES)
+    padding = 0, len(halves) % 2
+    n_trials = np.pad(np.diff(group.starts)[halves], padding).reshape(-1, 2)
+    display = np.pad(halves, padding, "edge").reshape(-1, 2)
     n_visits = n_trials.max(axis=1)
     block = np.arange(len(display)).repeat(n_visits)
     turn = (np.arange(len(block)) - (n_visits.cumsum() - n_visits)[block])[:, None]

@@ -114,14 +114,13 @@ def tabulate(memory: Memory, kappa: float, reference: float) -> tuple[Shapes, Ta
     work = _Workspace.empty(memory.coefficients, len(colours))
     _tabulate(memory, kappa, np.cos(colours), np.sin(colours), work, peak, span, terms)
     strength = np.maximum(memory.strength, WEAKEST)
-    fields = np.log2(strength / reference), np.log2(span / strength), memory.weight
-    return (
-        Shapes(memory.inducing, memory.coefficients / span[:, :, None], peak / span),
-        Tables(
-            *(field.reshape(-1, N_LANES) for field in fields),
-            np.rint(terms).astype(np.int16).reshape(-1, N_TERMS, N_LANES),
-        ),
+    tables = Tables(
+        np.log2(strength / reference).reshape(-1, N_LANES),
+        np.log2(span / strength).reshape(-1, N_LANES),
+        memory.weight.reshape(-1, N_LANES),
+        np.rint(terms).astype(np.int16).reshape(-1, N_TERMS, N_LANES),
     )
+    return Shapes(memory.inducing, memory.coefficients / span[:, :, None], peak / span), tables
 
 
 def at_responses(shapes: Shapes, kappa: float, visits: Visits, responses: Floats) -> Singles:

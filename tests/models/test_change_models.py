@@ -45,7 +45,16 @@ def test_signal_detection_against_scipy(sensitivity, power, criterion, lapse):
     attending, lapsing = stats.norm.sf(criterion, [half, -half]), stats.norm.sf(criterion)
     values = {"sensitivity": sensitivity, "power": power, "criterion": criterion, "lapse": lapse}
     expected = (1 - lapse) * attending + lapse * lapsing
-    assert rates(DETECTION, "single", 4, **values) == pytest.approx(expected)
+    found = rates(DETECTION, "single", 4, criterion_on="evidence", **values)
+    assert found == pytest.approx(expected)
+
+
+@given(st.floats(0.5, 4), st.floats(-1, 1))
+def test_a_criterion_can_be_a_log_likelihood_ratio(sensitivity, criterion):
+    values = {"sensitivity": sensitivity, "power": 0.0, "criterion": criterion, "lapse": 0.0}
+    found = rates(DETECTION, "single", 4, criterion_on="likelihood_ratio", **values)
+    changed, same = stats.norm.logpdf(stats.norm.ppf(found))
+    assert changed - same == pytest.approx(criterion, abs=1e-6)
 
 
 @pytest.mark.slow

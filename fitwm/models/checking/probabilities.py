@@ -84,7 +84,7 @@ def _patterns(case: Specimen) -> Iterator[str]:
         return
     drawn = _draws(case, table, 500) @ n_options ** np.arange(len(table))[::-1]
     counts = np.bincount(drawn.astype(int), minlength=len(patterns))
-    if _fit(1.0 * counts[None], len(drawn) * chances[:, None]) < FALSE_ALARMS:
+    if _fit(counts[None].astype(float), len(drawn) * chances[:, None]) < FALSE_ALARMS:
         worst = np.abs(counts / len(drawn) - chances.mean(axis=0)).argmax()
         yield (
             f"{_DISAGREE} The responses {patterns[worst].astype(int).tolist()} were simulated "

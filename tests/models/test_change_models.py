@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import stats
 
+import fitwm
 from fitwm.models.registry import built_in
-from fitwm.tasks.reading.read import read_trials
 
 SLOTS, DETECTION = built_in("fixed_capacity"), built_in("signal_detection")
 CHANCE = st.floats(0.01, 0.99)
@@ -45,22 +45,20 @@ def test_signal_detection_against_scipy(sensitivity, power, criterion, lapse):
     attending, lapsing = stats.norm.sf(criterion, [half, -half]), stats.norm.sf(criterion)
     values = {"sensitivity": sensitivity, "power": power, "criterion": criterion, "lapse": lapse}
     expected = (1 - lapse) * attending + lapse * lapsing
-    assert rates(DETECTION, "single", 4, **values) == pytest.approx(expected)
+    found = rates(DETECTION, "single", 4, criterion_on="evidence", **values)
+    assert found == pytest.approx(expected)
 
 
+@given(st.floats(0.5, 4), st.floats(-1, 1))
+def test_a_criterion_can_be_a_log_likelihood_ratio(sensitivity, criterion):
+    values = {"sensitivity": sensitivity, "power": 0.0, "criterion": criterion, "lapse": 0.0}
+    found = rates(DETECTION, "single", 4, criterion_on="likelihood_ratio", **values)
+    changed, same = stats.norm.logpdf(stats.norm.ppf(found))
+    assert changed - same == pytest.approx(criterion, abs=1e-6)
+
+
+@pytest.mark.slow
 def test_informed_guessing_gives_the_published_capacity_for_central_probes(public_data):
     """Rhodes et al. (2018), Experiment 3: 3.71, with an interval from 3.45 to 3.97."""
-    table = read_trials("rhodes2018").table
-    table = table[table["participant"].str.startswith("exp3")].assign(probe="central")
-
-    def capacity(trials):
-        data, block = SLOTS.prepare(trials), pd.factorize(trials["p_change"])[0]
-
-        def misfit(x):
-            values = {"n_slots": x[0], "attention": x[1], "guess_change": x[2:][block]}
-            return -SLOTS.log_p(data, values | {"guessing": "informed"}).sum()
-
-        bounds = [(0.1, 8), *[(0.001, 0.999)] * 4]
-        return optimize.minimize(misfit, [3, 0.9, 0.5, 0.5, 0.5], bounds=bounds).x[0]
-
-    assert 3.45 < np.mean([capacity(one) for _, one in table.groupby("participant")]) < 3.97
+    results = fitwm.fit("rhodes2018", SLOTS, where="probe=central", jobs=1, progress=False)
+    assert 3.45 < results.population.set_index("parameter").loc["n_slots", "median"] < 3.97

@@ -2,7 +2,6 @@
 
 import pickle
 from itertools import product
-from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
@@ -41,26 +40,23 @@ class Delta(fitwm.Learner):
         return weights + values["rate"] * np.outer(error, centred(trial.stimulus))
 
 
-class Guess(NamedTuple):
-    feature: np.ndarray
-    confidence: float
-
-
 class Shifter(fitwm.Learner):
     """Holds one feature, and draws another after its own error."""
 
     name, summary = "shifter", "Win-stay, lose-shift"
 
     def start(self, problem, values, rng):
-        return Guess(np.full(1, rng.choice(3)), 1)
+        return np.full(1, rng.choice(3)), 1
 
     def predict(self, guess, trial, values):
-        return 0.0, guess.confidence * (2 * trial.stimulus[guess.feature[0]] - 1)
+        feature, confidence = guess
+        return 0.0, confidence * (2 * trial.stimulus[feature[0]] - 1)
 
     def update(self, guess, trial, values, rng):
+        feature, confidence = guess
         if trial.response != trial.label:
-            guess.feature[0] = rng.choice(np.arange(3), p=softmax(np.arange(3.0)))
-        return Guess(guess.feature, guess.confidence + expit(0.0))
+            feature[0] = rng.choice(np.arange(3), p=softmax(np.arange(3.0)))
+        return feature, confidence + expit(0.0)
 
 
 def plain(model, **body):
@@ -132,7 +128,7 @@ def test_a_random_learner_has_its_hidden_markov_likelihood_whether_compiled_or_n
 def test_resampled_learners_do_not_share_their_state():
     class Sticky(Shifter):
         def update(self, guess, trial, values, rng):
-            guess.feature[0] = (guess.feature[0] + 1) % 3
+            guess[0][0] = (guess[0][0] + 1) % 3
             return guess
 
     # Only one of the three learners gives these responses, so the others are resampled away.

@@ -134,12 +134,11 @@ def _with_rng(step: Callable[..., Any]) -> Callable[..., Any]:
 def _records(model: Model, values: Values) -> np.ndarray:
     """Draws x (trials, or 1). Compiled code can index a record by name, as Python does a dict."""
     counts = {parameter.name for parameter in model.parameters if parameter.is_count}
-    kinds = [
-        (name, f"U{len(value)}" if isinstance(value, str) else int if name in counts else float)
-        for name, value in values.items()
-    ]
+    kinds: dict[str, Any] = {name: int if name in counts else float for name in sorted(values)}
+    # Each width of text would be compiled apart.
+    kinds |= {name: f"U{max(len(v), 32)}" for name, v in values.items() if isinstance(v, str)}
     shape = np.broadcast_shapes((1, 1), *{np.shape(value) for value in values.values()})
-    records = np.empty(shape, np.dtype(sorted(kinds), align=True))
+    records = np.empty(shape, np.dtype(list(kinds.items()), align=True))
     for name, value in values.items():
         records[name] = value
     return records

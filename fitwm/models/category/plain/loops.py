@@ -87,7 +87,7 @@ def _kept(state: Any) -> Any:
 
 def _fill_odds(evidence: Any, determinism: float, odds: Any) -> None:
     """Each label's odds against the likeliest. Infinite evidence is allowed, and NaN spreads."""
-    if len(evidence) != len(odds):
+    if np.isscalar(evidence) or len(evidence) != len(odds):
         raise InputError("predict must return one number for each label.")
     most = evidence[0]
     for label in range(1, len(odds)):

@@ -5,7 +5,7 @@ ALCOVE. The exemplars also drive a gate, which learns which module to trust wher
 learns in proportion to its share of the credit for the right answer.
 """
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def _activate(network: Network, stimulus: Floats, values: Values) -> None:
     _normalise(gate)
 
 
-def _error(output: float, is_right: bool) -> float:
+def _error(output: Any, is_right: bool) -> float:
     """Against a humble teacher, which does not correct an output beyond +-1."""
     return max(1 - output, 0.0) if is_right else min(-1 - output, 0.0)
 

@@ -172,7 +172,7 @@ class Rival(ExactModel):
                     held,
                     np.empty(evidence.shape[1::2], np.float32),
                 )
-                shares = self.attention(problem, plan, own, held / held.sum(axis=0))
+                shares = self.attention(problem, plan, own, held / held.sum(axis=0, dtype=float))
                 columns = uses.columns.get_indexer(coding.features)
                 uses.iloc[coding.rows, columns] += shares[..., :n_used].sum(axis=2) / len(draws)
         return uses.rename(columns=lambda name: name.replace("feature_", "uses_", 1))

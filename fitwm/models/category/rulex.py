@@ -72,7 +72,7 @@ def _test_rule(mind: Mind, bits: int, label: int, values: Values) -> Mind:
     rule = search[0]
     counts[_cell(rule, bits), label] += 1
     n_trials, accuracy = counts.sum(), _accuracy(rule, counts)
-    is_due, needed = n_trials >= 2 * window, 0.0
+    is_due, needed = bool(n_trials >= 2 * window), 0.0
     if rule[0] == PERFECT:
         needed = 1.0
     elif is_due:
@@ -170,7 +170,7 @@ class Rulex(Learner):
             return "it is published for two categories, and features with two values each"
         return None
 
-    def start(self, problem: Layout, values: Values, rng: np.random.Generator) -> Mind:
+    def start(self, problem: Layout, values: Values, rng: np.random.Generator) -> Mind:  # type: ignore[override]
         n, n_taught = len(problem.feature), 0
         for item in range(len(problem.taught)):
             n_taught += problem.taught[item].sum() > 0
@@ -200,7 +200,7 @@ class Rulex(Learner):
         lean = 2 * ones - total if total else _lean(mind.search[0], mind.counts, bits)
         return -np.inf if lean > 0 else 0.0, -np.inf if lean < 0 else 0.0
 
-    def update(self, mind: Mind, trial: Answered, values: Values, rng: np.random.Generator) -> Mind:
+    def update(self, mind: Mind, trial: Answered, values: Values, rng: np.random.Generator) -> Mind:  # type: ignore[override]
         if not mind.is_settled:
             return _test_rule(mind, _bits(trial.stimulus), trial.label, values)
         _revise_exceptions(mind, trial, values, rng)

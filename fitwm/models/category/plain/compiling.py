@@ -48,7 +48,7 @@ class _Translation:
     def value(self, thing: Any, names: frozenset[str] = frozenset()) -> Any:
         """`names` are those that the referring code uses, and so may look up in a module."""
         if is_jitted(thing) and thing.__module__.startswith("fitwm."):
-            self.parts.append(thing.__qualname__)
+            self.parts.append(thing.py_func.__qualname__)
         elif inspect.ismethod(thing) and thing.__self__ is self.owner:
             return _inlined(self.calling(self.value(thing.__func__), _bound))
         elif is_jitted(thing):

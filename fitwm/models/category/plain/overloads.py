@@ -11,6 +11,7 @@ from numba.extending import intrinsic, overload, overload_method
 from scipy.special import expit, softmax
 
 _intrinsic: Any = intrinsic
+_LOOSE: Any = {"strict": False}  # the lambdas have no type hints to match
 
 
 @_intrinsic
@@ -19,7 +20,7 @@ def uncounted(typing_context: Any, arguments: Any) -> Any:
 
     def view(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
-            members = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+            members = zip(kind.types, cgutils.unpack_tuple(builder, value), strict=True)
             return context.make_tuple(builder, kind, [view(context, builder, *m) for m in members])
         if not isinstance(kind, types.Array):
             return impl_ret_borrowed(context, builder, kind, value)
@@ -44,7 +45,7 @@ def _like(typing_context: Any, like: Any, parts: Any) -> Any:
     return like(like, parts), emit
 
 
-@overload(deepcopy, strict=False)
+@overload(deepcopy, **_LOOSE)
 def _deepcopy(x: Any) -> Any:
     if isinstance(x, types.Array):
         return (lambda x: x.copy()) if x.layout == "C" else (lambda x: x.T.copy().T)
@@ -55,7 +56,7 @@ def _deepcopy(x: Any) -> Any:
     return (lambda x: x) if isinstance(x, types.Number | types.Boolean | types.BaseTuple) else None
 
 
-@overload(softmax, strict=False)
+@overload(softmax, **_LOOSE)
 def _softmax(x: Any) -> Any:
     def of_all(x: Any) -> Any:
         odds = np.exp(x - x.max())
@@ -64,12 +65,12 @@ def _softmax(x: Any) -> Any:
     return of_all
 
 
-@overload(expit, strict=False)
+@overload(expit, **_LOOSE)
 def _expit(x: Any) -> Any:
     return lambda x: 1 / (1 + np.exp(-x))
 
 
-@overload_method(types.NumPyRandomGeneratorType, "choice", strict=False)
+@overload_method(types.NumPyRandomGeneratorType, "choice", **_LOOSE)
 def _choice(rng: Any, a: Any, p: Any = None) -> Any:
     """One draw, as NumPy makes it."""
     if not isinstance(a, types.Integer):

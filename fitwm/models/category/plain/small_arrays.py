@@ -44,7 +44,7 @@ def _dot_in_loops(a: Any, b: Any) -> Any:
             found[i] = _dot(a[i], b)
         return found
 
-    loops = {(1, 1): of_vectors, (2, 1): of_matrix, (1, 2): lambda a, b: _dot(b.T, a)}
+    loops: Any = {(1, 1): of_vectors, (2, 1): of_matrix, (1, 2): lambda a, b: _dot(b.T, a)}
     return loops.get(_ranks(a, b), lambda a, b: np.dot(a, b))
 
 

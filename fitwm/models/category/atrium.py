@@ -85,7 +85,7 @@ def _error(output: Any, is_right: bool) -> float:
     return max(1 - output, 0.0) if is_right else min(-1 - output, 0.0)
 
 
-def _add(weights: Floats, rate: float, activation: Floats) -> None:
+def _add(weights: Floats, rate: Any, activation: Floats) -> None:
     for j in range(len(weights)):
         weights[j] += rate * activation[j]
 

@@ -1,7 +1,7 @@
 """What numba must be taught, to compile plain learners and run them quickly."""
 
 from copy import deepcopy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -20,7 +20,7 @@ def uncounted(typing_context: Any, arguments: Any) -> Any:
 
     def view(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
-            members = zip(kind.types, cgutils.unpack_tuple(builder, value), strict=True)
+            members = zip(cast(Any, kind), cgutils.unpack_tuple(builder, value), strict=True)
             return context.make_tuple(builder, kind, [view(context, builder, *m) for m in members])
         if not isinstance(kind, types.Array):
             return impl_ret_borrowed(context, builder, kind, value)

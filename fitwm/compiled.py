@@ -31,9 +31,10 @@ def _cache_folder(source_folder: Path) -> str:
     """numba misses edits to a kernel's callees in other files, so their hash names the folder."""
     package = Path(__file__).parent
     folders = [f for f in (source_folder, *source_folder.parents) if f.is_relative_to(package)]
-    sources = [
-        path for folder in folders or [source_folder] for path in sorted(folder.glob("*.py"))
-    ]
+    # At the package's top, only these files reach into kernels.
+    sources = [package / name for name in ("compiled.py", "kernel_math.py", "limits.py")]
+    for folder in [f for f in folders if f != package] if folders else [source_folder]:
+        sources += sorted(folder.glob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     root = _config.CACHE_DIR or platformdirs.user_cache_dir("fitwm")
     # numba numbers its files without a lock, so unlike machines that share a home must not meet.

@@ -16,9 +16,11 @@ from fitwm.inference.emulator.learning import Check, Learning
 from fitwm.inference.likelihood import MapTasks, Stream
 from fitwm.inference.posterior import Posterior
 from fitwm.inference.sampler.chains import N_CHAINS, Chains, Sample
+from fitwm.inference.sampler.state import Draws
 from fitwm.models.contract import ExactModel, Floats
 
-ROUNDS, MOST_CHECKS = 4, 4
+ROUNDS, MOST_CHECKS = 2, 6
+FEW_MISSED = 0.2  # of the people
 DRAWS_A_ROUND, STEPS_A_ROUND = 32, 300
 
 
@@ -117,23 +119,34 @@ def _sample_while_learning(
     """Evaluate widely round the posterior and learn, in turns. Where a check fails, spend more."""
     n = int(DRAWS_A_ROUND * max(effort, 0.5))
 
-    def learn(steps: int, only: np.ndarray | None = None) -> None:
-        x = chains.explore(n)
+    def learn(steps: int, widely: Any = True) -> None:
+        """`widely` marks the people to evaluate at new places first."""
+        x = chains.explore(n) if np.any(widely) else None
         for cohort in cohorts:
-            cohort.observe(x, only)
+            if x is not None:
+                cohort.observe(x, widely)
             cohort.fit(steps)
         chains.use(chains.log_lik)
 
-    for number in range(1, ROUNDS + 1):
-        chains.warm_up(10, 20)
-        learn(STEPS_A_ROUND * (4 if number == ROUNDS else 1))
-    for number in range(1, MOST_CHECKS + 1):
-        chains.warm_up(20, 30)
-        draws = (sample := chains.sample(effort)).draws.merged()
+    def check(draws: Draws) -> list[Check]:
+        draws = draws.merged()
         x = draws.take(np.linspace(0, len(draws.people) - 1, n).astype(int)).seen(chains.hierarchy)
-        checks = [cohort.check(x) for cohort in cohorts]
-        if all(check.has_passed for check in checks) or number == MOST_CHECKS:
-            break
-        is_missed = np.any([check.is_missed | bool(check.trends) for check in checks], axis=0)
-        learn(STEPS_A_ROUND * 4 * number, is_missed)
+        return [cohort.check(x) for cohort in cohorts]
+
+    for _ in range(ROUNDS):
+        chains.warm_up(10, 20)
+        learn(STEPS_A_ROUND)
+    # Chains are slow on a poor emulator, so a long run waits until a short one has passed.
+    is_promising = False
+    for number in range(MOST_CHECKS, -1, -1):
+        if is_promising or not number:
+            chains.warm_up(20, 30)
+            checks = check((sample := chains.sample(effort)).draws)
+            if all(one.has_passed for one in checks) or not number:
+                break
+        else:
+            checks = check(chains.warm_up(15, 30))
+        is_missed = np.any([one.is_missed | bool(one.trends) for one in checks], axis=0)
+        is_promising = is_missed.mean() < FEW_MISSED
+        learn(3 * STEPS_A_ROUND, is_missed)
     return sample, checks

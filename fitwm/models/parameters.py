@@ -66,6 +66,8 @@ class Parameter:
     scale      Where the prior and the population are normal; without it, it follows the bounds.
     effect     See `Effect`.
     is_whole   False lets an exact model's capacity lie between its rungs.
+    is_dense   Lets a posterior take every whole number, and not only the rungs. The rungs remain
+               those of the profile. It suits a model that gains nothing from reusing a rung.
     off        The value at which it does nothing, where a variant that drops it holds it.
     only_if    Given the settings and the fixed parameters' values, whether it matters at all.
                If not, it is neither fitted nor counted.
@@ -90,6 +92,7 @@ class Parameter:
     scale: Scale | None = None
     effect: Effect | None = None
     is_whole: bool = True
+    is_dense: bool = False
     off: float | None = None
     only_if: Callable[[Values], bool] | None = field(default=None, compare=False)
 
@@ -100,6 +103,8 @@ class Parameter:
     @property
     def rungs(self) -> tuple[int, ...]:
         """The only values that it is fitted at, if it counts something."""
+        if self.is_dense and self.ladder:
+            return tuple(range(self.ladder[0], self.ladder[-1] + 1))
         return self.ladder if self.is_whole else ()
 
     @property

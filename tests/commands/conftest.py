@@ -49,9 +49,9 @@ def fitted(monkeypatch):
     """The (participant, label) of every fit that is computed in this process."""
     calls, fit_person = [], cohort.fit_person
 
-    def counted(spec, table):
-        calls.append((table["participant"].iloc[0], spec.label))
-        return fit_person(spec, table)
+    def counted(coded, *others):
+        calls.append((coded.table["participant"].iloc[0], coded.spec.label))
+        return fit_person(coded, *others)
 
     monkeypatch.setattr(cohort, "fit_person", counted)
     return calls

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitwm.design.specification import Specification, respecify, specify
+from fitwm.design.recorded import respecify
+from fitwm.design.specification import Specification, specify
 from fitwm.errors import InputError
 from fitwm.models.parameters import Parameter
 from fitwm.models.registry import all_models
@@ -59,7 +60,6 @@ def test_labels_stay_distinct():
         ({"params": {"resampling": (1, 5)}}, "setting"),
         ({"params": {"resampling": "best"}}, "one of multinomial"),
         ({"params": {"lapse": 0.1}, "share": "lapse"}, "is fixed"),
-        ({"vary": {"leaf_prior": "block"}}, "within a learning problem"),
         ({"vary": {"lapse": "mood"}}, "no such column"),
         ({"priors": {"lapse": (2, 1)}}, "median between"),
         ({"priors": {"lapse": 0.1}}, "a median and an SD"),

@@ -14,27 +14,26 @@ import fitwm
 from fitwm.design.specification import specify
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.person import fit_person
-from fitwm.inference.profile import estimate_capacity
-from fitwm.inference.scoring import average
-from fitwm.inference.sharing import fit_shared
-from fitwm.inference.surface import Surface
+from fitwm.inference.maximum.profile import estimate_capacity
+from fitwm.inference.maximum.scoring import average
+from fitwm.inference.maximum.sharing import fit_shared
+from fitwm.inference.maximum.surface import Surface
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
-from fitwm.running.units import keep_participants
+from fitwm.design.units import keep_participants
 from fitwm.tasks.designs import design
 from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Reading, Trials
 from tests.commands.cheap import Items
-from tests.inference.toy_models import Averaged, Collapsing, Normal, Plain, cohort
+from tests.inference.toy_models import Averaged, Collapsing, Normal, Plain, coded_units, cohort
 from tests.models.category import oracles
 
 ERRORS = np.random.default_rng(0).normal(0.1, 0.25, 200)
 
 
 def fit(model, trials, **options):
-    [spec] = specify(model, trials, **options)
-    return fit_person(spec, trials.table)
+    return fit_person(coded_units(model, trials, **options)[0], {}, True)
 
 
 def shared_fits(model, trials, **options):
@@ -64,7 +63,7 @@ def test_with_every_parameter_fixed_the_fit_is_the_likelihood():
     log_lik = norm.logpdf(ERRORS, 0, 0.3).sum()
     assert (result.summary["n_params"], result.summary["n_trials"]) == (0, 200)
     assert result.summary["aic"] == result.summary["bic"] == pytest.approx(-2 * log_lik)
-    assert list(result.trials["row"]) == list(range(1, 201))
+    assert list(result.trials["position"]) == list(range(1, 201))
 
 
 @pytest.mark.parametrize("name", ["bias", "sd"])
@@ -136,9 +135,8 @@ def test_a_person_whose_fit_fails_does_not_pull_a_shared_value_toward_failure():
             return super().log_p(data, values)
 
     samples = [ERRORS + 0.1, 3 * ERRORS[:80] - 0.1, ERRORS[50:] + 0.1]
-    [spec] = specify(Fragile(), trials := cohort(*samples), share="bias")
-    tables = [table for _, table in trials.table.groupby("participant")]
-    found = fit_shared(spec, tables, {"bias": 0.0}, lambda task, jobs: [task(*job) for job in jobs])
+    units = coded_units(Fragile(), cohort(*samples), share="bias")
+    found = fit_shared(units, {"bias": 0.0}, lambda task, jobs: [task(*job) for job in jobs])
     joint = minimize_scalar(lambda b: sum(len(e) * np.log(np.mean((e - b) ** 2)) for e in samples))
     assert found["bias"] == pytest.approx(joint.x, abs=1e-3)
 
@@ -151,7 +149,7 @@ def test_the_posterior_and_evidence_of_a_mean_are_the_conjugate_ones(model):
     mean = errors.sum() / 0.09 * sd**2
     assert result.own["bias"][:3] == pytest.approx(mean + sd * np.r_[0, -1.96, 1.96], abs=0.25 * sd)
     exact = multivariate_normal.logpdf(errors, np.zeros(12), 0.09 * np.eye(12) + prior_sd**2)
-    assert result.blocks[0].log_evidence == pytest.approx(exact, abs=0.05)
+    assert result.alone.log_evidence == pytest.approx(exact, abs=0.05)
 
 
 def test_a_simulated_likelihood_gives_the_posterior_of_the_exact_one():
@@ -160,7 +158,7 @@ def test_a_simulated_likelihood_gives_the_posterior_of_the_exact_one():
     log_lik = Averaged.exact(errors[:, None, None], size.value(x), y).sum(axis=0)
     joint = np.exp(log_lik) * norm.pdf(x, size.mean, size.sd) * norm.pdf(y, bias.mean, bias.sd)
     result = fit(Averaged(), cohort(errors), effort=3)
-    [block] = result.blocks
+    block = result.alone
     exact = np.log(joint.sum() * (x[1, 0] - x[0, 0]) * (y[1] - y[0]))
     assert block.log_evidence == pytest.approx(exact, abs=4 * block.variance**0.5)
     assert block.variance < 0.01
@@ -186,7 +184,7 @@ def test_the_filters_evidence_is_that_of_the_hidden_markov_model():
         stimuli, table["category"], table["response"], determinism, lapse
     )
     exact = logsumexp(log_p.sum(axis=-1), b=np.outer(weights, weights) / (2 * np.pi))
-    assert fit_person(spec, trials.table).blocks[0].log_evidence == pytest.approx(exact, abs=0.25)
+    assert fit("single_particle", trials, params={"leaf_prior": 1}).alone.log_evidence == pytest.approx(exact, abs=0.25)
 
 
 def test_a_simulated_fit_finds_its_modes_with_optuna(monkeypatch):
@@ -227,8 +225,8 @@ def test_an_impossible_rung_does_not_fail_the_fit():
 def test_held_out_trials_are_scored_by_the_posterior_predictive():
     errors = ERRORS[:24]
     results = fitwm.fit(cohort(errors), Normal(), params={"sd": 0.3}, folds=3, progress=False)
-    [spec] = specify(Normal(), trials := cohort(errors))
-    folds = spec.task.folds(trials.table, 3, Likelihood(spec, trials.table).rng(Stream.FOLDS))
+    [coded] = coded_units(Normal(), cohort(errors))
+    folds = coded.spec.task.folds(coded.table, 3, Likelihood(coded).rng(Stream.FOLDS))
 
     def evidence(own):
         return multivariate_normal.logpdf(own, 0 * own, 0.09 * np.eye(len(own)) + 0.4**2)
@@ -267,6 +265,7 @@ def test_alcove_reaches_its_higher_peak_for_one_awkward_person(public_data):
     assert fit("alcove", trials, params={"repetition": 0}).summary["log_lik"] > -448.43
 
 
+@pytest.mark.slow
 def test_the_filter_recovers_one_particle_with_all_else_free():
     trials = learner("single_particle", "shj", determinism=3.0, lapse=0.05, leaf_prior=0.5)
     result = fit("particle_filter", trials, ladder=[1, 4, 16], effort=0.5)

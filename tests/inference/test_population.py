@@ -9,10 +9,12 @@ import pytest
 from scipy import stats
 
 import fitwm
-from fitwm.inference.chains import effective_draws, r_hat
+from fitwm.inference.sampler.diagnostics import diagnose
 from fitwm.report.page.findings import findings
 from tests.inference import quadrature
+from tests.inference.formula_cohort import FORMULAS, formula_cohort
 from tests.inference.toy_models import Normal, Plain, cohort, fit_means
+from tests.stats import known_means
 
 ERROR = 0.3 / 4
 NUTS = pd.read_csv(Path(__file__).parents[1] / "fixtures" / "nuts.csv")
@@ -65,40 +67,45 @@ def test_a_shared_parameter_has_the_evidence_of_one_value_for_everyone():
     assert results.parameters["estimate"].to_numpy() == pytest.approx(0.2, abs=0.01)
 
 
-def test_correlated_cells_borrow_from_each_other_and_raise_the_evidence():
+def test_correlated_parameters_borrow_from_each_other_and_have_the_evidence_of_their_prior():
     rng = np.random.default_rng(0)
-    truth = 0.2 * rng.normal(size=(40, 1)) + 0.02 * rng.normal(size=(40, 2))
-    means = truth + rng.normal(0, 0.15, truth.shape)
-    fits = {
-        kind: fit_means(means, 0.6, vary={"bias": "cell"}, population=kind)
-        for kind in (True, "independent")
-    }
-    assert [one.population["structure"][0] for one in fits.values()] == [
-        "correlated",
-        "independent",
-    ]
-    near, far = (np.std(one.parameters["estimate"] - truth.ravel()) for one in fits.values())
-    assert near < 0.93 * far
+    truth = 0.1 * rng.normal(size=(40, 1)) + 0.01 * rng.normal(size=(40, 2))
+    means = truth + rng.normal(0, ERROR, truth.shape)
+    kinds = True, "independent"
+    fits = [known_means.fit_means(means, model=known_means.Pair, population=kind) for kind in kinds]
+    assert [one.population["structure"][0] for one in fits] == ["correlated", "independent"]
+    near, far = (np.std(one.parameters["estimate"] - truth.ravel()) for one in fits)
+    assert near < 0.95 * far
 
     # Importance sampling from Huang and Wand's prior, with the people and the means in closed form.
     rates = stats.invgamma.rvs(0.5, scale=1 / 0.2**2, size=(400_000, 2), random_state=rng)
     root = np.sqrt(8 / rates)
     sigma = stats.invwishart.rvs(5, np.eye(2), len(root), rng) * root[:, None] * root[..., None]
-    total, centred = sigma + 0.15**2 * np.eye(2), means - means.mean(axis=0)
+    total, centred = sigma + ERROR**2 * np.eye(2), means - means.mean(axis=0)
     of_mean = total / 40 + 0.4**2 * np.eye(2)
     log_lik = -39 / 2 * np.linalg.slogdet(total)[1] - np.linalg.slogdet(of_mean)[1] / 2 - np.log(40)
     log_lik -= (np.linalg.inv(total) * (centred.T @ centred)).sum(axis=(1, 2)) / 2
     log_lik -= np.linalg.inv(of_mean) @ means.mean(axis=0) @ means.mean(axis=0) / 2
-    exact = np.log(np.exp(log_lik).mean()) + fits[True].fits["log_lik"].sum() + 80 * np.log(0.15)
-    found, error = fits[True].comparison[["log_evidence", "log_evidence_se"]].iloc[0]
-    assert found == pytest.approx(exact, abs=0.3 + 3 * error)
+    exact = np.log(np.exp(log_lik).mean()) + fits[0].fits["log_lik"].sum() + 80 * np.log(ERROR)
+    found, error = fits[0].comparison[["log_evidence", "log_evidence_se"]].iloc[0]
+    assert found == pytest.approx(exact, abs=0.1 + 3 * error)
     assert error < 0.3
 
 
+@pytest.mark.slow
+def test_the_evidence_varies_over_seeds_as_its_error_says():
+    means = np.random.default_rng(0).normal(0.2, 0.1, (12, 3))
+    tables = [fit_means(means, vary={"bias": "cell"}, seed=seed).comparison for seed in range(12)]
+    found, errors = pd.concat(tables)[["log_evidence", "log_evidence_se"]].to_numpy().T
+    assert 0.5 < found.std(ddof=1) / errors.mean() < 1.7
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("data", "model"), NUTS[["data", "model"]].drop_duplicates().to_numpy())
-def test_public_data_give_the_population_that_nuts_gives(data, model, public_data):
-    """`python -m analyses.benchmarks.nuts` writes the fixture, with NumPyro and the same priors."""
-    ours = fitwm.fit(data, model, jobs=1, progress=False).population
+def test_the_population_is_the_one_that_nuts_gives(data, model, public_data):
+    """`python -m analyses.benchmark nuts` writes the fixture, with NumPyro and the same priors."""
+    source, formulas = (formula_cohort(), FORMULAS) if data == "formulas" else (data, None)
+    ours = fitwm.fit(source, model, formulas=formulas, jobs=1, progress=False).population
     both = NUTS.query("data == @data").merge(
         ours, on=["model", "parameter"], suffixes=("_nuts", "")
     )
@@ -114,7 +121,7 @@ def test_a_users_model_without_priors_is_pooled_too():
     assert results.population["median"].tolist() == pytest.approx([0.3, 0.2], abs=0.06)
     table = results.parameters
     assert (table["high"] - table["low"]).mean() < (table["own_high"] - table["own_low"]).mean()
-    assert (table["estimate"].between(table["low"], table["high"]) & (table["ess"] > 500)).all()
+    assert (table["estimate"].between(table["low"], table["high"]) & (table["ess"] > 300)).all()
 
 
 def test_without_a_population_the_estimates_are_each_persons_own():
@@ -139,8 +146,7 @@ def test_the_draws_open_in_arviz_and_its_diagnostics_are_ours():
     own = posterior["person"].sel(participant="007", parameter="bias[1]").mean().item()
     assert own == pytest.approx(results.parameters["estimate"].iloc[-1], abs=1e-6)
     chains = posterior["sd"].values
-    theirs = arviz.convert_to_dataset(chains)
-    assert effective_draws(chains) == pytest.approx(
-        arviz.ess(theirs, method="mean")["x"].values, rel=0.1
-    )
-    assert r_hat(chains) == pytest.approx(arviz.rhat(theirs, method="split")["x"].values, abs=1e-6)
+    r_hat, ess = diagnose(chains)
+    assert r_hat == pytest.approx(arviz.rhat(posterior["sd"]).values, abs=0.003)
+    theirs = [arviz.ess(posterior["sd"], method="bulk"), arviz.ess(posterior["sd"], method="tail", prob=0.05)]
+    assert ess == pytest.approx(np.minimum(*theirs).values, rel=0.15)

@@ -8,6 +8,9 @@ import pandas as pd
 from scipy.stats import norm
 
 import fitwm
+from fitwm.design.design import lay_out
+from fitwm.design.specification import specify
+from fitwm.design.units import split_into_units
 from fitwm.models.contract import ExactModel, SimulatedModel
 from fitwm.models.parameters import Parameter
 from fitwm.tasks.trials import Reading, Trials
@@ -19,7 +22,7 @@ SD = Parameter("sd", "spread", 0.5, (0.02, 3.0), log=True)
 class Normal(ExactModel):
     name, task, summary = "normal", "colour", "Normal errors"
     parameters = (BIAS, SD)
-    batched = True
+    batched = independent_trials = True
 
     def prepare(self, table):
         return table["error"].to_numpy()
@@ -36,7 +39,7 @@ class Plain(Normal):
     """As a user might write it: with no priors, and one set of values at a time."""
 
     parameters = (replace(BIAS, prior=None), SD)
-    batched = False
+    batched = independent_trials = False
 
 
 class Averaged(SimulatedModel):
@@ -70,7 +73,7 @@ class Collapsing(Averaged):
 
     def run(self, data, values, rng, effort):
         log_p = self.exact(data, values["n"], values["bias"])
-        if values["n"] == 4 and effort < 8:
+        if values["n"] == 4 and effort < 2:
             log_p[0] -= next(self.shortfalls)
         return lambda values: log_p
 
@@ -94,3 +97,9 @@ def fit_means(means, sd=0.3, n_trials=16, model=None, **options):
     table["participant"] = table["participant"].str[1:].str.zfill(3)
     options = {"params": {"sd": sd}, "jobs": 1, "progress": False, **options}
     return fitwm.fit(replace(trials, table=table), model or Normal(), **options)
+
+
+def coded_units(model, trials, **options):
+    [spec] = specify(model, trials, **options)
+    design = lay_out(spec, trials, [], {unit.key for unit in split_into_units(trials, [])})
+    return list(map(design.coded, design.units))

@@ -1,7 +1,7 @@
 """Fitting the emulator to evaluations, and checking it against fresh ones."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,11 +69,11 @@ class Learning(Emulated):
         self._centre, self._unit = np.nanmean(usual, axis=0), np.nanstd(usual, axis=0) + 1e-3
         self._network = Network.untrained(len(self.inputs), rng)
 
-    def observe(self, x: Floats, only: np.ndarray | None = None) -> list[Evaluations]:
+    def observe(self, x: Floats, only: Any = True) -> list[Evaluations]:
         """Evaluate at these draws of the cohort; for everyone, or `only` the people marked."""
         self._round += 1
         wanted = np.flatnonzero(
-            np.ones(len(self.units), bool) if only is None else only[self.people]
+            np.broadcast_to(only, self.n_people)[self.people]
         )
         places = self.by_unit(x)
         tasks = [

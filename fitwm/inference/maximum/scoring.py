@@ -58,12 +58,12 @@ def score_at(
     stretches, is_rough = likelihood.coded.stretches, bool(np.isinf(aim))
     starts = np.flatnonzero(np.diff(stretches) * bool(likelihood.spec.task.sequence)) + 1
     wanted, n_runs = aim**2 / likelihood.spec.effort, 2 if is_rough else FIRST_RUNS
-    most = model.max_effort * AIMED_SE / aim if aim > AIMED_SE else model.max_effort
+    most = model.max_effort / 2 * (AIMED_SE / aim) ** 2 * likelihood.spec.effort
     effort = max(min(noise / n_runs / wanted, most), min(noise / 2, 1) if is_rough else 0)
     while True:
         [runs] = likelihood.runs(x[None], rng, min(effort, model.max_effort), n_runs, is_rough)
         score = average(runs, starts, likelihood.kind == "sequential", likelihood.scored)
-        if n_runs != FIRST_RUNS or not score.se**2 > 3 * wanted:
+        if n_runs != FIRST_RUNS or effort >= most or not score.se**2 > 3 * wanted:
             return score
         # Runs that collapsed onto a few simulations are thrown away for more and larger ones.
         effort, n_runs = (

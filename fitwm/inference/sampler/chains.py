@@ -53,7 +53,8 @@ class Chains:
         for _ in range(3):
             self.draws = self._draw_population(self.draws)
         # A capacity's rungs make its moves rough, which must not hold back the others.
-        self.loose = [own for own in (~hierarchy.is_stepped, hierarchy.is_stepped) if own.any()]
+        self.loose = [np.ones_like(stepped := hierarchy.is_stepped)]
+        self.loose += [~stepped] if stepped.any() and not stepped.all() else []
         self.own_sizes, self.sizes = (
             np.full((hierarchy.n_people, 1), 0.5),
             np.full(3 * len(self.loose), 0.3),
@@ -134,10 +135,12 @@ class Chains:
             self.state, self.draws = state, state.draws
             yield state
 
-    def warm_up(self, *windows: int) -> None:
+    def warm_up(self, *windows: int) -> Draws:
+        """Gives the later half of the last window."""
         for n in windows or WARM_UP:
             states = list(self._sweeps(n, adapts=True))[n // 2 :]
             self._fit_sites(states)
+        return Draws.in_turn([state.draws for state in states])
 
     def explore(self, n: int) -> Floats:
         """What the likelihood would see in n draws from a wider population.

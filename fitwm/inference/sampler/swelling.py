@@ -2,7 +2,7 @@
 
 Where the data say something about each person but not much, neither holding the people nor holding
 their z-scores lets an SD go far. So the SDs take several steps as if the sites were right, which
-integrates the people out. The likelihood then accepts or refuses the whole way (Liu, 2001, 9.4.3).
+integrates the people out. The likelihood then accepts or refuses the whole way (Liu, 2001).
 """
 
 import numpy as np

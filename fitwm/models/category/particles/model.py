@@ -56,6 +56,7 @@ N_PARTICLES = Parameter(
     limits=(1, MAX_PARTICLES),
     log=True,
     ladder=(1, 2, 4, 8, 16, 32, 64, 100),
+    is_dense=True,
     prior=(4.0, 1.5),
 )
 RESAMPLING = Parameter("resampling", "how particles are resampled", "multinomial", choices=SCHEMES)

@@ -6,17 +6,17 @@ it is first used, so that start-up stays quick.
 
 import lazy_loader
 
-# Two commands share their name with a folder. Python names a folder here only when it first
+# Three commands share their name with a folder. Python names a folder here only when it first
 # imports it, so these are imported now and then give the name up.
-from fitwm import models, report
+from fitwm import design, models, report
 
-del models, report
+del design, models, report
 
 __version__ = "0.3.0"
 
 _COMMANDS = (
     *("check", "compare", "context_sensitivity", "datasets", "demo", "draws", "effects", "fit"),
-    "hypothesis",
+    *("design", "hypothesis"),
     *("predict", "read", "recover", "relate", "reliability", "report", "strategies", "to_arviz"),
 )
 

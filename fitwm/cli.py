@@ -93,6 +93,9 @@ Task = Annotated[Text, _option("--task", "NAME", "A built-in design, such as shj
 Like = Annotated[Text, _option("--like", "DATA|DIR", "Keep these trials, and a fit's population.")]
 People = Annotated[int | None, _option("--n", "N", "How many people to simulate.")]
 Drawn = Annotated[Texts, _option("--set", "NAME=X|LOW:HIGH", "A value, or a range to draw from.")]
+PeopleFrom = Annotated[
+    Text, _option("--people-from", "NAME", "People like this data set's, or defaults.")
+]
 Design = Annotated[
     Texts, _option("--design", "NAME=VALUE", "A task option: blocks=6, set_sizes=1,2,4.")
 ]
@@ -371,6 +374,21 @@ def context_sensitivity(
 
 
 @app.command()
+def design(
+    task: Annotated[str, _option("--task", "NAME", "A built-in design, such as rule_probe.")],
+    out: Annotated[str, _option("--out", "DIR", "The folder for the lists.")],
+    n: Annotated[int | None, _option("--n", "N", "How many participants; by default 24.")] = None,
+    design: Design = None,
+    condition: Condition = None,
+    seed: Seed = None,
+    overwrite: Annotated[bool, _option("--overwrite", None, "Replace earlier lists.")] = False,
+) -> None:
+    """Write a counterbalanced list of trials for each participant."""
+    lengths = _call("design", locals()).groupby("participant").size()
+    print(f"Wrote {len(lengths):,} lists of {lengths.max():,} trials to {out}.")
+
+
+@app.command()
 @_reads(TABLE_OPTIONS | TASK_OPTIONS)
 def simulate(
     out: Annotated[str, _option("--out", "FILE", "The .csv file to write.")],
@@ -379,6 +397,7 @@ def simulate(
     like: Like = None,
     n: People = None,
     params: Drawn = None,
+    people_from: PeopleFrom = None,
     design: Design = None,
     condition: Condition = None,
     criterion: Criterion = None,
@@ -406,6 +425,7 @@ def recover(
     n: People = None,
     trials: Annotated[Texts, _option("--trials", "N,N", "Lengths of the task to try.")] = None,
     params: Drawn = None,
+    people_from: PeopleFrom = None,
     known: Annotated[bool, _option("--known", None, "Fit only capacity and --set ranges.")] = False,
     design: Design = None,
     condition: Condition = None,
@@ -415,7 +435,16 @@ def recover(
     ] = None,
     links: Annotated[Texts, _option("--link", "R,R", "For power: true correlations.")] = None,
     people: Annotated[Texts, _option("--people", "N,N", "For power: sample sizes.")] = None,
-    studies: Annotated[int | None, _option("--studies", "N", "For power: repetitions.")] = None,
+    effect: Annotated[
+        Text, _option("--effect", "TEXT", 'For power: "kappa[valid]-kappa[neutral]=0.3".')
+    ] = None,
+    effect_sd: Annotated[
+        float | None, _option("--effect-sd", "X", "Its SD over people; by default half its size.")
+    ] = None,
+    calibrate: Annotated[
+        int | None, _option("--calibrate", "N", "Check the fit on N cohorts from its prior.")
+    ] = None,
+    studies: Annotated[int | None, Option("--studies", hidden=True)] = None,
     likelihood: Likelihood = None,
     engine: Engine = None,
     ladder: Ladder = None,
@@ -430,8 +459,8 @@ def recover(
 ) -> None:
     """Measure parameter recovery, model confusion and power."""
     recovery = _call("recover", locals())
-    tables = [recovery.parameters, recovery.confusion, recovery.power]
-    _finish(recovery.results, out, quiet, *tables)
+    tables = [recovery.parameters, recovery.confusion, recovery.power, recovery.calibration]
+    _finish(recovery.results, out, quiet, *tables, recovery.answer)
 
 
 def _console() -> ModuleType:

@@ -14,12 +14,15 @@ from fitwm.errors import InputError, require_count
 from fitwm.limits import MAX_ROWS
 from fitwm.models.parameters import Bounds
 from fitwm.results.results import Results
-from fitwm.simulation.cohorts import Fitted, stream
+from fitwm.simulation.cohorts import stream
+from fitwm.simulation.people import Fitted
 from fitwm.stats.variants import choose_variants, with_population
+from fitwm.tables.options import conditions, flag_of
 from fitwm.tasks.designs import design as build_design
 from fitwm.tasks.designs import require_design
 from fitwm.tasks.reading.privacy import design_only
 from fitwm.tasks.reading.read import READING_OPTIONS, read_trials
+from fitwm.tasks.reading.selection import only_people, people_where, person_columns
 from fitwm.tasks.registry import DESIGNS, TASKS
 from fitwm.tasks.trials import Reading, Trials
 from fitwm.typed import as_list
@@ -39,37 +42,54 @@ def trials_to_answer(
     require_count("--seed", seed, least=0)
     if n is not None:
         require_count("--n", n)
-    design = {**(options.get("design") or {}), **options}
-    design.pop("design", None)
+    design = _flat(options)
     if task is not None:
-        return _from_task(task, n or default_n, seed, design)
+        return trials_of_task(task, n or default_n, seed, design)
     if unused := [name for name in design if name not in READING_OPTIONS]:
         raise InputError(f"--like keeps the trials as they are, so {unused[0]} does not apply.")
     if isinstance(like, Results):
-        factors = [
-            f
-            for spec in like.run["models"].values()
-            for own in spec.get("factors", {}).values()
-            for f in own
-        ]
-        return _from_data(like.data, n, [*like.run["by"], *factors])
-    trials = read_trials(like, **{k: options[k] for k in design if k in options})
+        return _from_fit(like, n, design)
+    trials = read_trials(like, None, True, **{k: options[k] for k in design if k in options})
     return _from_data(trials, n, as_list(options.get("keep")))
 
 
-def _from_task(name: str, n: int, seed: int, design: Mapping[str, Any]) -> Trials:
+def trials_of_task(
+    name: str, n: int, seed: int, options: Mapping[str, Any], for_real_people: bool = False
+) -> Trials:
     require_design(name)
+    require_count("--seed", seed, least=0)
+    require_count("--n", n)
     task, (_, rotate, caveat) = DESIGNS[name]
 
     def person(number: int) -> pd.DataFrame:
         turn = {option: values[number % len(values)] for option, values in rotate.items()}
-        return build_design(name, stream(seed, "design", number), **(turn | dict(design)))
+        table = build_design(name, stream(seed, "design", number), **(turn | _flat(options)))
+        return task.counterbalanced(table, number) if for_real_people else table
 
     _require_size(n * len(person(0)))
-    table = _numbered([person(number) for number in range(n)])
+    table = _numbered([person(number) for number in range(n)], "p" if for_real_people else "sim")
     source = ", ".join(filter(None, (f"simulated {name} task", caveat)))
     reading = Reading(source, labels=task.labels_for(table))
     return Trials(task.name, table.assign(**{task.outcome: 0.0}), reading)
+
+
+def _flat(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The command line gives a task's options as one, `design`."""
+    return {**(options.get("design") or {}), **{k: v for k, v in options.items() if k != "design"}}
+
+
+def _from_fit(results: Results, n: int | None, options: Mapping[str, Any]) -> Trials:
+    trials, models = results.data, results.run["models"].values()
+    if late := [name for name, value in options.items() if name != "where" and as_list(value)]:
+        raise InputError(f"A fit's trials are read already, so {flag_of(late[0])} is too late.")
+    if where := conditions(options.get("where")):
+        trials = only_people(trials, people_where(trials, where))
+    factors = [f for spec in models for own in spec.get("factors", {}).values() for f in own]
+    columns = [column for spec in models for column in spec.get("columns", ())]
+    # What the formulas read from the scores goes with each person's trials.
+    named = [c for c in dict.fromkeys([*factors, *columns]) if c not in trials.table]
+    table = trials.table.join(person_columns(trials, named), on="participant")
+    return _from_data(replace(trials, table=table), n, [*results.run["by"], *factors, *columns])
 
 
 def _from_data(trials: Trials, n: int | None, kept: Sequence[str]) -> Trials:
@@ -91,11 +111,11 @@ def _require_size(n_rows: int) -> None:
         raise InputError(f"That is {n_rows:,} trials, and the limit is {MAX_ROWS:,}. Lower --n.")
 
 
-def _numbered(people: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def _numbered(people: Sequence[pd.DataFrame], prefix: str = "sim") -> pd.DataFrame:
     table = pd.concat(people, ignore_index=True).drop(
         columns=["participant", "row"], errors="ignore"
     )
-    names = [f"sim{number:03}" for number in range(1, len(people) + 1)]
+    names = [f"{prefix}{number:03}" for number in range(1, len(people) + 1)]
     table.insert(0, "participant", np.repeat(names, [len(person) for person in people]))
     table.insert(1, "row", np.arange(1, len(table) + 1))
     return table
@@ -113,7 +133,10 @@ def with_length(template: Trials, n_trials: int | None) -> Trials:
 def fitted_people(results: Results, models: Any, seed: int, changes: Any) -> list[Fitted]:
     """The populations of these models, or of the best one, at their posterior means."""
     if changes:
-        raise InputError("With a fit as --like, its population gives the values. Leave out --set.")
+        raise InputError(
+            "With a fit as --like, its population gives the values. Leave out --set, --known, "
+            "--ladder and --people-from."
+        )
     runs, names = with_own_models([results], models)
     variants = with_population(choose_variants(runs, names), "Simulating from a fit needs")
     chosen = variants if names else variants[:1]

@@ -1,8 +1,8 @@
 """Simulated cohorts: trials to answer, each person's true values, and a model's responses."""
 
 import zlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -10,111 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitwm.design.coded import Column
-from fitwm.design.design import Design
-from fitwm.design.names import column_name, is_slope, parameter_of
+from fitwm.design.coded import distinct
 from fitwm.design.specification import Specification
-from fitwm.design.units import split_into_units
 from fitwm.errors import InputError
-from fitwm.inference.likelihood import Likelihood
-from fitwm.inference.maximum.space import Space
-from fitwm.inference.posterior import Posterior
-from fitwm.models.contract import Floats
-from fitwm.models.parameters import Bounds, Parameter
+from fitwm.inference.likelihood import rows_of
+from fitwm.models.contract import Floats, Model
+from fitwm.models.parameters import Values
+from fitwm.simulation.people import People
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
 
 TRUE = "true_"
-TYPICAL_SPREAD = 0.15  # of the searched range, on the searched scale
-
-
-Respond = Callable[[Callable[..., Floats], np.random.Generator], Floats]
-
-
-@dataclass(frozen=True)
-class Ranges:
-    """People like `spec`, whose parameters in `ranges` differ from person to person."""
-
-    spec: Specification
-    ranges: Mapping[str, Bounds]
-
-    def person(
-        self, table: pd.DataFrame, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], Respond]:
-        """Their true values, and a function that runs the model's `simulate` or `expect`."""
-        # One number for every parameter, so that widening one range leaves the others' draws.
-        quantiles = rng.random(len(self.spec.parameters))
-        values = self.spec.values() | {
-            parameter.name: _value_at(quantile, parameter, *self.ranges[parameter.name])
-            for parameter, quantile in zip(self.spec.parameters, quantiles, strict=True)
-            if parameter.name in self.ranges
-        }
-        data, truth = (
-            self.spec.model.prepare(table),
-            {p.name: values[p.name] for p in self.spec.parameters if p.bounds},
-        )
-        return truth, lambda method, rng: method(data, values, rng)
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """People from a fitted population, at its posterior means."""
-
-    spec: Specification
-    design: Design
-    posterior: Posterior
-
-    def person(
-        self, table: pd.DataFrame, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], Respond]:
-        trials = replace(self.design.trials, table=table)
-        design = self.design.on(trials, split_into_units(trials, self.design.by))
-        coefficients = self.posterior.new_person(design.people.iloc[0], rng)
-        units, truth, axes = [], dict[str, Any](), self.spec.axes
-        for unit in design.units:
-            coded = design.coded(unit)
-            x = np.empty((1, len(coded.columns)))
-            for name, (columns, weights) in design.weights(unit).items():
-                x[0, columns] = weights @ coefficients[name]
-            units.append((unit.rows, Likelihood(coded), x))
-            for name, value in coded.report(x).items():
-                value = value if is_slope(name) else axes[parameter_of(name)].value(value)
-                truth[column_name(name, unit.level)] = value.item()
-
-        def respond(method: Callable[..., Floats], rng: np.random.Generator) -> Floats:
-            outcomes = np.empty(len(table))
-            for rows, likelihood, x in units:
-                outcomes[rows] = likelihood.draw(method, x, rng)[0, likelihood.coded.is_own]
-            return outcomes
-
-        return truth, respond
-
-
-People = Ranges | Fitted
-
-
-def is_log_scaled(parameter: Parameter) -> bool:
-    return bool(parameter.ladder) or (parameter.log and not parameter.offset)
-
-
-def typical_range(parameter: Parameter) -> Bounds:
-    """A capacity's whole ladder; else where people usually lie, or a band round the default."""
-    if parameter.ladder:
-        return parameter.ladder[0], parameter.ladder[-1]
-    if parameter.usual:
-        return parameter.usual
-    space = Space([Column(parameter.name, parameter, "own")])
-    ends = space.x(space.default + TYPICAL_SPREAD * np.c_[[-1, 1]], np.zeros(1))
-    low, high = parameter.axis.natural(ends[:, 0]).tolist()
-    return low, high
-
-
-def _value_at(quantile: float, parameter: Parameter, low: float, high: float) -> float:
-    if parameter.rungs:
-        return int(low * ((high + 1) / low) ** quantile)
-    if is_log_scaled(parameter):
-        return float(low * (high / low) ** quantile)
-    return float(low + quantile * (high - low))
+CHANCES = 100  # for a parameter to change a response
 
 
 def stream(seed: int, *purpose: object) -> np.random.Generator:
@@ -135,8 +42,9 @@ def simulate_cohort(
     responses, expectations, truths = np.empty(len(table)), np.empty(len(table)), []
     for number, (start, end) in enumerate(pairwise(edges)):
         own = table.iloc[start:end].reset_index(drop=True)
-        truth, respond = population.person(own, stream(spec.seed, "values", family, number))
+        values, _, truth = population.person(own, stream(spec.seed, "values", family, number))
         truths.append(truth)
+        respond = partial(_respond, model, own, values)
         rng = partial(stream, spec.seed, "responses", family, number)
         responses[start:end] = respond(model.simulate, rng())
         if probabilities:  # the same stream, and so the same learner
@@ -150,6 +58,40 @@ def simulate_cohort(
     if criterion is not None:
         table = spec.task.stop_at_criterion(table, criterion)
     return replace(template, table=table.assign(row=np.arange(1, len(table) + 1)))
+
+
+def _respond(
+    model: Model,
+    table: pd.DataFrame,
+    values: Values,
+    method: Callable[..., Floats],
+    rng: np.random.Generator,
+) -> Floats:
+    """A parameter that takes one value a call gets a call for each of its values."""
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    per_trial = {parameter.name for parameter in model.parameters if parameter.per_trial}
+    single = {name: own for name, own in arrays.items() if name not in per_trial or not np.ptp(own)}
+    data, outcomes = model.prepare(table), np.empty(len(table))
+    for rows in rows_of(distinct([np.zeros(len(table)), *single.values()])[0]):
+        chosen = {name: own[rows[0]].item() for name, own in single.items()}
+        outcomes[rows] = method(data, {**values, **chosen}, rng)[rows]
+    return outcomes
+
+
+def changes_responses(spec: Specification, name: str, trials: Trials) -> bool:
+    """Whether people who are two prior SDs apart in this parameter ever answer differently."""
+    usual: dict[str, Any] = {key: axis.value(axis.mean).item() for key, axis in spec.axes.items()}
+    axis, model = spec.axes[name], spec.model
+    ends = [{name: axis.value(axis.mean + side * axis.sd).item()} for side in (-1, 1)]
+    people = [own for _, own in trials.table.groupby("participant", sort=False)]
+    for chance in range(CHANCES):
+        data = model.prepare(people[chance % len(people)].reset_index(drop=True))
+        low, high = (
+            model.simulate(data, spec.values() | usual | end, stream(chance)) for end in ends
+        )
+        if not np.array_equal(low, high, equal_nan=True):
+            return True
+    return False
 
 
 def linked_scores(standardised: Floats, link: float, rng: np.random.Generator) -> Floats:

@@ -187,6 +187,10 @@ class Task(ABC):
         order = np.lexsort([np.arange(len(table)), *cells])
         return table.iloc[np.sort(order[np.arange(n_trials) * len(table) // n_trials])]
 
+    def counterbalanced(self, table: pd.DataFrame, number: int) -> pd.DataFrame:
+        """One person's design, in the arrangement for their number. A random order needs none."""
+        return table
+
     def describe_folds(self, table: pd.DataFrame, n_folds: int) -> str:
         return f"each of {n_folds} random folds of trials"
 

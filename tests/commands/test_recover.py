@@ -15,7 +15,7 @@ from tests.inference.toy_models import Normal, fit_means
 def study(tmp_path_factory):
     out = tmp_path_factory.mktemp("recovery")
     options = {"n": 10, "n_trials": 200, "set_sizes": [2, 8], "links": 0.5, "people": 20}
-    return fitwm.recover([Items(), "mixture2"], task="colour", out=out, studies=10, **options), out
+    return fitwm.recover([Items(), "mixture2"], task="colour", out=out, **options), out
 
 
 def test_recovery_agrees_with_a_direct_calculation(study):
@@ -54,7 +54,6 @@ def test_power_with_precise_estimates_is_that_of_a_correlation_and_falls_with_fe
         "params": {"bias": (-0.2, 0.2), "sd": 0.3},
         "links": [0, 0.4],
         "people": 40,
-        "studies": 150,
     }
     study = fitwm.recover(Normal(), task="colour", n=60, trials=[4, 400], **options)
     power = study.power.set_index(["n_trials", "link"])["power"]

@@ -413,20 +413,34 @@ KINDS = (
         ),
     ),
     Kind(
-        "Power to Detect a Link",
+        "Power of a Study",
         ("link", "n_people", "power"),
         (
             Term("n_simulated", "Simulated people", foldable=True),
             _LENGTH,
             Term("link", "Link", "true correlation of the score with the parameter", "bounded"),
+            Term("test", "Test", foldable=True),
+            Term("effect", "Effect", "true difference, on the parameter's scale"),
             Term("n_people", "*N*", "people in a study"),
+            Term("n_needed", "*N* for 80%", "the fewest people that give a power of .8"),
             Term(
                 "power",
                 "Power",
-                "share of simulated studies in which the hierarchical regression finds the link",
+                "chance that the 95% interval lies on the right side of 0",
                 "bounded",
                 ("power_se",),
             ),
+        ),
+    ),
+    Kind(
+        "Calibration in Cohorts Drawn From the Prior",
+        ("n_cohorts", "mean_rank"),
+        (
+            Term("level", "Of", "the population's mean or SD, or one person's value"),
+            Term("n_cohorts", "Cohorts", foldable=True),
+            Term("mean_rank", "Mean rank", "share of draws below the truth; .5 is right", "bounded"),
+            Term("coverage", "Coverage", "share of 95% intervals that hold the truth", "bounded"),
+            Term("p", "*p*", "Kolmogorov-Smirnov test of even ranks", "p"),
         ),
     ),
 )

@@ -1,27 +1,16 @@
-"""How well fits to simulated people give back the truth, and what power follows from that.
+"""How well fits to simulated people give back the truth.
 
 Each true model's people, at each length of the task, are a population of their own.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import product
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from fitwm.design.space import parameter_of
-from fitwm.design.specification import axes_of
-from fitwm.inference.hierarchy import Hierarchy
-from fitwm.models.contract import Floats
+from fitwm.design.names import column_name, is_slope, parameter_of
 from fitwm.results.results import Results
-from fitwm.running.workers import on_threads
 from fitwm.simulation.cohorts import TRUE
 from fitwm.stats.comparison.table import CRITERIA, shares_of_best
-from fitwm.stats.regression.fit import Design, regress
 from fitwm.stats.regression.two_step import fisher_interval
-from fitwm.stats.variants import Variant, split_variants
 
 TRUE_MODEL, LENGTH = f"{TRUE}model", "n_trials_offered"
 BY = [TRUE_MODEL, LENGTH]
@@ -34,31 +23,21 @@ RECOVERY_COLUMNS = [
     *("r", "r_low", "r_high", "bias", "bias_se", "rmse", "coverage", "coverage_se"),
     *("reliability", "true_reliability"),
 ]
-POWER_COLUMNS = [
-    "model",
-    "n_trials",
-    "parameter",
-    "n_simulated",
-    "link",
-    "n_people",
-    "power",
-    "power_se",
-]
 
 
 def estimates_beside_truth(results: Results) -> pd.DataFrame:
     """Each free parameter of each person, as fitted by the model that simulated them."""
     assert results.parameters is not None
     truth = results.data.table.drop_duplicates("participant").set_index("participant")
-    own, parts = (
-        results.parameters[results.parameters["label"] == results.parameters[TRUE_MODEL]],
-        [],
-    )
-    for (label, column), rows in own.groupby(["label", "parameter"], sort=False):
-        name = parameter_of(column)
+    own = results.parameters[results.parameters["label"] == results.parameters[TRUE_MODEL]]
+    by, parts = [column for column in results.run["by"] if column not in BY], []
+    for (label, column, *levels), rows in own.groupby(["label", "parameter", *by], sort=False):
+        name, column = parameter_of(str(column)), column_name(str(column), levels)
         true = rows["participant"].map(truth.get(TRUE + column, truth.get(TRUE + name)))
-        is_log = axes_of(results.run["models"][label])[name].scale == "log" and (true > 0).all()
-        parts.append(rows.assign(model=label, true=true, scale="log" if is_log else "linear"))
+        scale = results.run["models"][label]["priors"][name]["scale"]
+        is_log = scale == "log" and not is_slope(column) and (true > 0).all()
+        scale = "log" if is_log else "linear"
+        parts.append(rows.assign(model=label, parameter=column, true=true, scale=scale))
     table = pd.concat(parts, ignore_index=True) if parts else own
     return table.rename(columns={LENGTH: "n_trials"}).reindex(columns=ESTIMATE_COLUMNS)
 
@@ -107,68 +86,6 @@ def confusion_matrix(results: Results) -> pd.DataFrame:
         return pd.DataFrame(columns=["criterion", TRUE_MODEL, "n_trials", "n", *models])
     table = pd.concat(blocks, names=["criterion", TRUE_MODEL, "n_trials"]).rename_axis(columns=None)
     return table.fillna({"n": 0}).astype({"n": int}).reset_index()
-
-
-def power_to_detect(
-    results: Results,
-    estimates: pd.DataFrame,
-    parameter: str | None,
-    studies: Sequence[tuple[float, int]],
-    n_studies: int,
-    jobs: int | None,
-) -> pd.DataFrame:
-    """How often the hierarchical regression finds a link, for each (link, number of people).
-
-    Each study resamples the fitted people, and gives them scores whose correlation with the true
-    parameter is the link. It succeeds if the slope's 95% interval lies on the link's side of 0.
-    """
-    heads, calls = [], []
-    for variant in split_variants([results]):
-        for (hierarchy, column, signal), study in product(
-            _cohorts(variant, estimates, parameter), studies
-        ):
-            heads.append([variant.label, hierarchy.levels[0][1], column, len(signal), *study])
-            calls.append(partial(_power, hierarchy, column, signal, *study, n_studies))
-    rows = [[*head, *power] for head, power in zip(heads, on_threads(calls, jobs), strict=True)]
-    return pd.DataFrame(rows, columns=POWER_COLUMNS)
-
-
-def _cohorts(
-    variant: Variant, estimates: pd.DataFrame, parameter: str | None
-) -> Iterator[tuple[Hierarchy, str, Floats]]:
-    """With the standardised truth of the chosen parameter, or else of the first that differs."""
-    own = estimates[estimates["model"] == variant.label]
-    for hierarchy in variant.hierarchies(
-        [m for m in variant.members if m.level[0] == variant.label]
-    ):
-        names = [member.participant for member in hierarchy.members]
-        for column, rows in own[own["participant"].isin(names)].groupby("parameter", sort=False):
-            true = rows.set_index("participant")["true"].reindex(names).to_numpy(float)
-            true = np.log(true) if rows["scale"].iloc[0] == "log" else true
-            if parameter in (None, column, parameter_of(column)) and np.ptp(true) > 0:
-                yield hierarchy, column, (true - true.mean()) / true.std()
-                break
-
-
-def _power(
-    hierarchy: Hierarchy, column: str, signal: Floats, link: float, size: int, n_studies: int
-) -> tuple[float, float]:
-    rng, place = (
-        np.random.default_rng([*hierarchy.seed, size]),
-        [c for _, c in hierarchy.keys].index(column),
-    )
-    found = []
-    for study in range(n_studies):
-        people: Any = rng.integers(len(signal), size=size)
-        scores = linked_scores(signal[people], link, rng)
-        slopes = regress(hierarchy, people, Design(scores[:, None]), study).slopes(place)
-        found.append(abs(slopes.mean()) > 1.96 * slopes.std() and slopes.mean() * link >= 0)
-    return _share(np.array(found))
-
-
-def linked_scores(standardised: Floats, link: float, rng: np.random.Generator) -> Floats:
-    """z-scores whose population correlation with `standardised` is `link`."""
-    return link * standardised + np.sqrt(1 - link**2) * rng.standard_normal(len(standardised))
 
 
 def _share(hits: np.ndarray) -> tuple[float, float]:

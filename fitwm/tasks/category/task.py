@@ -10,10 +10,11 @@ import pandas as pd
 from fitwm.tables.cells import Codes, Floats, Mask, is_numeric
 from fitwm.tables.columns import Vocabulary
 from fitwm.tables.sheet import Sheet
-from fitwm.tasks.category import five_four, kr, shj, stopping, two_dimensions
+from fitwm.tasks.category import five_four, kr, rule_probe, shj, stopping, two_dimensions
 from fitwm.tasks.category.behaviour import Learning
 from fitwm.tasks.category.checks import read_category
 from fitwm.tasks.category.columns import chance_level, feature_columns
+from fitwm.tasks.category.counterbalance import MANY_PROBLEMS, counterbalanced, whole_problems
 from fitwm.tasks.category.datasets import DATASETS
 from fitwm.tasks.category.stimuli import join_stimuli
 from fitwm.tasks.choices import CORRECT, hits, response_blanks
@@ -56,6 +57,7 @@ class Category(Task):
             {"condition": tuple(kr.INSTRUCTIONS)},
             "on a reconstruction of the unpublished stimuli",
         ),
+        "rule_probe": Design(rule_probe.design, caveat="which no real person has done"),
         "five_four": Design(five_four.design),
         "rb": Design(two_dimensions.rule_based, caveat="on invented stimuli"),
         "ii": Design(two_dimensions.information_integration, caveat="on invented stimuli"),
@@ -150,7 +152,9 @@ class Category(Task):
         return (table.groupby("participant")["problem"].rank("dense").to_numpy(int) + 1) % 2
 
     def resized(self, table: pd.DataFrame, n_trials: int) -> pd.DataFrame:
-        """Each stretch of training or of transfer is cut short or repeated, in proportion."""
+        """Unless problems are many, each stretch of training or transfer is cut or repeated."""
+        if table["problem"].nunique() > MANY_PROBLEMS:
+            return whole_problems(table, n_trials)
         state = table[["problem"]].assign(taught=table["category"].notna())
         stretches = table.groupby(state.ne(state.shift()).any(axis=1).cumsum()).indices.values()
         lengths = [max(round(len(rows) * n_trials / len(table)), 1) for rows in stretches]
@@ -163,6 +167,9 @@ class Category(Task):
                 block=pd.factorize(longer["block"])[0] + 1 + turns * table["block"].nunique()
             )
         return longer
+
+    def counterbalanced(self, table: pd.DataFrame, number: int) -> pd.DataFrame:
+        return counterbalanced(table, number)
 
     def describe_folds(self, table: pd.DataFrame, n_folds: int) -> str:
         most = table.groupby("participant")["problem"].nunique().max()

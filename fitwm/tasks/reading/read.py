@@ -28,10 +28,17 @@ ACCEPTABLE = sorted(
 )
 
 
-def read_trials(source: Source | Trials, scores: Source | None = None, /, **given: Any) -> Trials:
+def read_trials(
+    source: Source | Trials,
+    scores: Source | None = None,
+    may_be_list: bool = False,
+    /,
+    **given: Any,
+) -> Trials:
     """Read a file, folder, glob, named data set or DataFrame. `fitwm.check` lists the options.
 
     With `scores`, an option about a column goes to each of the two tables that has the column.
+    If it `may_be_list` and has no responses, it is given some that mean nothing.
     """
     if unknown := [name for name in given if name not in READING_OPTIONS]:
         raise InputError(f"There is no option {unknown[0]!r}. See `help(fitwm.check)`.")
@@ -56,14 +63,16 @@ def read_trials(source: Source | Trials, scores: Source | None = None, /, **give
         return attach_scores(trials, people)
     if "stimuli" in own:  # that table shares the encoding
         options = replace(options, shared_with=frozenset())
-    return _read(source, options, own)
+    return _read(source, options, own, may_be_list)
 
 
 def _is_given(value: Any) -> bool:
     return isinstance(value, pd.DataFrame) or (value is not False and bool(as_list(value)))
 
 
-def _read(source: Source, options: TableOptions, own: Mapping[str, Any]) -> Trials:
+def _read(
+    source: Source, options: TableOptions, own: Mapping[str, Any], may_be_list: bool = False
+) -> Trials:
     if named.is_named(source):
         return _read_named(str(source), options, own)
     mapping = {ours: {plain(theirs)} for ours, theirs in options.columns.items()}
@@ -76,12 +85,15 @@ def _read(source: Source, options: TableOptions, own: Mapping[str, Any]) -> Tria
 
     def suffices(headers: Sequence[str]) -> bool:
         stated = [ours for ours, theirs in mapping.items() if theirs & set(map(plain, headers))]
+        stated += ["correct"] if may_be_list else []
         return _holds_trials([*headers, *stated, *options.constant, *options.file_name_fields], own)
 
     sheet = load_sheet(source, Wanted(is_name, suffices), options)
     ignored = set(map(plain, options.ignore)) | mapped
     headers = [header for header in sheet.frame.columns if plain(header) not in ignored]
-    return check_sheet(sheet, _likeliest_task([*headers, *options.columns], own)[1], own)
+    return check_sheet(
+        sheet, _likeliest_task([*headers, *options.columns], own)[1], own, may_be_list
+    )
 
 
 def _holds_trials(headers: Sequence[str], options: Mapping[str, Any]) -> bool:

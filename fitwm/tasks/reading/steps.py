@@ -18,15 +18,18 @@ from fitwm.tasks.contract import COUNTERS, Needs, Task
 from fitwm.tasks.reading import participants
 from fitwm.tasks.reading.duplicates import refuse_duplicates, refuse_shared_names
 from fitwm.tasks.reading.fillers import leave_out_fillers, refuse_practice
+from fitwm.tasks.reading.lists import answer_if_unanswered
 from fitwm.tasks.reading.order import seen_order
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Reading, Trials
 from fitwm.wording import listing, option
 
 
-def check_sheet(sheet: Sheet, task: Task, options: Mapping[str, Any]) -> Trials:
+def check_sheet(
+    sheet: Sheet, task: Task, options: Mapping[str, Any], may_be_list: bool = False
+) -> Trials:
     """`options` are the task's own; those on rows and cells are the sheet's."""
-    needs = _name_columns(sheet, task, options)
+    needs = _name_columns(sheet, task, options, may_be_list)
     _keep_trials(sheet, task, needs)
     parts = _account_of_parts(sheet)
     is_expanded = task.expand(sheet, options)
@@ -62,7 +65,7 @@ def _standard_columns(sheet: Sheet, task: Task) -> list[str]:
     return [column for column in sheet.frame if task.vocabulary.name(column) == column]
 
 
-def _name_columns(sheet: Sheet, task: Task, options: Mapping[str, Any]) -> Needs:
+def _name_columns(sheet: Sheet, task: Task, options: Mapping[str, Any], may_be_list: bool) -> Needs:
     """Give the columns their standard names, apply the options, and refuse if any is lacking."""
     rename(sheet, task.vocabulary, participants.combine_columns(sheet, sheet.options.columns))
     known = _standard_columns(sheet, task)
@@ -72,6 +75,8 @@ def _name_columns(sheet: Sheet, task: Task, options: Mapping[str, Any]) -> Needs
         _declare_blanks(sheet, task, options)
         apply_options(sheet)
     _declare_blanks(sheet, task, options)
+    if may_be_list:
+        answer_if_unanswered(sheet, task)
     needs = task.needs(sheet, options)
     absent = needs.absent if "participant" in sheet else ["`participant`", *needs.absent]
     if absent and not task.claim(set(known), options):

@@ -51,12 +51,12 @@ def strategies_text(table: pd.DataFrame) -> str:
     )
 
 
-def run_text(results: Results, tables: Sequence[pd.DataFrame], out: str) -> str:
+def run_text(results: Results, tables: Sequence[pd.DataFrame | str], out: str) -> str:
     """The main tables of a run, what they say, how many fits are flagged, and where the rest is."""
     from fitwm.report.page.findings import findings, leading_tables
 
     shown = tables or leading_tables(results)
-    parts = [table_text(table) for table in shown if len(table)]
+    parts = [_prose(one) if isinstance(one, str) else table_text(one) for one in shown if len(one)]
     parts += [] if tables else ["\n".join(fill(sentence, _WIDTH) for sentence in findings(results))]
     flags = results.fits["flags"].str.split("; ").explode().str.partition(":")[0]
     counts = flags[flags != ""].reset_index().drop_duplicates()[0].value_counts()
@@ -113,6 +113,10 @@ def datasets_text(datasets: pd.DataFrame) -> str:
         f"{_wrapped(row.description, '  ')}\n{_wrapped(row.citation, '  ')}"
         for row in datasets.itertuples()
     )
+
+
+def _prose(text: str) -> str:
+    return "\n\n".join(fill(paragraph, _WIDTH) for paragraph in text.splitlines())
 
 
 def _wrapped(text: str, indent: str, hanging: int = 2) -> str:

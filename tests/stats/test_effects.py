@@ -106,6 +106,7 @@ def test_a_monotonic_effect_has_steps_of_one_sign_and_a_mean_step():
     table = effects(results).set_index(["kind", "term"]).sort_index()
     assert table.loc["mean", "estimate"].to_numpy() == pytest.approx(means.mean(axis=0), abs=0.04)
     assert table.loc["contrast", "low"].min() > 0
+    assert table.loc["contrast", "p"].dropna().index.tolist() == ["load: 8 - 1"]
     whole, slope = table.loc["contrast", "load: 8 - 1"], table.loc["slope", "mo(load)"]
     assert [slope["estimate"] * 3, slope["bf10"]] == pytest.approx([*whole[["estimate", "bf10"]]])
 

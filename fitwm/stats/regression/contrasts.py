@@ -11,6 +11,7 @@ from fitwm.design.names import Cell, Quantity, in_words
 from fitwm.inference.posterior import spread_of
 from fitwm.models.contract import Floats
 from fitwm.stats.regression.bayes_factors import bayes_factors
+from fitwm.stats.regression.derived import plain_name
 from fitwm.stats.regression.estimates import NATURAL, Estimates, note
 from fitwm.wording import counted, level_name, listing
 
@@ -20,6 +21,7 @@ Signs = Mapping[Cell, float]
 ALL_PAIRS = 4  # levels; with more, only neighbours are compared
 ESTIMATE = ("estimate", "low", "high")
 DIFFERENCE = ("difference", "difference_low", "difference_high")
+STEP: Row = {"p": np.nan, "note": "no test, since mo() gives every step the sign of the whole rise"}
 
 
 class Cells:
@@ -99,11 +101,20 @@ class Cells:
                 if not mean:
                     rows.append(head | {"note": "its cells are not all there"})
                 elif not self._is_nil(mean):
-                    yield from self._contrasts(name, slices, mean) if is_main else ()
-                    rows.append(head | self._row(mean))
+                    untested = STEP if self._is_step(pairs) else {}
+                    if is_main:
+                        yield from (row | untested for row in self._contrasts(name, slices, mean))
+                    rows.append(head | self._row(mean) | untested)
                     averages.append(mean)
             overall = self._overall(averages)
             yield from (row | {"bf10_overall": overall} for row in rows)
+
+    def _is_step(self, pairs: Mapping[str, tuple[Any, Any]]) -> bool:
+        return any(
+            variable.kind == "monotonic" and pairs.get(plain_name(variable), ends) != ends
+            for variable in self.estimates.variables(self.head)
+            for ends in [(*variable.shown[:1], *variable.shown[-1:])]
+        )
 
     def _slices(self, pairs: Mapping[str, tuple[Any, Any]]) -> dict[Cell, dict[Cell, float]]:
         """The contrast's signs, for each level of the other factors that has all its cells."""
@@ -160,14 +171,10 @@ def cells_of(estimates: Estimates) -> list[Cells]:
 def _levels(cells: Sequence[Cell], estimates: Estimates, head: Quantity) -> dict[str, list[Any]]:
     """Each factor's, in the user's order."""
     found = {f: list(dict.fromkeys(dict(cell)[f] for cell in cells)) for f, _ in cells[0]}
-    population = estimates.design.population
-    for terms in (
-        [population[head.parameter]] if head.parameter in population else population.values()
-    ):
-        for name, variable in terms.variables.items():
-            for factor in {name, estimates.factor_name(name)} & set(found):
-                if set(found[factor]) <= set(variable.shown):
-                    found[factor].sort(key=variable.shown.index)
+    for variable in estimates.variables(head):
+        for factor in {variable.name, plain_name(variable)} & set(found):
+            if set(found[factor]) <= set(variable.shown):
+                found[factor].sort(key=variable.shown.index)
     return found
 
 

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 
 from fitwm.design.design import Design
 from fitwm.design.names import Quantity
+from fitwm.design.variables import Variable
 from fitwm.errors import InputError
 from fitwm.inference.posterior import Posterior, spread_of
 from fitwm.inference.sampler.state import Draws
@@ -66,8 +67,15 @@ class Estimates:
 
     def is_personal(self, quantity: Quantity) -> bool:
         """Whether the model lets people differ in it."""
-        parts = self._ingredients(quantity)[0].parts if self.is_derived(quantity) else [quantity]
-        return any(self.posterior.loadings(part, self.design).any() for part in parts)
+        return any(self.posterior.loadings(p, self.design).any() for p in self._parts(quantity))
+
+    def variables(self, quantity: Quantity) -> list[Variable]:
+        """Those of the parameters that it rests on."""
+        every = (self.design.population[part.parameter] for part in self._parts(quantity))
+        return [variable for terms in every for variable in terms.variables.values()]
+
+    def _parts(self, quantity: Quantity) -> list[Quantity]:
+        return self._ingredients(quantity)[0].parts if self.is_derived(quantity) else [quantity]
 
     def factor_name(self, factor: str) -> str:
         variables = (terms.variables.get(factor) for terms in self.design.population.values())

@@ -19,7 +19,7 @@ from fitwm.inference.sampler.chains import N_CHAINS, Chains, Sample
 from fitwm.inference.sampler.state import Draws
 from fitwm.models.contract import ExactModel, Floats
 
-ROUNDS, MOST_CHECKS = 2, 6
+ROUNDS, MOST_CHECKS = 2, 8
 FEW_MISSED = 0.2  # of the people
 DRAWS_A_ROUND, STEPS_A_ROUND = 32, 300
 

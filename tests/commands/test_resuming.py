@@ -8,7 +8,7 @@ import pytest
 import fitwm
 from fitwm import InputError
 from fitwm.inference.person import PersonFit
-from fitwm.running import group_stage
+from fitwm.running import cohort
 from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
 from fitwm.running.store import FitStore
@@ -181,26 +181,40 @@ def test_a_newcomer_reuses_everyones_first_stage_and_joins_the_population(
     pd.testing.assert_frame_equal(backwards.population, after.population, check_exact=True)
 
 
-def test_the_population_stage_resumes_where_it_was_stopped(seven, out, monkeypatch, assert_same):
-    calls, top_up = [], group_stage.top_up
+def test_a_run_that_is_stopped_in_the_population_stage_keeps_everyones_first(seven, out, fitted, monkeypatch, assert_same):
+    def stopped(*_):
+        raise KeyboardInterrupt
 
-    def counted(spec, table, *rest):
-        calls.append(table["participant"].iloc[0])
-        if len(calls) == 10:
-            raise KeyboardInterrupt
-        return top_up(spec, table, *rest)
-
-    expected = fitwm.fit(seven, Items(), jobs=1)
-    monkeypatch.setattr(group_stage, "top_up", counted)
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(cohort, "fit_population", stopped)
         fitwm.fit(seven, Items(), out=out, jobs=1)
-    assert_same(fitwm.fit(seven, Items(), out=out, jobs=1), expected)
-    assert len(calls) % 7 == 1  # only the interrupted call was made twice
+    resumed = fitwm.fit(seven, Items(), out=out, jobs=1)
+    assert len(fitted) == 7
+    assert_same(resumed, fitwm.fit(seven, Items(), jobs=1))
 
 
-def test_another_population_or_held_out_scores_reuse_the_first_stage(seven, out, fitted):
-    fitwm.fit(seven, Items(), out=out, population=False, jobs=1)
+@pytest.mark.parametrize("name", ["fits.csv", "trials.csv", "run.json"])
+def test_a_table_that_is_open_elsewhere_leaves_the_folder_whole(colour, out, monkeypatch, assert_same, name):
+    before, replace = fitwm.fit(colour, "mixture2", out=out), Path.replace
+
+    def unless_open(path, target):
+        if name in (path.name, target.name):
+            raise PermissionError
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=f"{name}.*close it"):
+        patch.setattr(Path, "replace", unless_open)
+        fitwm.fit(colour, Items(), out=out)
+    assert_same(fitwm.load(out), before)
+    assert [path.name for path in out.glob(".*")] == [".fitwm"]
+
+
+def test_a_formula_on_a_new_column_keeps_the_fits_that_did_without_it(colour, out, fitted):
+    colour["delay"] = range(len(colour))
+    fitwm.fit(colour, "mixture2", out=out)
+    fitwm.fit(colour, "mixture2", formulas="kappa ~ delay", label="delay", out=out)
     fitted.clear()
-    results = fitwm.fit(seven, Items(), out=out, population="correlated", cv=True, jobs=1)
-    assert not fitted
-    assert set(results.population["structure"]) == {"correlated"}
+    results = fitwm.fit(colour, Items(), out=out)
+    assert set(results.fits["label"]) == {"mixture2", "delay", "items"}
+    assert {label for _, label in fitted} == {"items"}
+    assert not list(out.glob("earlier*"))

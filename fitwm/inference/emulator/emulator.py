@@ -52,7 +52,7 @@ class Emulator(NamedTuple):
             (gaps(inputs, seen) / self.reach - 1).clip(0),
             (height - ceiling[:, None]).clip(0),
         )
-        found = height - (error - 1).clip(0) - (4 * beyond) ** 2 - 2 * above
+        found = height - np.where(error < 1, error**2, 2 * error - 1) - (4 * beyond) ** 2 - 2 * above
         if not with_slopes:
             return found, None
         on_features = weights[:, None] * np.where(above > 0, -1, 1)[..., None]

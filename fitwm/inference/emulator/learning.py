@@ -76,9 +76,9 @@ class Learning(Emulated):
             np.broadcast_to(only, self.n_people)[self.people]
         )
         places = self.by_unit(x)
-        tasks = [
-            (self.units[k], places[k], usual_effort(self.seen[k]), self._round) for k in wanted
-        ]
+        # The noise differs from place to place, so the latest evaluations say most about it.
+        efforts = [usual_effort(own.latest(len(x))) for own in self.seen]
+        tasks = [(self.units[k], places[k], efforts[k], self._round) for k in wanted]
         found = self.map_tasks(evaluate_afresh, tasks)
         for k, new in zip(wanted, found, strict=True):
             self.seen[k] = self.seen[k].joined(new)
@@ -92,7 +92,8 @@ class Learning(Emulated):
             x = np.column_stack([own.x, np.zeros(len(own.x))])[rows][:, slots].swapaxes(0, 1)
             higher = own.totals >= np.median(own.totals)
             noise = (own.variance.clip(0, 2) * own.effort[:, None, None])[higher].mean(axis=0)
-            noise = noise[:, None] / own.effort[rows, None] + LEAST_VARIANCE
+            noise = noise[:, None] / own.effort[rows, None]
+            noise = (2 * noise + own.variance[rows].swapaxes(0, 1)) / 3 + LEAST_VARIANCE
             parts.append(
                 (x, own.log_lik[rows].swapaxes(0, 1), noise, np.tile(is_real, (len(slots), 1)))
             )
@@ -120,7 +121,7 @@ class Learning(Emulated):
         # A deep value counts more where the emulator ever took it for high, or the error returns.
         depth = 0.8 * (top - believed).clip(0) + 0.2 * (top - totals)
         trust = (is_real / (noise.sum(axis=2) + ((depth - NEAR).clip(0) / NEAR) ** 2))[..., None]
-        share = (noise / noise.sum(axis=2, keepdims=True))[:, :1]
+        share = (noise / noise.sum(axis=2, keepdims=True)).mean(axis=1, keepdims=True)
         best = np.take_along_axis(chunks, totals.argmax(axis=1)[:, None, None], axis=1)
         self._network.train(inputs, (chunks - best) / share**0.5, trust, steps, self.rng)
         features, usual = (

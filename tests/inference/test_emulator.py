@@ -1,0 +1,187 @@
+"""The emulator against the likelihood that it stands for, and its safeguards one by one."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.interpolate import CubicSpline
+from scipy.special import logsumexp
+
+import fitwm
+from fitwm.design.design import lay_out
+from fitwm.design.layout import Layout
+from fitwm.design.specification import specify
+from fitwm.design.units import split_into_units
+from fitwm.inference import population
+from fitwm.inference.emulator.emulator import Emulated, gaps
+from fitwm.inference.emulator.evaluations import evaluate
+from fitwm.inference.emulator.learning import Learning
+from fitwm.inference.likelihood import Likelihood
+from fitwm.report.page.findings import findings
+from fitwm.tasks.reading.read import read_trials
+from tests.inference.test_hard_cases import log_prior, normal_shares
+from tests.inference.toy_models import Averaged, Normal, coded_units, cohort, fit_means
+from tests.models.category import oracles
+
+QUIET = {"jobs": 1, "progress": False}
+MEANS = np.linspace(-0.1, 0.5, 8)
+
+
+class Costly(Normal):
+    is_costly = True
+
+
+class Noisy(Averaged):
+    """The exact likelihood, times noise of mean 1 whose log is too low by 0.4 in a half run."""
+
+    parameters = (Averaged.parameters[1],)
+
+    def likelihood_kind(self, values):
+        return "sequential"
+
+    def run(self, data, values, rng, effort):
+        log_p = stats.norm.logpdf(data, values["bias"], 0.3)
+        log_p[0] += rng.normal(-0.4, 0.8**0.5)
+        return lambda values: log_p
+
+
+@pytest.fixture(scope="module")
+def learned():
+    """Forty people, each with a standard error of .075 round .1, and draws from their posteriors."""
+    rng, trials = np.random.default_rng(0), cohort(*[0.1 + 0.3 * stats.norm.ppf(np.arange(0.5, 16) / 16)] * 40)
+    [spec] = specify(Costly(), trials, params={"sd": 0.3})
+    design = lay_out(spec, trials, [], {unit.key for unit in split_into_units(trials, [])})
+    seen = [evaluate(Likelihood(design.coded(u)), rng.normal(0.1, 0.15, (60, 1)), rng, 1) for u in design.units]
+    found = Learning(Layout([design]), design, seen, population.in_turn, rng)
+    found.fit(300)
+    return found, rng.normal(0.1, 0.075, (32, 40, 1))
+
+
+def test_it_gives_the_likelihood_and_its_slopes(learned):
+    cohort, x = learned
+    heights, slopes = cohort.with_slopes(x)
+    assert heights - cohort(0.1 + 0 * x) == pytest.approx(-(((x[..., 0] - 0.1) / 0.075) ** 2) / 2, abs=0.15)
+    assert slopes == pytest.approx(-(x - 0.1) / 0.075**2, abs=4)
+
+
+@pytest.mark.parametrize("safeguard", ["covariance", "seen", "ceiling"])
+def test_it_is_marked_down_where_it_is_unsure_or_far_from_or_above_what_it_saw(learned, safeguard):
+    emulator, middle = learned[0].emulator, np.zeros((40, 1, 1), np.float32)
+    own = emulator.regressions
+    changed = {"covariance": own.covariance * 1e6, "seen": own.seen + 20, "ceiling": own.ceiling - 5}
+    wary = emulator._replace(regressions=own._replace(**{safeguard: changed[safeguard]}))
+    assert (wary(middle)[0] < emulator(middle)[0] - 3).all()
+
+
+def test_gaps_are_the_distances_to_the_nearest_evaluation():
+    places, seen = np.random.default_rng(0).normal(size=(2, 3, 50, 4)).astype(np.float32)
+    expected = np.linalg.norm(places[:, :, None] - seen[:, None], axis=3).min(axis=2)
+    assert gaps(places, np.ascontiguousarray(seen.mT)) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("error", "n_missed", "trends"),
+    [
+        (lambda z: 0 * z, 0, []),
+        (lambda z: 0.1 * z, 0, ["bias"]),
+        (lambda z: 0.1 * z**2, 0, ["bias"]),
+        (lambda z: 1.5 * (np.arange(40) == 7) + 0 * z, 1, []),
+        (lambda z: 1.2 * (np.arange(40) == 7) * np.cos(40 * z), 1, []),
+    ],
+)
+def test_the_check_finds_one_persons_error_and_a_small_one_in_everyone(learned, monkeypatch, error, n_missed, trends):
+    (cohort, x), honest = learned, Emulated.__call__
+    monkeypatch.setattr(Emulated, "__call__", lambda self, x: honest(self, x) + error((x[..., 0] - 0.1) / 0.075))
+    check = cohort.check(x)
+    assert (check.is_missed.sum(), check.trends) == (n_missed, trends)
+    assert check.miss == pytest.approx(-error((x[..., 0] - 0.1) / 0.075).mean(axis=0), abs=0.05)
+
+
+@pytest.mark.parametrize(("model", "values"), [(Noisy(), {}), (Averaged(), {"n": 1})])
+def test_two_half_runs_undo_the_bias_of_a_log(model, values):
+    errors = np.random.default_rng(0).normal(0, 0.3, 150)
+    [coded] = coded_units(model, cohort(errors), params=values)
+    exact = Averaged.exact(errors, 1, 0) if values else stats.norm.logpdf(errors, 0, 0.3)
+    found = evaluate(Likelihood(coded), np.zeros((1500, 1)), np.random.default_rng(1), 0)
+    assert found.totals.mean() == pytest.approx(exact.sum(), abs=0.11)
+    assert found.variance.sum(axis=(1, 2)).mean() == pytest.approx(found.totals.var(), rel=0.5)
+
+
+def assert_alike(found, exact, within=0.3):
+    for table in "population", "parameters":
+        ours, theirs = (getattr(one, table).rename(columns=lambda c: c.replace("median_", "").replace("median", "estimate")) for one in (found, exact))
+        assert ((ours["estimate"] - theirs["estimate"]).abs() < within * (theirs["high"] - theirs["low"]) / 4).all()
+    ours, theirs = (one.comparison.iloc[0] for one in (found, exact))
+    assert ours["log_evidence"] == pytest.approx(theirs["log_evidence"], abs=0.2 + 3 * ours["log_evidence_se"])
+
+
+@pytest.mark.slow
+def test_a_simulated_model_with_cells_gives_the_population_of_the_exact_one(tmp_path):
+    means, options = np.c_[MEANS, MEANS + 0.1, MEANS[::-1]], {"vary": {"bias": "cell"}}
+    found = fit_means(means, model=Averaged(), params={"n": 2}, out=tmp_path, **options)
+    exact = fit_means(means, params={"sd": np.sqrt(0.04 + 0.09 / 2)}, **options)
+    assert not found.run["problems"]
+    assert_alike(found, exact)
+    scores = found.fits[["participant"]].assign(span=MEANS)
+    stored, direct = fitwm.relate(tmp_path, scores, models=Averaged(), method="hierarchical"), fitwm.relate(exact, scores, method="hierarchical")
+    assert stored["slope"].to_numpy() == pytest.approx(direct["slope"].to_numpy(), abs=0.08)
+
+
+@pytest.mark.slow
+def test_a_poor_emulator_gets_more_evaluations_and_then_gives_way_or_is_reported(monkeypatch):
+    honest, checks, check = Emulated.evaluate, [], Learning.check
+
+    def tilted(self, columns, with_slopes):
+        heights, slopes = honest(self, columns, with_slopes)
+        return heights + 20 * columns, slopes
+
+    monkeypatch.setattr(population, "STEPS_A_ROUND", 30)
+    monkeypatch.setattr(Emulated, "evaluate", tilted)
+    monkeypatch.setattr(Learning, "check", lambda self, x: checks.append(len(self.seen[0].x)) or check(self, x))
+    exact = fit_means(MEANS, model=Costly())
+    assert len(checks) > population.MOST_CHECKS and checks == sorted(set(checks))
+    assert not exact.run["problems"] and not exact.samples["name"].str.startswith("emulator").any()
+    assert_alike(exact, fit_means(MEANS))
+    simulated = fit_means(MEANS, model=Averaged(), params={"n": 2})
+    for text in simulated.population["note"][0], findings(simulated)[0]:
+        assert "failed its check" in text
+
+
+def beside_the_hidden_markov_model(n_people):
+    """Our fit at L = 1, and by a grid: people's means and SDs, and the log evidence."""
+    params = {"leaf_prior": 1, "determinism": (1, 4), "lapse": (0, 0.15)}
+    trials = read_trials(fitwm.simulate("single_particle", task="shj", types=2, blocks=6, n=n_people, params=params))
+    results = fitwm.fit(trials, "single_particle", params={"leaf_prior": 1}, population="independent", **QUIET)
+    axes = list(specify("single_particle", trials, params={"leaf_prior": 1})[0].axes.values())
+    grids = [np.linspace(-0.8, 2.6, 20), np.linspace(-8, 0, 20)]
+    values = np.meshgrid(*(axis.natural(x) for axis, x in zip(axes, grids, strict=True)), indexing="ij")
+    log_lik = np.array(
+        [
+            oracles.single_particle_log_p(own.filter(like="feature_").to_numpy(int), own["category"].astype(int), own["response"], *values).sum(axis=-1)
+            for _, own in trials.table.groupby("participant")
+        ]
+    )
+    fine = [np.linspace(x[0], x[-1], 58) for x in grids]
+    for k in (0, 1):
+        log_lik = CubicSpline(grids[k], log_lik, axis=k + 1)(fine[k])
+    hyper = [(np.linspace(-0.5, 2.3, 29), np.arange(0.03, 1.3, 0.06)), (np.linspace(-8, -0.5, 31), np.arange(0.07, 3, 0.14))]
+    first, second = (normal_shares(x, *own).reshape(-1, len(x)) for x, own in zip(fine, hyper, strict=True))
+    top = log_lik.max(axis=(1, 2))
+    likelihood = np.exp(log_lik - top[:, None, None])
+    each = first @ likelihood @ second.T + 1e-300
+    joint = np.log(each).sum(axis=0) + np.add.outer(*(log_prior(a, *own).ravel() for a, own in zip(axes, hyper, strict=True)))
+    people = likelihood * (first.T @ (np.exp(joint - logsumexp(joint)) / each) @ second)
+    moments = [[people.sum(axis=2 - k) @ axes[k].clipped(fine[k]) ** power for k in (0, 1)] for power in (1, 2)]
+    means, squares = np.array(moments)
+    found = [axis.place(results.parameters["estimate"][k::2]) for k, axis in enumerate(axes)]
+    return results, (np.array(found) - means) / np.sqrt(squares - means**2), logsumexp(joint) + top.sum()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_people", [8, 50])
+def test_one_particle_gives_the_people_and_the_evidence_of_the_hidden_markov_model(n_people):
+    results, misses, log_evidence = beside_the_hidden_markov_model(n_people)
+    print(np.sqrt(np.mean(misses**2, axis=1)), np.abs(misses).max(axis=1), results.comparison.iloc[0, 7:9], log_evidence)
+    assert not results.run["problems"]
+    assert np.sqrt(np.mean(misses**2, axis=1)).max() < 0.15
+    found, error = results.comparison[["log_evidence", "log_evidence_se"]].iloc[0]
+    assert found == pytest.approx(log_evidence, abs=0.2 + 3 * error)

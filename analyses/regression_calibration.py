@@ -1,28 +1,29 @@
 """Are the regressions' intervals honest?
 
-    python -m analyses.regression_calibration null --cohorts 100
+    python -m analyses.regression_calibration in-bulk
+    python -m analyses.regression_calibration in-full --cohorts 100
     python -m analyses.regression_calibration one-step
 
-`null` counts the cohorts of `null_cohorts` in which an interval excludes 0. Finished cohorts are
-kept, so a rerun with more of them does only the rest.
+The first two count the cohorts of `null_cohorts` in which an interval excludes 0. `in-full` fits
+each one, and keeps it, so a rerun with more cohorts does only the rest.
 
 `one-step` gives cohorts stand-in profiles that behave like fitted ones: they flatten towards high
 capacities, differ in precision between people, and carry Monte Carlo noise at every rung.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import joblib
 import numpy as np
 import pandas as pd
 import typer
-from fitwm.inference.profile import rung_edges
 from scipy.special import softmax
 from scipy.stats import binomtest
 
-from analyses.null_cohorts import SET_UPS
-from analyses.publish import RESULTS, put_table, with_error
+from analyses.null_cohorts import SET_UPS, tested
+from analyses.null_in_bulk import tested_in_bulk
+from analyses.publish import RESULTS, put_table, with_error, with_interval
+from fitwm.inference.maximum.profile import rung_edges
 from fitwm.stats.regression.one_step import one_step_regression
 from fitwm.stats.regression.two_step import robust_regression
 
@@ -98,33 +99,37 @@ def calibrate(scenario: Scenario) -> dict[str, object]:
     return {"cohort": scenario.name, "people": scenario.people, **figures}
 
 
-def null_row(set_up: Callable[[np.random.Generator], pd.Series], number: int) -> pd.Series:
-    return set_up(np.random.default_rng([number, *set_up.__name__.encode()]))
-
-
-def null_rate(name: str, rows: pd.DataFrame) -> dict[str, object]:
-    is_false = (rows["low"] > 0) | (rows["high"] < 0)
-    is_announced = rows["note"].str.contains("at chance")
-    low, high = binomtest(int(is_false.sum()), len(rows)).proportion_ci()
-    return {
-        "set-up": name,
-        "cohorts": len(rows),
-        "exclude 0": is_false.sum(),
-        "% [95% CI]": f"{is_false.mean():.0%} [{low:.0%}, {high:.0%}]".replace("%", ""),
-        "of these, with a note on guessers": (is_false & is_announced).sum(),
-    }
+def null_rate(name: str, cohorts: pd.DataFrame) -> dict[str, object]:
+    is_false = (cohorts["low"] > 0) | (cohorts["high"] < 0)
+    ends = binomtest(int(is_false.sum()), len(cohorts)).proportion_ci()
+    share = with_interval(100 * is_false.mean(), 100 * ends.low, 100 * ends.high, 1)
+    row = {"set-up": name, "cohorts": len(cohorts), "% that exclude 0 [95% CI]": share}
+    if "note" in cohorts:
+        row["of these, with a note"] = (is_false & cohorts["note"].ne("")).sum()
+    return row
 
 
 app = typer.Typer()
 
 
 @app.command()
-def null(cohorts: int = 100, jobs: int = -1) -> None:
-    kept = joblib.delayed(joblib.Memory(RESULTS / "null-cohorts", verbose=0).cache(null_row))
-    rows = joblib.Parallel(jobs)(kept(one, k) for k in range(cohorts) for one in SET_UPS)
-    tables = (pd.DataFrame(rows[k :: len(SET_UPS)]) for k in range(len(SET_UPS)))
-    names = (str(one.__doc__) for one in SET_UPS)
-    put_table("formulas", "null-rates", pd.DataFrame(map(null_rate, names, tables, strict=True)))
+def in_bulk(cohorts: int = 1000) -> None:
+    rows = [
+        null_rate(one.name, tested_in_bulk(one, cohorts, [number]))
+        for number, one in enumerate(SET_UPS)
+        if not one.n_guessers
+    ]
+    put_table("formulas", "null-rates", pd.DataFrame(rows))
+
+
+@app.command()
+def in_full(cohorts: int = 100, jobs: int = -1) -> None:
+    kept = joblib.delayed(joblib.Memory(RESULTS / "null-cohorts", verbose=0).cache(tested))
+    rows = []
+    for number, one in enumerate(SET_UPS):
+        found = joblib.Parallel(jobs)(kept(one, [number, k]) for k in range(cohorts))
+        rows.append(null_rate(one.name, pd.DataFrame(found)))
+    print(pd.DataFrame(rows).to_string(index=False))
 
 
 @app.command()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 import fitwm
 
@@ -40,12 +41,12 @@ def delays() -> pd.DataFrame:
     loads = {1: 0.0, 2: -0.5, 4: -0.7, 6: -0.75}
     cells = pd.MultiIndex.from_product([loads, [1, 3, 7]], names=["set_size", "delay"])
     for group, n, mean, sd in ("control", 12, 3.4, 0.25), ("patient", 8, 2.8, 0.5):
-        for number in range(1, n + 1):
+        for number, level in enumerate(norm.ppf((np.arange(n) + 0.5) / n, mean, sd), 1):
             own = cells.repeat(12).to_frame(index=False).sample(frac=1, random_state=rng)
             target = rng.uniform(0, 2 * np.pi, len(own))
             pull = 0.06 * np.sin(-np.diff(target, prepend=target[0]))
             fading = rng.normal(-0.08, 0.02) * own["delay"]
-            kappa = np.exp(rng.normal(mean, sd) + own["set_size"].map(loads) + fading)
+            kappa = np.exp(level + own["set_size"].map(loads) + fading)
             is_guess = rng.random(len(own)) < rng.uniform(0.02, 0.15)
             response = target + rng.vonmises(pull, np.where(is_guess, 0, kappa))
             angles = np.degrees([target, response]).round(1) % 360

@@ -1,6 +1,5 @@
 """Plots of parameters: against scores, and between halves."""
 
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,6 @@ from matplotlib.figure import Figure
 
 from fitwm.errors import InputError
 from fitwm.report.plots.drawing import (
-    COLOURS,
     label_axes,
     literal,
     model_colour,

@@ -25,7 +25,7 @@ from fitwm.simulation.people import Drawn
 from fitwm.simulation.populations import population_for
 
 N_PEOPLE, EFFORT = 16, 0.25
-STEP = 0.5  # of a parameter's SD between people, to either side; a whole capacity takes one rung
+STEP = 0.5  # of a parameter's SD between people, to either side; at least one rung of a capacity
 
 
 def probe(taught: int, probes: int, rounds: int, **options) -> tuple[str, dict]:
@@ -76,8 +76,10 @@ def information(likelihood: Likelihood, x: np.ndarray, sd: np.ndarray) -> np.nda
     for k, axis in enumerate(likelihood.coded.axes):
         low[k, k], high[k, k] = x[k] - STEP * sd[k], x[k] + STEP * sd[k]
         if axis.ladder:
-            rung = axis.ladder.index(axis.value(x[k])) + np.array([-1, 1])
-            low[k, k], high[k, k] = np.log(np.take(axis.ladder, rung, mode="clip"))
+            values = axis.value([low[k, k], x[k], high[k, k]])
+            below, own, above = np.searchsorted(axis.ladder, values)
+            rungs = min(below, own - 1), max(above, own + 1)
+            low[k, k], high[k, k] = np.log(np.take(axis.ladder, rungs, mode="clip"))
     ends = np.r_[low, high]
     if likelihood.is_exact:
         log_p = np.stack([likelihood.log_p(ends)] * 2, axis=1)

@@ -1,81 +1,168 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.stats.power import TTestIndPower, TTestPower
 
 import fitwm
+from fitwm import InputError
+from fitwm.simulation import populations
+from fitwm.stats.checks import power
 from fitwm.stats.checks.recovery import confusion_matrix
-from tests.commands.cheap import Items
 from tests.inference.toy_models import Normal, fit_means
+
+QUIET = {"jobs": 1, "progress": False}
+# People's biases are uniform, with a variance of 0.4² / 12. A trial adds an error of 0.3².
+BIASED = {"task": "colour", "set_sizes": 2, "params": {"bias": (-0.2, 0.2), "sd": 0.3}, **QUIET}
+SPREAD, NOISE = 0.4**2 / 12, 0.3**2
+
+
+class Narrow(Normal):
+    """It believes that the errors are a third of their true size."""
+
+    name = "narrow"
+    batched = independent_trials = True
+
+    def simulate(self, data, values, rng):
+        return rng.normal(values["bias"], 3 * values["sd"], len(data))
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     out = tmp_path_factory.mktemp("recovery")
-    options = {"n": 10, "n_trials": 200, "set_sizes": [2, 8], "links": 0.5, "people": 20}
-    return fitwm.recover([Items(), "mixture2"], task="colour", out=out, **options), out
+    options = {"trials": [4, 64], "links": [0, 0.4], "people": 40, "effect": "bias[a]-bias[b]=0.1"}
+    return fitwm.recover(Normal(), n=40, out=out, **options, **BIASED), out
 
 
 def test_recovery_agrees_with_a_direct_calculation(study):
     study, out = study
-    own = study.results.parameters.query(
-        "label == true_model == 'items' and parameter == 'n_items'"
-    )
-    truth = study.results.data.table.groupby("participant")["true_n_items"].first()
+    own = study.results.parameters.query("n_trials_offered == 64")
+    truth = study.results.data.table.groupby("participant")["true_bias"].first()
     truth = truth[own["participant"]].to_numpy()
-    row = study.parameters.set_index("parameter").loc["n_items"]
-    expected = stats.pearsonr(np.log(truth), np.log(own["estimate"]))
+    row = study.parameters.set_index("n_trials").loc[64]
+    expected = stats.pearsonr(truth, own["estimate"])
     assert row["r"] == pytest.approx(expected.statistic)
-    assert row["r"] > 0.8
     assert [*row[["r_low", "r_high"]]] == pytest.approx(expected.confidence_interval(), abs=1e-4)
-    assert row["bias"] == pytest.approx(np.log(own["estimate"] / truth).mean())
+    assert row["bias"] == pytest.approx((own["estimate"] - truth).mean())
     assert row["coverage"] == ((own["low"] <= truth) & (truth <= own["high"])).mean()
-    assert row["reliability"] == pytest.approx(row["true_reliability"], abs=0.1)
-    assert {"kappa[2]", "guess_rate[8]"} < set(study.parameters["parameter"])
+    assert row["true_reliability"] == pytest.approx(SPREAD / (SPREAD + NOISE / 64), abs=0.06)
+    assert f"reliability of {row['true_reliability']:.2f}" in study.answer
     assert pd.read_csv(out / "recovery.csv")["r"].tolist() == pytest.approx(
-        study.parameters["r"].tolist()
+        [*study.parameters["r"]]
     )
-    assert len(fitwm.load(out).fits) == 40
+    assert len(fitwm.load(out).fits) == 80
 
 
-def test_confusion_counts_winners_and_splits_ties(study):
-    results = study[0].results
-    fits = results.fits.assign(aic=(results.fits["label"] == "items") * 1.0, bic=0.0)
+def test_each_length_is_a_population_of_its_own(study):
+    assert study[0].results.population["n"].tolist() == [40, 40]
+
+
+@pytest.mark.parametrize("n_trials", [4, 64])
+def test_power_is_that_of_simulated_studies_with_the_known_error(study, n_trials):
+    rows = study[0].power[study[0].power["n_trials"] == n_trials]
+    rng, error = np.random.default_rng(0), NOISE / n_trials
+    true, noise, other = rng.standard_normal((3, 20_000, 40))
+    measured, score = SPREAD**0.5 * true + error**0.5 * noise, 0.4 * true + 0.84**0.5 * other
+    linked = stats.pearsonr(measured, score, alternative="greater", axis=1).pvalue < 0.025
+    groups = TTestIndPower().power(0.1 / np.sqrt(SPREAD + error), 20, 0.05)
+    assert rows["test"].tolist() == ["link", "link", "groups"]
+    assert rows["power"].tolist() == pytest.approx([0.05, linked.mean(), groups], abs=0.04)
+    assert f"80% takes {rows['n_needed'].iloc[1]:,.0f} in all" in study[0].answer
+
+
+def test_the_people_needed_are_the_fewest_that_reach_the_aim():
+    [row] = power.power_rows(power.difference_test(0.5, 0.6, 1), power.Error(0.64, 0.1), [20])
+    assert row["n_needed"] == np.ceil(TTestPower().solve_power(0.5, alpha=0.05, power=0.8))
+    [row] = power.power_rows(power.link_test(0.3, 1), power.Error(1e-12, 0), [20])
+    assert row["n_needed"] == 85  # Cohen's table 3.4.1
+
+
+def test_conditions_differ_as_asked_and_their_power_is_that_of_a_paired_test(tmp_path):
+    design = {"cues": ["valid", "neutral"], "n_trials": 40, "figure": tmp_path / "plan.svg"}
+    effect = {"effect": "bias[valid] - bias[neutral] = 0.08", "effect_sd": 0.05}
+    study = fitwm.recover(Normal(), n=40, links=(), people=15, **effect, **design, **BIASED)
+    true = study.estimates.pivot(index="participant", columns="parameter", values="true")
+    gaps = true["bias[valid]"] - true["bias[neutral]"]
+    assert [gaps.mean(), gaps.std()] == pytest.approx([0.08, 0.05], abs=0.02)
+    expected = TTestPower().power(0.08 / np.sqrt(0.05**2 + 2 * NOISE / 20), 15, 0.05)
+    assert study.power["power"].item() == pytest.approx(expected, abs=0.07)
+    assert (tmp_path / "plan.svg").stat().st_size
+
+
+def test_confusion_counts_winners_and_splits_ties():
+    results = fitwm.recover([Normal(), Narrow()], n=3, n_trials=8, **BIASED).results
+    fits = results.fits.assign(aic=(results.fits["label"] == "normal") * 1.0, bic=0.0)
     table = confusion_matrix(replace(results, fits=fits)).query("criterion != 'evidence'")
-    assert table["mixture2"].tolist() == [1, 1, 0.5, 0.5]
-    assert table["n"].tolist() == [10] * 4
-    assert (study[0].confusion.query("criterion == 'bic'")["items"].diff().dropna() < 0).all()
-
-
-def test_power_with_precise_estimates_is_that_of_a_correlation_and_falls_with_fewer_trials():
-    options = {
-        "params": {"bias": (-0.2, 0.2), "sd": 0.3},
-        "links": [0, 0.4],
-        "people": 40,
-    }
-    study = fitwm.recover(Normal(), task="colour", n=60, trials=[4, 400], **options)
-    power = study.power.set_index(["n_trials", "link"])["power"]
-    assert power[:, 0].max() < 0.11
-    assert power[400, 0.4] == pytest.approx(
-        stats.norm.cdf(np.arctanh(0.4) * np.sqrt(37) - 1.96), abs=0.11
-    )
-    assert power[4, 0.4] < power[400, 0.4] - 0.2
-    assert study.parameters["reliability"].tolist() == pytest.approx([0.37, 0.98], abs=0.2)
-    assert len(fitwm.plots.plot_recovery(study).axes) == 2
+    assert table["narrow"].tolist() == [1, 1, 0.5, 0.5]
+    assert table["n"].tolist() == [3] * 4
 
 
 def test_a_study_can_start_from_a_fit():
     fitted = fit_means(np.linspace(0.3, 0.7, 10))
-    study = fitwm.recover(like=fitted, n=30, links=())
+    study = fitwm.recover(like=fitted, n=30, **QUIET)
     assert study.estimates["true"].mean() == pytest.approx(0.5, abs=0.08)
     assert study.parameters["coverage"].item() > 0.8
+    assert study.power["power"].between(0.1, 1).all()
 
 
-def test_known_parameters_are_fixed_and_ranges_are_not_told_to_the_fit(colour):
-    study = fitwm.recover(Items(), like=colour, known=True, params={"n_items": (2, 3)}, links=())
-    spec = study.results.run["models"]["items"]
-    assert (spec["fixed"], spec["ladder"]) == ({"kappa": 10}, [1, 2, 3, 4, 8])
-    assert set(study.estimates["true"]) <= {2, 3}
-    assert len(study.estimates) == 4
+def test_known_parameters_are_fixed_and_ranges_are_not_told_to_the_fit():
+    options = {"known": True, "params": {"n_slots": (2, 3)}, "n": 4, "n_trials": 40, **QUIET}
+    study = fitwm.recover("fixed_capacity", task="change", **options)
+    spec = study.results.run["models"]["fixed_capacity"]
+    assert list(spec["free"]) == ["n_slots"]
+    assert spec["free"]["n_slots"][1] > 3
+    assert study.estimates["true"].between(2, 3).sum() == 4
+
+
+def test_people_are_like_real_ones_unless_asked_otherwise():
+    options = {"task": "change", "n": 2, "n_trials": 16, **QUIET}
+    assert "like those of rouder2008" in fitwm.recover("fixed_capacity", **options).answer
+    study = fitwm.recover("fixed_capacity", people_from="defaults", **options)
+    assert "not real people" in study.answer
+
+
+def test_every_stored_population_fits_its_model_and_names_its_source():
+    assert all(entry["source"] for entry in json.loads(populations.FILE.read_text("utf-8")))
+    for population in populations.stored():
+        free = [p for p in fitwm.model(population.model).parameters if p.is_free]
+        names = {name for name, *_ in population.quantities}
+        assert names == {p.name for p in free if population.has(p)}
+        assert np.linalg.eigvalsh(population.normal.covariance).min() > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"parameter": "n_slots", "set_sizes": 1}, "cannot inform n_slots"),
+        ({"parameter": "cue_weight"}, "cannot inform cue_weight"),
+        ({"parameter": "gain"}, "no chosen model"),
+        ({"parameter": "kappa[9]"}, "no such cell"),
+        ({"effect": "kappa[valid]-kappa[neutral]=0.3"}, "cannot compare valid with neutral"),
+        ({"effect": "kappa[vaild]-kappa[neutral]=0.3", "cues": True}, "cannot compare vaild"),
+        ({"effect": "kappa[2]-n_slots[4]=0.3"}, "one parameter at two levels"),
+        ({"effect_sd": 0.1}, "describes an --effect"),
+        ({"people_from": "rouder2008"}, "Choose oberauer_lin2017"),
+        ({"calibrate": 10, "n": 3}, "cohorts of 5"),
+        ({"people": 3}, "--people"),
+    ],
+)
+def test_a_question_that_cannot_be_answered_is_refused(tmp_path, options, message):
+    usual = {"task": "colour", "n": 5, "n_trials": 24, "out": tmp_path / "plan"}
+    with pytest.raises(InputError, match=message):
+        fitwm.recover("slots", **usual | options)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("model", "is_right"), [(Normal, True), (Narrow, False)])
+def test_calibration_passes_a_right_model_and_fails_a_wrong_one(tmp_path, model, is_right):
+    options = {"n": 6, "n_trials": 8, "effort": 0.25, "out": tmp_path, **BIASED}
+    study = fitwm.recover(model(), calibrate=20, **options)
+    assert study.calibration["level"].tolist() == ["mean", "sd", "person"]
+    assert ("No ranks are clearly uneven" in study.answer) == is_right
+    assert (study.calibration["coverage"].mean() > 0.85) == is_right
+    assert len(pd.read_csv(tmp_path / "ranks.csv")) == 60
+    assert len(fitwm.plots.plot_recovery(study).axes) == 5

@@ -5,9 +5,11 @@ from scipy import stats
 
 import fitwm
 from fitwm import InputError
+from fitwm.simulation.populations import population_for
 from fitwm.tasks.colour.columns import wrap
 from fitwm.tasks.reading.read import read_trials
 from tests.commands.cheap import Items
+from tests.inference.toy_models import fit_means
 
 
 def people(trials):
@@ -112,3 +114,48 @@ def test_probabilities_belong_to_the_learner_who_responded():
     assert ((sure["response"] == "B") == (sure["p_response"] > 0.5)).all()
     told = trials.assign(p_response=(trials["ideal_kp"] == "B").astype(float))
     assert (fitwm.context_sensitivity(told, probabilities=True)["cs"] == 1).all()
+
+
+def test_people_come_from_the_stored_population_unless_values_are_set():
+    population = population_for(fitwm.model("mixture2")(), "oberauer_lin2017")
+    design = {"task": "colour", "set_sizes": [2, 8, 12], "n_trials": 3}
+    trials = fitwm.simulate("mixture2", n=300, **design)
+    names = [(name, cell["set_size"]) for name, _, cell in population.quantities]
+    stored = population.normal.marginal([names.index(("kappa", size)) for size in (2, 8)])
+    drawn = np.log(people(trials)[["true_kappa[2]", "true_kappa[8]"]])
+    assert drawn.mean().tolist() == pytest.approx(stored.mean, abs=0.08)
+    assert drawn.cov().to_numpy() == pytest.approx(stored.covariance, rel=0.25, abs=0.015)
+    assert trials["true_kappa[12]"].equals(trials["true_kappa[8]"])
+    assert trials["source"].str.endswith("people like those of oberauer_lin2017").all()
+    for dataset, n_values in (None, 1), ("bays2009", 3):
+        trials = fitwm.simulate("mixture2", n=3, params={"kappa": 7}, people_from=dataset, **design)
+        assert set(trials["true_kappa"]) == {7}
+        assert trials.filter(like="true_guess_rate").iloc[:, 0].nunique() == n_values
+
+
+def test_each_cell_answers_with_its_own_value():
+    trials = fitwm.simulate("mixture2", task="colour", n=1, set_sizes=[1, 8], n_trials=8000)
+    is_far = np.abs(wrap(np.radians(trials["response"] - trials["target"]))) > np.pi / 2
+    for size, own in is_far.groupby(trials["set_size"]):
+        assert 2 * own.mean() == pytest.approx(trials[f"true_guess_rate[{size}]"][0], abs=0.05)
+
+
+def test_a_fit_gives_its_formulas_effects_and_the_trials_of_the_chosen_people():
+    means = np.add.outer(np.linspace(-0.1, 0.1, 8), [0, 0.2, 0.4])
+    fitted = fit_means(means, formulas="bias ~ cell")
+    trials = fitwm.simulate(like=fitted, where="participant!=000,001")
+    assert sorted(set(trials["participant"])) == [f"00{k}" for k in range(2, 8)]
+    slope = stats.linregress(trials["cell"], np.radians(trials["error"])).slope
+    assert [slope, trials["true_bias:cell"].mean()] == pytest.approx([0.2, 0.2], abs=0.07)
+    with pytest.raises(InputError, match="--unit is too late"):
+        fitwm.simulate(like=fitted, unit="degrees")
+
+
+def test_a_model_in_a_file_can_be_simulated_and_recovered(run, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import fitwm\nMine = fitwm.model('fixed_capacity').variant('mine', fix='attention')\n"
+    )
+    task = "--model mine.py:Mine --task change --design n_trials=16"
+    assert run(f"simulate {task} --people-from adam2015 --out a.csv").exit_code == 0
+    assert people(pd.read_csv("a.csv"))["true_n_slots"].nunique() == 20
+    assert "people of mine" in run(f"recover {task} --n 2 --jobs 1 --out plan").output

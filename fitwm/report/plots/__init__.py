@@ -14,7 +14,8 @@ from fitwm.report.plots.behaviour import (
 from fitwm.report.plots.capacity import plot_capacity, plot_profiles
 from fitwm.report.plots.drawing import model_colour, model_name, panels, with_caveats
 from fitwm.report.plots.effects import draw_effects, plot_effects
-from fitwm.report.plots.estimates import draw_agreement, plot_links, plot_recovery
+from fitwm.report.plots.estimates import draw_agreement, plot_links
+from fitwm.report.plots.recovery import plot_recovery
 from fitwm.report.plots.strategies import plot_strategies
 from fitwm.results.results import Results
 from fitwm.stats.comparison.table import compare_models

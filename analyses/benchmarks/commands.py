@@ -69,8 +69,8 @@ def colour_steps(n: int) -> Iterator[Step]:
         yield f"plot_{plot}", partial(drawn, plot, results), None
     yield (
         "recover",
-        partial(fitwm.recover, "slots", **cohort, studies=20, out="recovery", **QUIET),
-        f"recover --model slots {options} --studies 20 --out recovery-again",
+        partial(fitwm.recover, "slots", **cohort, out="recovery", **QUIET),
+        f"recover --model slots {options} --out recovery-again",
     )
 
 

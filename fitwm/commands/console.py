@@ -23,11 +23,11 @@ def table_text(table: pd.DataFrame) -> str:
     return console_text(table.head(_ROWS_SHOWN)) + rest * (len(table) > _ROWS_SHOWN)
 
 
-def links_text(links: pd.DataFrame, methods: Any) -> str:
+def links_text(links: pd.DataFrame, method: Any = None) -> str:
     """Unless methods were asked for, only the headline rows."""
     from fitwm.stats.regression.links import headline_links
 
-    shown = links if methods else headline_links(links)
+    shown = links if method else headline_links(links)
     rest = "\n--method NAME shows another method, and --export FILE writes them all."
     return table_text(shown) + rest * (len(shown) < len(links))
 
@@ -51,7 +51,34 @@ def strategies_text(table: pd.DataFrame) -> str:
     )
 
 
-def run_text(results: Results, tables: Sequence[pd.DataFrame | str], out: str) -> str:
+def check_text(summary: Any) -> str:
+    return str(summary)
+
+
+def report_text(page: Any) -> str:
+    return f"Wrote {page}"
+
+
+def design_text(lists: pd.DataFrame, out: str) -> str:
+    lengths = lists.groupby("participant").size()
+    return f"Wrote {len(lengths):,} lists of {lengths.max():,} trials to {out}."
+
+
+def simulation_text(table: pd.DataFrame, out: str) -> str:
+    people, source = table["participant"].nunique(), table["source"].iloc[0]
+    return f"Wrote {len(table):,} trials of {people:,} people to {out} ({source})."
+
+
+def fit_text(fitted: Results, out: str = "fitwm-demo") -> str:
+    return _run_text(fitted, (), out)
+
+
+def recovery_text(study: Any, out: str) -> str:
+    tables = [study.parameters, study.confusion, study.power, study.calibration]
+    return _run_text(study.results, [*tables, study.answer], out)
+
+
+def _run_text(results: Results, tables: Sequence[pd.DataFrame | str], out: str) -> str:
     """The main tables of a run, what they say, how many fits are flagged, and where the rest is."""
     from fitwm.report.page.findings import findings, leading_tables
 
@@ -69,22 +96,24 @@ def run_text(results: Results, tables: Sequence[pd.DataFrame | str], out: str) -
     )
 
 
-def failures_text(results: Results) -> str:
-    failed = results.fits[results.fits["flags"].str.startswith(FAILED)]
-    if failed.empty:
+def failures_text(results: Any) -> str:
+    if not isinstance(results, Results):
         return ""
+    from fitwm.report.page.findings import problems
+
+    failed = results.fits[results.fits["flags"].str.startswith(FAILED)]
     lines = [
         f"  {row.participant}, {row.label}: {row.flags.removeprefix(FAILED)}"
         for row in failed.head(_FAILURES_SHOWN).itertuples()
     ]
-    return "\n".join(
-        [f"{len(failed)} of {len(results.fits)} fits failed; the others are kept.", *lines]
-    )
+    if lines:
+        lines.insert(0, f"{len(failed)} of {len(results.fits)} fits failed; the others are kept.")
+    return "\n".join([*lines, *(fill(text, _WIDTH) for text in problems(results))])
 
 
-def models_text(models: pd.DataFrame) -> str:
+def models_text(table: pd.DataFrame) -> str:
     blocks = []
-    for name, rows in models.groupby("model", sort=False):
+    for name, rows in table.groupby("model", sort=False):
         first = rows.iloc[0]
         lines = [_wrapped(f"{name} ({first['task']}): {first['summary']}", "")]
         for row in rows.dropna(subset="parameter").itertuples():

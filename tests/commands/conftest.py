@@ -3,7 +3,7 @@ import pytest
 from typer.testing import CliRunner
 
 import fitwm
-from fitwm.cli import app
+from fitwm.cli import build_app
 from fitwm.report.page import render as page
 from fitwm.running import cohort
 from tests.commands.cheap import Items
@@ -61,7 +61,7 @@ def fitted(monkeypatch):
 def run(tmp_path, monkeypatch):
     """Run a command line in an empty folder. An uncaught error fails the test."""
     monkeypatch.chdir(tmp_path)
-    return lambda line: CliRunner().invoke(app, line, catch_exceptions=False)
+    return lambda line: CliRunner().invoke(build_app(), line, catch_exceptions=False)
 
 
 @pytest.fixture

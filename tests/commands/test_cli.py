@@ -59,7 +59,7 @@ def test_options_become_arguments():
         "design": ["set_sizes=1,2", "cues=true"],
         "quiet": True,
     }
-    assert parse_options(given) == {
+    assert parse_options("fit", given) == {
         "params": {"lapse": (0, 0.2), "n_moves": 5, "resampling": "systematic"},
         "participants": ["007", "NA", "Smith, J", "12"],
         "design": {"set_sizes": [1, 2], "cues": True},

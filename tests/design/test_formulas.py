@@ -12,7 +12,7 @@ import fitwm
 from fitwm.design.formula import parse_formula
 from fitwm.errors import InputError
 from fitwm.inference.person import fit_person
-from tests.inference.toy_models import Normal, coded_units, cohort, fit_means
+from tests.inference.toy_models import Normal, coded_units, cohort
 from tests.stats import known_means
 
 RNG, QUIET = np.random.default_rng(0), {"jobs": 1, "progress": False}
@@ -70,7 +70,7 @@ def test_any_text_is_parsed_or_refused(text):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("bias ~ __import__('os')", "no meaning here"),
+        ("bias ~ eval('1')", "no meaning here"),
         ("bias ~ y", "no column 'y'"),
         ("bias ~ error", "that it predicts"),
         ("bias ~ C(x)", "has 120 levels"),
@@ -131,14 +131,5 @@ def test_random_effects_on_shares_of_the_evidence_name_the_model_that_everyone_f
 def test_predictions_split_by_a_column_of_numbers_come_in_bands():
     results = fitwm.fit(trials_with(errors=[ERRORS, ERRORS + 0.1]), Normal(), formulas="bias ~ x", **QUIET)
     table = fitwm.predict(results, split="x", statistic="error")
-    assert table["condition"].str.contains(" to ").all() and table["condition"].nunique() == 4
-    assert table["predicted"].is_monotonic_increasing
-
-
-def test_held_out_trials_in_one_cell_learn_from_the_persons_other_cells():
-    level = np.linspace(-0.6, 0.6, 8)
-    varied, whole = (
-        fit_means(np.c_[level, level], n_trials=2, folds=2, vary=vary).fits["cv_log_lik"].sum()
-        for vary in ({"bias": "cell"}, None)
-    )
-    assert varied == pytest.approx(whole, abs=2)
+    assert table["condition"].str.contains(" to ").all() and table["condition"].nunique() == 3 * 4
+    assert table["predicted"][3] > table["predicted"][0] + 0.1

@@ -12,6 +12,8 @@ from scipy.stats import multivariate_normal, norm
 
 import fitwm
 from fitwm.design.specification import specify
+from fitwm.inference.evidence.held_out import score_held_out
+from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.person import fit_person
 from fitwm.inference.maximum.profile import estimate_capacity
@@ -236,6 +238,16 @@ def test_held_out_trials_are_scored_by_the_posterior_predictive():
         expected = evidence(errors) - evidence(errors[~held])
         assert results.trials["cv_log_p"][held].sum() == pytest.approx(expected, abs=0.06)
     assert results.fits["cv_log_lik"].item() < results.fits["log_lik"].item()
+
+
+def test_a_cell_that_is_held_out_is_predicted_from_the_cells_that_it_goes_with():
+    errors, prior = 0.4 + ERRORS[:16], 0.16 * np.array([[1, 0.95], [0.95, 1]])
+    [coded] = coded_units(Normal(), cohort(errors), vary={"bias": "half"}, params={"sd": 0.3})
+    start, late = np.random.default_rng(0).normal(0.5, 0.1, (200, 2)), np.arange(16) >= 8
+    score = score_held_out(coded, start, Gaussian(np.zeros(2), prior), [late])
+    covariance = np.kron(prior, np.ones((8, 8))) + 0.09 * np.eye(16)
+    both, early = (multivariate_normal.logpdf(errors[:n], None, covariance[:n, :n]) for n in (16, 8))
+    assert np.nansum(score.log_p) == pytest.approx(both - early, abs=0.1)
 
 
 def test_a_level_that_is_wholly_held_out_is_not_scored_at_its_default():

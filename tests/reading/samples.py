@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from fitwm.cli import app
+from fitwm.cli import build_app
 from fitwm.errors import InputError
 from fitwm.tasks.designs import design
 from fitwm.tasks.reading.read import read_trials
@@ -99,7 +99,7 @@ def check(source, line=""):
     """Read with options as they are typed on the command line."""
     found = []
     with patch("fitwm.commands.check.summarise", lambda trials: found.append(trials) or ""):
-        ending = CliRunner().invoke(app, ["check", str(source), *shlex.split(line)])
+        ending = CliRunner().invoke(build_app(), ["check", str(source), *shlex.split(line)])
     assert ending.exit_code in (0, 2), ending.exception
     return found[0] if found else ending.output
 

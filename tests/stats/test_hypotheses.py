@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import fitwm
 from fitwm import InputError
-from fitwm.cli import app
+from fitwm.cli import build_app
 from tests.inference import quadrature
 from tests.stats.known_means import ERROR, PRIOR_SD, fit_means
 
@@ -121,7 +121,9 @@ def test_the_commands_export_and_a_lone_number_is_in_natural_units(folder, tmp_p
     texts = ["kappa[2] > 10", "kappa[2] > kappa[4]", "p_guess[4] > 0.1", "guess_rate[4] > 0.1"]
     for command, *rest in [("hypothesis", *texts), ("draws",), ("effects",)]:
         export = ["--export", str(tmp_path / f"{command}.csv")]
-        assert CliRunner().invoke(app, [command, str(folder), *rest, *export]).exit_code == 0
+        assert (
+            CliRunner().invoke(build_app(), [command, str(folder), *rest, *export]).exit_code == 0
+        )
     weighed, draws, effects = (
         pd.read_csv(tmp_path / f"{name}.csv") for name in ("hypothesis", "draws", "effects")
     )
@@ -137,4 +139,4 @@ def test_the_commands_export_and_a_lone_number_is_in_natural_units(folder, tmp_p
     guesses = effects.query("parameter == 'guess_rate' and kind == 'mean'")["estimate"]
     stated = fitwm.load(folder).population.query("parameter.str.startswith('guess')")["median"]
     assert list(guesses) == pytest.approx(list(stated))
-    assert CliRunner().invoke(app, ["hypothesis", str(folder), "kappa"]).exit_code == 2
+    assert CliRunner().invoke(build_app(), ["hypothesis", str(folder), "kappa"]).exit_code == 2

@@ -13,7 +13,7 @@ from fitwm.inference.cohort import Cohort, summing
 from fitwm.inference.emulator.evaluations import parts_of
 from fitwm.inference.emulator.network import WIDTHS, Network
 from fitwm.models.contract import Floats
-from fitwm.models.parameters import Parameter
+from fitwm.models.parameters import Axis, Parameter
 
 TAIL = 4.0  # prior SDs, beyond which a parameter without a bound on its scale hardly matters
 
@@ -125,7 +125,7 @@ class Emulated(Cohort):
             ]
         )
         columns = [column for unit in self.units for column in unit.columns]
-        self.parameters = [columns[k].parameter for k in self.slots.max(axis=0)]
+        self._scales = [_Scale.of(columns[k].parameter) for k in self.slots.max(axis=0)]
         self.to_people = summing(self.people.repeat(self.sizes), self.n_people)
         self._to_columns = summing(
             self.slots.ravel().clip(0), len(columns), self.slots.ravel() >= 0
@@ -138,7 +138,7 @@ class Emulated(Cohort):
 
     def flattened(self, x: Floats) -> tuple[Floats, Floats]:
         """From ... x inputs: those on scales that flatten where the model does, and their slopes."""
-        pairs = [_flattened(p, x[..., k]) for k, p in enumerate(self.parameters)]
+        pairs = [scale(x[..., k]) for k, scale in enumerate(self._scales)]
         values, slopes = (np.stack(part, axis=-1) for part in zip(*pairs, strict=True))
         return values, slopes
 
@@ -153,17 +153,23 @@ class Emulated(Cohort):
         return self.to_people @ heights, on_inputs
 
 
-def _flattened(parameter: Parameter, x: Floats) -> tuple[Floats, Floats]:
-    axis = parameter.axis
-    inside = axis.clipped(x)
-    if axis.ladder:
-        return np.log(axis.value(x)), 1.0 * (inside == x)
-    if parameter.log and parameter.offset:
-        low, high = (np.log(axis.natural(x + side) + parameter.offset) for side in (0, 1e-4))
-        return low, (high - low) / 1e-4
-    low, high = (
-        end if np.isfinite(end) else axis.mean + np.sign(end) * TAIL * axis.sd
-        for end in axis.place([axis.low, axis.high])
-    )
-    inside = np.clip(inside, low, high)
-    return inside, 1.0 * (inside == x)
+class _Scale(NamedTuple):
+    """An input is flat beyond `ends`. With an `offset` it is a log that levels off toward 0."""
+
+    axis: Axis
+    ends: Floats
+    offset: float
+
+    @classmethod
+    def of(cls, parameter: Parameter) -> "_Scale":
+        axis = parameter.axis
+        ends, offset = axis.place([axis.low, axis.high]), parameter.offset * parameter.log
+        tails = axis.mean + np.sign(ends) * TAIL * axis.sd
+        return cls(axis, np.where(np.isfinite(ends), ends, tails), offset)
+
+    def __call__(self, x: Floats) -> tuple[Floats, Floats]:
+        if self.offset:
+            low, high = np.log(self.axis.natural(np.stack([x, x + 1e-4])) + self.offset)
+            return low, (high - low) / 1e-4
+        inside = np.minimum(np.maximum(x, self.ends[0]), self.ends[1])
+        return np.log(self.axis.value(x)) if self.axis.ladder else inside, 1.0 * (inside == x)

@@ -27,7 +27,8 @@ from fitwm.inference.proposal import tempered
 from fitwm.models.contract import Floats
 
 REACH = 2.5  # prior SDs to either side, within which Optuna looks
-STUDY_TRIALS, ROUNDS, ROUND_POINTS = 4, 8, 2.3  # trials and points are for each column, and one
+STUDY_TRIALS, ROUNDS, ROUND_POINTS = 4, 17, 2.0  # trials and points are for each column, and one
+CANDIDATES = 12  # for each point
 
 
 class SimulatedSearch:
@@ -68,10 +69,9 @@ class SimulatedSearch:
         n_rounds = int(np.ceil(ROUNDS * likelihood.spec.effort**0.5))
         for number in range(n_rounds):
             # Where the likelihood is flat, the first rounds keep to what the prior allows.
-            leaning = partial(_leaning, mean, sd, max(1 - 2 * number / n_rounds, 0))
-            *promising, lagging = self._round(leaning, number % 3 != 1, 1 - 0.7 * number / n_rounds)
-            self._evaluate(np.array(promising), usual_effort(self.seen) * (number + 2) / (n_rounds + 1))
-            self._evaluate(lagging[None])
+            leaning = partial(_leaning, mean, sd, max(1 - 4 * number / n_rounds, 0))
+            x = self._round(leaning, number % 3 != 1, 1.3 - 0.8 * number / n_rounds)
+            self._evaluate(x, usual_effort(self.seen) * (number + 2) / (n_rounds + 1))
         # The last tops have not been tried, so they must win by more than the surface's own error.
         points = self._fit_surface(False)
         tops = self._best_at(np.vstack([points, self._climbed(points)]), caution=1.0)
@@ -123,25 +123,24 @@ class SimulatedSearch:
         return points
 
     def _round(self, leaning: Any, keeps_metric: bool, width: float) -> Floats:
-        """The more promising of many points round the tops, and then the top of any one rung."""
+        """Many points are scattered round each rung's top, and the most promising are chosen.
+
+        Every rung that may yet be near the best gets its share, so that a ridge is followed.
+        """
         points, rng, size = self._fit_surface(keeps_metric), self.rng, len(self.space)
         assert self.surface
-        n, heights = int(ROUND_POINTS * (points.shape[1] + 1)), self.surface(points)
-        weights = tempered(heights / 2 + leaning(self.x(points)), 2 * size + 4)
-        tops = self._climbed(points)
+        n, tops = int(ROUND_POINTS * (points.shape[1] + 1)), self._climbed(points)
+        weights = tempered(self.surface(points) / 2 + leaning(self.x(points)), 2 * size + 4)
         spread = moments(points, weights).covariance + 1e-4 * np.eye(points.shape[1])
-        shares = normalised(self.surface(tops) / 3)
-        starts = np.vstack([tops[resampled(shares, 4 * n)], points[resampled(weights, 4 * n)]])
-        moved = starts + width * Gaussian(0 * starts[0], spread).draw(
-            rng, len(starts)
-        ) * rng.uniform(0.3, 1.2, (len(starts), 1))
-        moved[:, :size] = moved[:, :size].clip(0, 1)
-        x = at_rungs(self.likelihood.columns, self.x(moved))
-        promise = (
-            self.surface(self.points(x), caution=-1.0) + leaning(x) + 2 * rng.gumbel(size=len(x))
-        )
-        lagging = tops[rng.integers(len(tops), size=1)]
-        return np.vstack([x[np.argsort(-promise)[: n - len(lagging)]], self.x(lagging)])
+        hopes = self.surface(tops, caution=-2.0)
+        shares = normalised(-np.log1p(((hopes.max() - hopes) / WEIGHTLESS) ** 4))
+        starts = tops[resampled(shares, n, rng.random())].repeat(CANDIDATES, axis=0)
+        steps = Gaussian(0 * starts[0], spread).draw(rng, len(starts))
+        steps *= width * rng.uniform(0.2, 1.3, (len(starts), 1))
+        starts[:, :size] = (starts + steps)[:, :size].clip(0, 1)
+        x = self.x(starts)
+        promise = self.surface(starts, caution=-1.0) + leaning(x) + rng.gumbel(size=len(x))
+        return x[promise.reshape(n, -1).argmax(axis=1) + CANDIDATES * np.arange(n)]
 
     def _best_at(self, points: Floats, caution: float = 0.0) -> Floats:
         """For each case, the best of these places. Capacities that differ add the likeliest cases."""

@@ -27,7 +27,7 @@ class Surface:
     def __init__(
         self, x: Floats, log_lik: Floats, variances: Floats, metric: Floats | None = None
     ) -> None:
-        self._top, variances = top_of(log_lik), np.minimum(variances, 4)
+        self._top, variances = top_of(log_lik), np.minimum(variances, 25)
         # Far below the top, only the rough height matters.
         drop = np.minimum(self._top - log_lik, 1e6)
         far = np.maximum(drop / NEAR, 1)

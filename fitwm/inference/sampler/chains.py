@@ -18,8 +18,9 @@ from fitwm.inference.sampler.unknowns import draw_values, first_values
 from fitwm.models.contract import Floats
 
 N_CHAINS = 8
-WARM_UP = (10, 15, 25, 40)  # sweeps, after each of which the sites are fitted again
+WARM_UP = (10, 15, 30)  # sweeps, after each of which the sites are fitted again
 ACCEPTANCE = 0.55  # that the steps' sizes are tuned to
+LEANING = 0.35  # the share of a person's posterior precision that the population gives
 KEPT = 128  # draws of a chain, or up to twice that; a longer one is thinned
 AIMED_R_HAT, AIMED_DRAWS = 1.04, 200
 PASSING_R_HAT, PASSING_DRAWS = 1.05, 100
@@ -97,13 +98,19 @@ class Chains:
         recent = Draws.in_turn([state.draws for state in states]).merged()
         self.earlier = Earlier.of(recent.people, self.sites.own + states[-1].draws.precisions(hierarchy).mean(axis=0))
         self.moves: list[Callable[..., tuple[State, np.ndarray]]] = []
-        for loose in self.loose:
+        for loose in self.loose if hierarchy.n_shared or self._leans(states[-1]) else ():
             together = Together(hierarchy, self.log_lik, self.sites, loose)
             self.moves.append(together.shift)
             if loose[:n_own].any():
                 self.moves.append(Swelling(hierarchy, self.log_lik, self.sites, loose, recent.covariance))
-            if len(together.ways.rows):
+            if len(together.ways.rows) and loose is self.loose[-1]:
                 self.moves.append(together.stretch)
+
+    def _leans(self, state: State) -> bool:
+        """Whether people lean on the population enough that they must move together with it."""
+        given = self.sites.given(state.draws, self.hierarchy)
+        shares = (given.normal.root.mT @ given.normal.root * given.population).sum(axis=-1)
+        return bool(shares.mean(axis=1).max() > LEANING)
 
     def _sweeps(self, n: int, adapts: bool = False) -> Iterator[State]:
         hierarchy, rng, state = self.hierarchy, self.rng, self.state
@@ -111,7 +118,7 @@ class Chains:
         def varied(size: Floats, *shape: int) -> Floats:
             """Now and then a short step, for places that are steeper than the sites."""
             return np.minimum(
-                size * rng.choice([0.2, 0.7, 1.2, 1.5], (len(state.log_lik), *shape, 1)), 1
+                size * rng.choice([0.02, 0.3, 0.7, 1.0, 1.2, 1.5], (len(state.log_lik), *shape, 1)), 1
             )
 
         def tuned(size: Floats, taken: np.ndarray) -> Floats:

@@ -16,6 +16,8 @@ from fitwm.inference.sampler.state import LogLikelihood, State, accepted
 from fitwm.models.contract import Floats
 
 
+LET_GO = 2  # in one of so many shifts
+
 
 class Together:
     """Only the coefficients that are `loose` move, among those that the likelihood sees."""
@@ -37,7 +39,7 @@ class Together:
         root = Normal.of(own + population).root
         covariance, prior = root.mT @ root, draws.prior_precisions(hierarchy)
         follows, yields = covariance @ population, covariance @ sites.cross
-        precision = prior[..., None] * np.eye(prior.shape[1])
+        precision = np.zeros((*prior.shape, prior.shape[1]))
         precision[:, :n, :n] += summed_curvature(hierarchy, predictors, follows.mT @ own)
         if hierarchy.n_shared:
             mixed = np.einsum("cnq,cnks->cqks", predictors, population @ yields)
@@ -45,6 +47,11 @@ class Together:
             precision[:, :n, n:] = precision[:, n:, :n].mT
             flat = sites.cross.reshape(-1, hierarchy.n_shared)
             precision[:, n:, n:] += sites.shared - flat.T @ yields.reshape(len(yields), *flat.shape)
+        # Beyond a bound the likelihood is flat, so now and then one shared value is let go further.
+        credit, which = np.ones(prior.shape), rng.integers(LET_GO * hierarchy.n_shared + 1, size=len(prior))
+        credit[:, n:] -= (which[:, None] == np.arange(hierarchy.n_shared)) * (1 - 0.01 ** rng.random((len(prior), 1)))
+        precision *= credit[..., None] * credit[:, None]
+        precision += prior[..., None] * np.eye(prior.shape[1])
         moves = np.r_[np.ones(n, bool), self.loose[n_own:]]
         precision = np.where(np.outer(moves, moves), precision, np.eye(len(moves)))
 

@@ -45,12 +45,12 @@ def low_index(bits: np.uint64, size: int) -> np.uint64:
 def first_above(ascending: NDArray[np.floating], start: int, end: int, x: np.float32) -> int:
     """The first index in the range whose value exceeds x, or else the last.
 
-    It has no branches, which random draws would mispredict.
+    It goes by the sign bit: the compiler turns a comparison into a branch, which would mispredict.
     """
     first, count = start, end - start
     while count > 1:
         half = count >> 1
-        first += half * (ascending[u64(first + half - 1)] <= x)
+        first += half & ~(f32(x - ascending[u64(first + half - 1)]).view(np.int32) >> 31)
         count -= half
     return first
 

@@ -119,7 +119,7 @@ def weigh(learners: Learners, problem: Problem, trial: int, key: np.uint64) -> b
             weight[:], resampled = 1, True
             for n in range(len(chosen)):
                 chosen[n] += start
-        else:
+        elif len(probability) > 1:  # another run may be resampled
             for n in range(len(chosen)):
                 chosen[n] = start + n
     return resampled

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 import fitwm
@@ -81,3 +83,17 @@ def test_atrium_partitions_knowledge_when_it_attends_to_context(condition, first
     trials = fitwm.simulate("atrium", task="kr", condition=condition, n=5, probabilities=True)
     found = fitwm.context_sensitivity(trials, probabilities=True)["cs"]
     assert found.tolist() == pytest.approx([first, 1 - first], abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["rulex", "atrium"])
+@given(seed=st.integers(0, 1000), n_features=st.integers(0, 5), feedback=st.sampled_from([0, 0.8]))
+def test_any_trials_and_values_give_probabilities(name, seed, n_features, feedback):
+    rng, model = np.random.default_rng(seed), get_model(name)
+    stimuli = rng.integers(2 if name == "rulex" else 5, size=(100, n_features))
+    labels = np.where(rng.random(100) < feedback, rng.integers(2, size=100), np.nan)
+    data = model.prepare(trial_table(stimuli, labels, rng.integers(2, size=100)))
+    values = defaults(model.parameters)
+    values |= {p.name: rng.uniform(*p.bounds) for p in model.parameters if p.bounds}
+    found = model.run_once(data, values, rng, 0.1) if name == "rulex" else model.log_p(data, values)
+    assert np.isfinite(found).all()
+    assert (found <= 1e-6).all()

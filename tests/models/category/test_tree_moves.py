@@ -105,8 +105,13 @@ def test_general_moves_match_the_exact_continuous_posterior():
 
 
 FAULTS = {
-    "deep prunes": {"kind == PRUNE and old[0].span > 3": "False", "kind != PRUNE": "True"},
-    "no width term": {"available * breadth": "available"},
+    "deep prunes": {
+        "kind == PRUNE and old[0].span > 3": "False",
+        "kind != PRUNE": "True",
+        "new[0].counts[label] = old[1]": "_count(forest, depth, new[0])  # ",
+        "True and not _refill": "kind != PRUNE and not _refill",
+    },
+    "no width term": {"available * breadth": "available", "depth) * breadth)": "depth))"},
 }
 
 

@@ -25,14 +25,17 @@ MAX_NODES = 2 * MAX_LEAVES - 1
 LEAF = -1
 GREATEST_WORTH = 1e15
 
-# What is known of the node at each depth of the path being walked.
+CHUNK = 8  # nodes are copied this many at a time, so a tree's row has room for that many more
+
+# What is known of the node at each depth of the path being walked. `highs` has a bit for each depth
+# above it where the path took the high side, and `spent` for each feature with no split left.
 STEP = np.dtype(
     [
-        ("cut", "f4"),
+        ("at", "u4"),
         ("mask", "u4"),
         ("feature", "i4"),
-        ("unit", "i2"),
-        ("high", "i2"),
+        ("unit", "i4"),
+        ("highs", "u8"),
         ("spent", "i8"),
     ]
 )
@@ -45,14 +48,15 @@ CLOCK = np.dtype(
 def _node_type(n_labels: int) -> np.dtype:
     """A split has a `cut` on a `unit`, and the row of `above` for it. A leaf has `counts` instead.
 
-    Each width is compiled apart, so there are only three.
+    `prior` is the node's own factor in the tree's prior. Each width is compiled apart, so
+    there are only three.
     """
     width = next(width for width in (2, 4, 12) if width >= n_labels)
     return np.dtype(
         {
-            "names": ["feature", "unit", "span", "cut", "mask", "counts"],
-            "formats": ["i2", "i2", "u4", "f4", "u4", ("f4", width)],
-            "offsets": [0, 2, 4, 8, 12, 8],
+            "names": ["feature", "unit", "span", "prior", "cut", "mask", "counts"],
+            "formats": ["i1", "i2", "i1", "f4", "f4", "u4", ("f4", width)],
+            "offsets": [0, 2, 1, 4, 8, 12, 8],
             "itemsize": 8 + 4 * width,
         }
     )
@@ -81,7 +85,10 @@ class Forest(NamedTuple):
     region: NDArray[np.uint64]  # depth x word; row 0 holds every exemplar
     region_bytes: NDArray[np.uint8]
     path: NDArray[Any]
+    depths: NDArray[np.uint64]  # for each feature, a bit for each depth where the path splits it
+    ends: NDArray[np.float32]  # the range from 0 to 1, and then the cut at each depth, twice
     candidate: NDArray[Any]
+    leaves: NDArray[np.uint8]  # spare
     stamp: NDArray[np.int64]  # when each tree was last visited
     belief: NDArray[np.float32]  # label x tree
     reached: NDArray[np.uint32]  # the leaf that holds the stimulus
@@ -125,7 +132,7 @@ def build(problem: Problem, plan: Plan, values: Values, split: Floats, n_particl
         plan,
         leaves_for(problem, values),
         problem.n_labels,
-        np.empty((capacity, MAX_NODES), node),
+        np.empty((capacity, MAX_NODES + CHUNK), node),
         split,
         root_probabilities(values, len(problem.n_values)),
         np.zeros((plan.first_byte[-1], 256), f32),
@@ -133,7 +140,10 @@ def build(problem: Problem, plan: Plan, values: Values, split: Floats, n_particl
         region,
         region.view(np.uint8),
         np.zeros(MAX_NODES + 1, STEP),
-        np.empty(MAX_NODES, node),
+        np.zeros(len(problem.n_values), np.uint64),
+        np.tile(np.array([0, 1], f32), (MAX_LEAVES + 1, 1)),
+        np.empty(MAX_NODES + CHUNK, node),
+        np.empty(MAX_NODES, np.uint8),
         np.zeros(capacity, np.int64),
         np.empty((problem.n_labels - 1, capacity), f32),
         np.empty(capacity, np.uint32),

@@ -50,7 +50,7 @@ def first_above(ascending: NDArray[np.floating], start: int, end: int, x: np.flo
     first, count = start, end - start
     while count > 1:
         half = count >> 1
-        first += half & ~(f32(x - ascending[u64(first + half - 1)]).view(np.int32) >> 31)
+        first += half & ~i64(f32(x - ascending[u64(first + half - 1)]).view(np.int32) >> 31)
         count -= half
     return first
 

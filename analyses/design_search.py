@@ -64,7 +64,7 @@ SEARCHES = {
         [
             ("change", {"n_trials": 240, "set_sizes": sizes, "probe": kind})
             for kind in ("single", "whole")
-            for sizes in ([2, 4, 6, 8], [2, 5, 8], [2, 6], [2, 6, 6], [2, 8], [4, 6, 8], [6])
+            for sizes in ([2, 4, 6, 8], [2, 5, 8], [2, 6], [4, 6], [2, 8], [4, 6, 8])
         ],
     ),
 }
@@ -93,7 +93,7 @@ def information(likelihood: Likelihood, x: np.ndarray, sd: np.ndarray) -> np.nda
 
 
 def screen(model: str, task: str, options: dict, population=None, n: int = N_PEOPLE) -> np.ndarray:
-    """Each person's expected reliability."""
+    """Each person's expected reliability for the model's first parameter, its capacity."""
     template = trials_of_task(task, n, 1, options)
     [spec] = specify(model, template)
     population = population or population_for(fitwm.model(model)(), None)
@@ -104,12 +104,9 @@ def screen(model: str, task: str, options: dict, population=None, n: int = N_PEO
         names, truth = [column.name for column in coded.columns], coded.table.iloc[0]
         x = np.array([a.place(truth[TRUE + k]) for a, k in zip(coded.axes, names, strict=True)])
         weights = np.array([population.weights(name, {}) for name in names])
-        prior, k = (
-            weights @ population.normal.covariance @ weights.T,
-            names.index(spec.capacity.name),
-        )
+        prior = weights @ population.normal.covariance @ weights.T
         known = information(Likelihood(coded), x, np.sqrt(np.diag(prior)))
-        found.append(1 - np.linalg.inv(known + np.linalg.inv(prior))[k, k] / prior[k, k])
+        found.append(1 - np.linalg.inv(known + np.linalg.inv(prior))[0, 0] / prior[0, 0])
     return np.array(found)
 
 

@@ -9,9 +9,14 @@ from statsmodels.stats.power import TTestIndPower, TTestPower
 
 import fitwm
 from fitwm import InputError
+from fitwm.commands import studies
+from fitwm.design.names import Quantity
+from fitwm.design.terms import SPREAD as BETWEEN
 from fitwm.simulation import populations
 from fitwm.stats.checks import power
+from fitwm.stats.checks.calibration import population_from_prior
 from fitwm.stats.checks.recovery import confusion_matrix
+from fitwm.stats.variants import split_variants
 from tests.inference.toy_models import Normal, fit_means
 
 QUIET = {"jobs": 1, "progress": False}
@@ -156,13 +161,45 @@ def test_a_question_that_cannot_be_answered_is_refused(tmp_path, options, messag
     assert not list(tmp_path.iterdir())
 
 
+def test_populations_are_drawn_from_the_prior_that_the_fit_uses():
+    [variant] = split_variants([fit_means(np.linspace(0, 0.2, 30), params={}, effort=0.25)])
+    layout, rng = variant.posterior.layout, np.random.default_rng(0)
+    drawn = [population_from_prior(layout, rng) for _ in range(400)]
+    assert layout.structure == "correlated"
+    for name, scale in zip(("bias", "sd"), layout.hierarchy.scale, strict=True):
+        axis, one = variant.design.spec.axes[name], Quantity(name)
+        means, sds = np.hstack([[own.mean(one), own.sd(one)] for own in drawn])
+        assert stats.kstest(means, stats.norm(axis.mean, axis.sd).cdf).pvalue > 0.001
+        assert stats.kstest(2 * stats.t.cdf(sds / scale, 4) - 1, "uniform").pvalue > 0.001
+
+
+def exact_rank(means, true, error):
+    """Of the first person's bias, by quadrature over the population's SD."""
+    tau, n = np.linspace(0.002, 3, 1500)[:, None, None], len(means)
+    prior = 0.4**2 + tau**2 * np.eye(n)
+    seen = prior + error * np.eye(n)
+    weights = [stats.multivariate_normal.pdf(means, cov=own) for own in seen]
+    weights = weights * stats.t.pdf(tau.ravel() / (0.4 * BETWEEN), 4)
+    gain = prior @ np.linalg.inv(seen)
+    below = stats.norm.cdf(true, (gain @ means)[:, 0], np.sqrt(error * gain[:, 0, 0]))
+    return np.average(below, weights=weights)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("model", "is_right"), [(Normal, True), (Narrow, False)])
-def test_calibration_passes_a_right_model_and_fails_a_wrong_one(tmp_path, model, is_right):
-    options = {"n": 6, "n_trials": 8, "effort": 0.25, "out": tmp_path, **BIASED}
-    study = fitwm.recover(model(), calibrate=20, **options)
-    assert study.calibration["level"].tolist() == ["mean", "sd", "person"]
-    assert ("No ranks are clearly uneven" in study.answer) == is_right
-    assert (study.calibration["coverage"].mean() > 0.85) == is_right
-    assert len(pd.read_csv(tmp_path / "ranks.csv")) == 60
+def test_calibration_ranks_agree_with_quadrature(tmp_path, monkeypatch):
+    tables, join, recover = [], studies.joined, fitwm.recover
+    monkeypatch.setattr(studies, "joined", lambda like, own: tables.extend(own) or join(like, own))
+    study = recover(Normal(), calibrate=8, n=6, n_trials=8, out=tmp_path, **BIASED)
+    people = [table.groupby("participant")[["error", "true_bias"]].mean() for table in tables]
+    exact = [exact_rank(p["error"].to_numpy(), p["true_bias"].iloc[0], NOISE / 8) for p in people]
+    ranks = pd.read_csv(tmp_path / "ranks.csv").query("level == 'person'")["rank"]
+    assert ranks.tolist() == pytest.approx(exact, abs=0.06)
+    assert "No ranks are clearly uneven" in study.answer
     assert len(fitwm.plots.plot_recovery(study).axes) == 5
+
+
+@pytest.mark.slow
+def test_calibration_finds_a_likelihood_that_disagrees_with_its_simulator():
+    study = fitwm.recover(Narrow(), calibrate=12, n=6, n_trials=8, effort=0.25, **BIASED)
+    assert "are uneven" in study.answer
+    assert study.calibration["coverage"].min() < 0.7

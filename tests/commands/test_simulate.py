@@ -136,7 +136,7 @@ def test_people_come_from_the_stored_population_unless_values_are_set():
 def test_each_cell_answers_with_its_own_value():
     trials = fitwm.simulate("mixture2", task="colour", n=1, set_sizes=[1, 8], n_trials=8000)
     is_far = np.abs(wrap(np.radians(trials["response"] - trials["target"]))) > np.pi / 2
-    for size, own in is_far.groupby(trials["set_size"]):
+    for size, own in pd.Series(is_far).groupby(trials["set_size"]):
         assert 2 * own.mean() == pytest.approx(trials[f"true_guess_rate[{size}]"][0], abs=0.05)
 
 

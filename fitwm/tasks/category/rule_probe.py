@@ -39,7 +39,7 @@ def design(
     """
     require_count("features", features, least=2, most=MOST_FEATURES)
     require_count("ambiguous", ambiguous := ambiguous or features, most=features)
-    require_count("taught", taught, least=2, most=MAX_TRIALS_PER_PROBLEM // 2)
+    require_count("taught", taught, most=MAX_TRIALS_PER_PROBLEM // 2)
     require_count("probes", probes, most=MAX_TRIALS_PER_PROBLEM // 2)
     require_count("rounds", rounds, most=MAX_TRIALS_PER_PROBLEM // (taught + probes))
     length = rounds * (taught + probes)
@@ -51,11 +51,11 @@ def design(
     corners, stimuli, labels = np.arange(2**features), [], []
     for first in _in_turn(rng, corners, n_trials // length):
         order, shown = rng.permutation(features), []
-        for number in range(rounds):
+        sides = _in_turn(rng, np.arange(2), rounds * taught).reshape(rounds, taught)
+        for number, side in enumerate(sides):
             n_out = min(number, ambiguous - 1) if shift == "narrow" else 0
             pair = np.array([0, 2**ambiguous - 1]) ^ (2**n_out - 1)
             others = corners if probed == "all" else np.setdiff1d(corners, pair)
-            side = _in_turn(rng, np.arange(2), taught)
             shown += [pair[side], _in_turn(rng, others, probes)]
             labels += [side ^ (shift == "reverse" and number % 2), np.full(probes, np.nan)]
         stimuli.append((np.concatenate(shown)[:, None] >> order ^ first >> np.arange(features)) & 1)

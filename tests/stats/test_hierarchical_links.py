@@ -12,7 +12,16 @@ import fitwm
 from fitwm import InputError
 from fitwm.stats.regression.links import headline_links
 from tests.inference import quadrature
-from tests.stats.known_means import ERROR, GUESS, PRIOR_SD, Pair, fit_means, people, uncorrelated
+from tests.stats.known_means import (
+    ERROR,
+    GUESS,
+    PRIOR_SD,
+    Mean,
+    Pair,
+    fit_means,
+    people,
+    uncorrelated,
+)
 
 N = 60
 TRAIT, *NOISE = uncorrelated(9, N, seed=3)
@@ -169,6 +178,19 @@ def test_two_fits_have_one_link_whichever_comes_first_and_it_does_not_leak(one):
     assert [forth[name] for name in (*R, "bf10")] == pytest.approx(list(back[[*R, "bf10"]]))
     assert stats.pearsonr(MEANS, theirs[:, 1]).statistic + 0.05 < forth["r"] < 0.7 < forth["r_high"]
     assert (abs(unlinked["r"]) < 0.1, unlinked["bf10"] < 0.5) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_link_of_a_parameter_that_the_trials_confuse_with_another_says_so():
+    class Sum(Pair):
+        batched = independent_trials = True
+
+        def log_p(self, data, values):
+            return Mean.log_p(self, data[0], {"bias": values["bias"] + values["second"]})
+
+    results = fit_means(2 * MEANS[:12], model=Sum, effort=0.2)
+    links = relate(results, people(span=NOISE[1][:12]), parameter="bias")
+    assert "hardly tell bias from second" in links["note"].item()
 
 
 def test_a_fit_is_refused_as_its_own_scores_and_strangers_get_a_hint(one, capsys):

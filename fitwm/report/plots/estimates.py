@@ -1,6 +1,5 @@
 """Plots of parameters: against scores, and between halves."""
 
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure

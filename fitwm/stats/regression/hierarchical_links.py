@@ -115,7 +115,7 @@ class Regression:
             yield cells | dict(zip(CORRELATION, spread_of(own), strict=True))
 
     def _with_r(self, outcome: Outcome, cells: Cells, part: Floats, whole: Floats) -> Link:
-        notes = [*self._estimated(outcome), *self.estimates.problems]
+        notes = [outcome.note, *self._estimated(outcome), *self.estimates.problems]
         if not outcome.differs(whole):
             return Link(cells | {"note": note(ALIKE, *notes)})
         r = part / np.sqrt(whole)

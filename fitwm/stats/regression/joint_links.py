@@ -65,7 +65,10 @@ class Joint:
         shared, of_y, of_x = (posterior.covariance(*pair) for pair in ((y, x), (y, y), (x, x)))
         if not shared.any():
             return Link(cells | {"note": "there are too many coefficients for this to be free"})
-        r, notes = shared / np.sqrt(of_y * of_x), [*mine.problems, *theirs.problems]
+        r, notes = (
+            shared / np.sqrt(of_y * of_x),
+            [outcome.note, score.note, *mine.problems, *theirs.problems],
+        )
         cells["p"] = tail_probability(z := np.arctanh(r), len(both) - 2)
         prior = matching_variance(np.arctanh(self._prior_r(y.mean(axis=0), x.mean(axis=0))))
         cells |= bayes_factors(z[:, None], np.array([[prior]]), len(both) - 2)

@@ -16,6 +16,7 @@ from fitwm.stats.regression.people import with_columns
 from fitwm.stats.variants import Variant
 
 RELIABLE, LEAST_SHARE = 0.5, 0.05
+TANGLED = 0.45  # a correlation between two parameters' errors, at which they share a fifth
 ALIKE = "no r, because people do not measurably differ in this"
 
 
@@ -35,6 +36,7 @@ class Outcome(NamedTuple):
     levels: dict[str, Any]
     people: set[str]
     reliability: float
+    note: str
 
     def differs(self, variance: Floats) -> bool:
         return bool(measurably_differ(*spread_of(np.sqrt(variance))[:2], self.reliability))
@@ -63,15 +65,34 @@ def outcomes_of(variant: Variant, group: str | None, derived: Collection[str]) -
         if (quantity in fit.fitted or quantity.parameter in derived) and fit.is_personal(quantity):
             cell = tuple(pair for pair in quantity.cell if fit.factor_name(pair[0]) not in pooled)
             found.setdefault(quantity._replace(cell=cell), set()).update(people)
+    draws = {quantity: fit.people(quantity, sorted(people)) for quantity, people in found.items()}
+    errors = {one: _errors(own) for one, own in draws.items() if not fit.is_derived(one)}
     outcomes = []
     for quantity in sorted(
         found, key=lambda one: one.parameter != variant.specification["capacity"]
     ):
         name, people = quantity.name(design.by), found[quantity]
         levels = {factor: level for factor, level in quantity.cell if factor in design.by}
-        share = reliability(fit.people(quantity, sorted(people)))
-        outcomes.append(Outcome(quantity, name, levels, people, share))
+        tangled = [
+            other.parameter
+            for other in (errors if quantity in errors else ())
+            if other.parameter != quantity.parameter and found[other] == people
+            if abs(errors[other] @ errors[quantity]) > TANGLED
+        ]
+        note = (
+            f"the trials hardly tell {name} from {tangled[0]}, so a link may be either's"
+            if tangled
+            else ""
+        )
+        outcomes.append(Outcome(quantity, name, levels, people, reliability(draws[quantity]), note))
     return outcomes
+
+
+def _errors(draws: Floats) -> Floats:
+    """What is uncertain about each person beside the others, as one vector of length 1."""
+    apart = draws - draws.mean(axis=1, keepdims=True)
+    errors = np.ravel(apart - apart.mean(axis=0))
+    return errors / max(float(np.linalg.norm(errors)), 1e-300)
 
 
 def linked(

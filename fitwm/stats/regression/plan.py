@@ -7,6 +7,7 @@ from itertools import groupby, product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fitwm.design.design import Design
 from fitwm.design.layout import FEWEST_PEOPLE
@@ -17,7 +18,7 @@ from fitwm.stats.regression.estimates import names_of, note
 from fitwm.stats.regression.hierarchical_links import FACTOR, SLOPE, Link, Regression
 from fitwm.stats.regression.joint_links import Joint, refuse_same_trials
 from fitwm.stats.regression.outcomes import Outcome, linked, outcomes_of
-from fitwm.stats.regression.people import Known, correlated, refuse_unusable
+from fitwm.stats.regression.people import Known, correlated, refuse_unusable, with_columns
 from fitwm.stats.regression.questions import EVERYONE, Question, questions
 from fitwm.stats.regression.request import HIERARCHICAL, Request
 from fitwm.stats.sensitivity import Interval, guessers_in, what_changes, without_guessers
@@ -188,7 +189,7 @@ class Plan:
                 people = self.known.groups.index[self.known.groups[group] == level]
                 if len(people) < FEWEST_PEOPLE:
                     raise InputError(f"With another fit, each group needs {FEWEST_PEOPLE} people.")
-                joints[level,] = Joint.of([(v, design.among(people)) for v, design in parts])
+                joints[level,] = Joint.of([(v, self._one_group(v, d, people)) for v, d in parts])
             for score in scores:
                 name = ", ".join([score.name, *map(level_name, score.levels.values())])
                 links = {
@@ -208,6 +209,13 @@ class Plan:
             return found
 
         return _in_both_samples([(v, self._joined(v)) for v in (self.variant, other)], rows)
+
+    def _one_group(self, variant: Variant, design: Design, people: pd.Index) -> Design:
+        """Without the groups' terms, which one group could not tell from the means and SDs."""
+        kept = design.among(people)
+        own = with_columns(variant.design, self.known.covariates.loc[kept.people.index])
+        own.units = kept.units
+        return own
 
     def _joined(self, variant: Variant) -> Design:
         """Someone who did only the other task is kept, unless people were chosen or grouped."""

@@ -43,7 +43,12 @@ STUDIES = {
     ),
     "svgp_joint": (
         COLOUR,
-        {"n_inducing": (14, 0.4), "gain": (14, 0.3), "confusion": (0.03, 0.8), "lapse": (0.01, 0.8)},
+        {
+            "n_inducing": (14, 0.4),
+            "gain": (14, 0.3),
+            "confusion": (0.03, 0.8),
+            "lapse": (0.01, 0.8),
+        },
     ),
 }
 
@@ -53,24 +58,38 @@ def one_cohort(name: str, seed: int) -> pd.DataFrame:
     (task, usual), model, rng = STUDIES[name], fitwm.model(name)(), np.random.default_rng(seed)
     axes = {p.name: p.axis for p in model.parameters if p.name in usual}
     z = pd.DataFrame(rng.normal(size=(N_PEOPLE, len(usual))), columns=list(usual))
-    truth = pd.DataFrame({p: axes[p].value(axes[p].place(m) + sd * z[p]) for p, (m, sd) in usual.items()})
+    truth = pd.DataFrame(
+        {p: axes[p].value(axes[p].place(m) + sd * z[p]) for p, (m, sd) in usual.items()}
+    )
     trials = read_trials(fitwm.simulate(name, n=N_PEOPLE, seed=seed, **task))
-    for (_, own), values in zip(trials.table.groupby("participant"), truth.to_dict("records"), strict=True):
+    for (_, own), values in zip(
+        trials.table.groupby("participant"), truth.to_dict("records"), strict=True
+    ):
         responses = model.simulate(model.prepare(own), defaults(model.parameters) | values, rng)
         trials.table.loc[own.index, "response" if task["task"] == "shj" else "error"] = responses
     results = fitwm.fit(trials, name, seed=seed, jobs=1, progress=False)
 
     capacity, people = next(iter(usual)), sorted(set(trials.table["participant"]))
     scores = LINK * z * (z.columns != capacity) + np.sqrt(1 - LINK**2) * rng.normal(size=z.shape)
-    links = fitwm.relate(results, scores.assign(participant=people), parameter=capacity, method="hierarchical", progress=False)
+    links = fitwm.relate(
+        results,
+        scores.assign(participant=people),
+        parameter=capacity,
+        method="hierarchical",
+        progress=False,
+    )
     links, rows = links.drop_duplicates("score").set_index("score"), []
     for p, (median, _) in usual.items():
-        own, whole = (t[t["parameter"] == p].to_dict("list") for t in (results.parameters, results.population))
+        own, whole = (
+            t[t["parameter"] == p].to_dict("list") for t in (results.parameters, results.population)
+        )
         rows.append(
             {
                 "model": name,
                 "parameter": p,
-                "people": np.mean(truth[p].between(np.array(own["low"]) - 1e-9, np.array(own["high"]) + 1e-9)),
+                "people": np.mean(
+                    truth[p].between(np.array(own["low"]) - 1e-9, np.array(own["high"]) + 1e-9)
+                ),
                 "mean": whole["median_low"][0] <= median <= whole["median_high"][0],
                 "false_link": links["ci_low"][p] > 0 or links["ci_high"][p] < 0,
                 "failed_check": bool(results.run["problems"]),
@@ -85,10 +104,14 @@ def main() -> None:
         for name in sys.argv[1:] or STUDIES:
             if not (path := folder / f"{name}-{seed}.csv").exists():
                 one_cohort(name, seed).to_csv(path, index=False)
-    cohorts = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv")))).groupby(["model", "parameter"], sort=False)
+    cohorts = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv")))).groupby(
+        ["model", "parameter"], sort=False
+    )
     table = cohorts.mean().map("{:.0%}".format).assign(cohorts=cohorts.size()).reset_index()
     names = ["people covered", "means covered", "false links with capacity", "failed a check"]
-    put_table("recovery", "calibration", table.set_axis(["model", "parameter", *names, "cohorts"], axis=1))
+    put_table(
+        "recovery", "calibration", table.set_axis(["model", "parameter", *names, "cohorts"], axis=1)
+    )
 
 
 if __name__ == "__main__":

@@ -27,28 +27,59 @@ class Command(NamedTuple):
 _SIMULATING = (*DESIGN_FLAGS, *READING_FLAGS)
 COMMANDS = {
     "demo": Command("Simulate a small cohort, fit it and relate it to its scores.", "fit_text"),
-    "models": Command("List the models, with their parameters, bounds and defaults.", "models_text"),
+    "models": Command(
+        "List the models, with their parameters, bounds and defaults.", "models_text"
+    ),
     "datasets": Command("List the named public data sets, with citations.", "datasets_text"),
-    "check": Command("Show how DATA is read: people, trials, units, rows left out.", "check_text", READING_FLAGS),
+    "check": Command(
+        "Show how DATA is read: people, trials, units, rows left out.", "check_text", READING_FLAGS
+    ),
     "fit": Command(
         "Fit models to each participant and to the population, and write a result folder.",
         "fit_text",
         ("no_population", "quiet", *READING_FLAGS),
         ["out"],
     ),
-    "relate": Command("Relate capacity and the other parameters to scores.", "links_text", TABLE_FLAGS),
+    "relate": Command(
+        "Relate capacity and the other parameters to scores.", "links_text", TABLE_FLAGS
+    ),
     "compare": Command("Compare the fitted models."),
     "effects": Command("Give slopes, and compare conditions and groups.", more=TABLE_FLAGS),
-    "hypothesis": Command("Weigh statements about the population's parameters.", more=TABLE_FLAGS, required=["hypotheses"]),
-    "draws": Command("Give the posterior draws of the population and of each person, in long form."),
+    "hypothesis": Command(
+        "Weigh statements about the population's parameters.",
+        more=TABLE_FLAGS,
+        required=["hypotheses"],
+    ),
+    "draws": Command(
+        "Give the posterior draws of the population and of each person, in long form."
+    ),
     "reliability": Command("Refit halves or sessions, and correlate the estimates."),
     "strategies": Command("Infer the rule or the attention on each trial.", "strategies_text"),
-    "predict": Command("Show where the data fall outside what the fitted models predict.", "predictions_text"),
+    "predict": Command(
+        "Show where the data fall outside what the fitted models predict.", "predictions_text"
+    ),
     "report": Command("Write one self-contained page of tables and figures.", "report_text"),
-    "context_sensitivity": Command("Measure strategy switching in transfer tests.", more=READING_FLAGS),
-    "design": Command("Write a counterbalanced list of trials for each participant.", "design_text", DESIGN_FLAGS, ["out"]),
-    "simulate": Command("Simulate people, and write their trials in the standard columns.", "simulation_text", _SIMULATING, ["out"]),
-    "recover": Command("Measure parameter recovery, model confusion and power.", "recovery_text", ("quiet", *_SIMULATING), ["out"]),
+    "context_sensitivity": Command(
+        "Measure strategy switching in transfer tests.", more=READING_FLAGS
+    ),
+    "design": Command(
+        "Write a counterbalanced list of trials for each participant.",
+        "design_text",
+        DESIGN_FLAGS,
+        ["out"],
+    ),
+    "simulate": Command(
+        "Simulate people, and write their trials in the standard columns.",
+        "simulation_text",
+        _SIMULATING,
+        ["out"],
+    ),
+    "recover": Command(
+        "Measure parameter recovery, model confusion and power.",
+        "recovery_text",
+        ("quiet", *_SIMULATING),
+        ["out"],
+    ),
 }
 
 
@@ -81,7 +112,14 @@ def build_app(in_full: Collection[str] = COMMANDS) -> typer.Typer:
 
 def _function_for(name: str) -> Callable[..., None]:
     def function(**given: Any) -> None:
-        _run(name, {key: value for key, value in given.items() if value is not None and value is not False})
+        _run(
+            name,
+            {
+                key: value
+                for key, value in given.items()
+                if value is not None and value is not False
+            },
+        )
 
     parameters = []
     for argument, is_required in arguments_of(name).items():
@@ -92,7 +130,11 @@ def _function_for(name: str) -> Callable[..., None]:
             form = typer.Argument(metavar=flag.name, help=flag.help)
         default = inspect.Parameter.empty if is_required else None
         kind = Annotated[flag.kind if is_required else flag.kind | None, form]  # type: ignore[valid-type]
-        parameters.append(inspect.Parameter(argument, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind))
+        parameters.append(
+            inspect.Parameter(
+                argument, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
+            )
+        )
     function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return function
@@ -118,7 +160,12 @@ def _run(name: str, given: dict[str, Any]) -> None:
     result = _call(name, given)
     if not given.get("quiet"):
         show = getattr(console, COMMANDS[name].show)
-        print(show(result, **{k: v for k, v in given.items() if k in inspect.signature(show).parameters}))
+        print(
+            show(
+                result,
+                **{k: v for k, v in given.items() if k in inspect.signature(show).parameters},
+            )
+        )
     if failures := console.failures_text(getattr(result, "results", result)):
         print(failures, file=sys.stderr)
         raise typer.Exit(FAILED)

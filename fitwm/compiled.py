@@ -42,7 +42,7 @@ def _cache_folder(source_folder: Path) -> str:
     return str(Path(root, "kernels", machine.hexdigest()[:8], digest[:16]))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function, and keep the machine code for later runs where the disk allows."""
     usual_folder = _config.CACHE_DIR
     _config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
@@ -54,11 +54,11 @@ def kernel(function: Function) -> Function:
         _config.CACHE_DIR = usual_folder
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small function that kernels call in their inner loops."""
     return _njit(forceinline=True, **_OPTIONS)(function)
 
 
-def bare_step(function: Function) -> Function:
+def bare_step[Function: Callable[..., Any]](function: Function) -> Function:
     """A `step` that allocates nothing, and so can skip numba's costly reference counting."""
     return _njit(**BARE)(function)

@@ -21,8 +21,8 @@ import fitwm
 from analyses.benchmarks.timing import QUIET, row, timed
 from analyses.publish import ROOT
 from fitwm.design.recorded import axes_of
-from fitwm.tasks.reading.read import read_trials
 from fitwm.stats.variants import split_variants
+from fitwm.tasks.reading.read import read_trials
 from tests.inference.formula_cohort import FORMULAS, formula_cohort
 
 CASES = {
@@ -82,11 +82,17 @@ def deviations(name: str, scales, terms, n_people: int):
         root = numpyro.sample(f"{name} sd", half_t)[None]
     else:
         rates = numpyro.sample(f"{name} rates", distributions.Gamma(0.5, scales[names[0]] ** -2.0))
-        squares = numpyro.sample(f"{name} squares", distributions.Chi2(3.0 + size - np.arange(size)))
-        below = numpyro.sample(f"{name} below", distributions.Normal().expand([size * (size - 1) // 2]))
+        squares = numpyro.sample(
+            f"{name} squares", distributions.Chi2(3.0 + size - np.arange(size))
+        )
+        below = numpyro.sample(
+            f"{name} below", distributions.Normal().expand([size * (size - 1) // 2])
+        )
         bartlett = jnp.diag(squares**0.5).at[np.tril_indices(size, -1)].set(below)
         root = jnp.sqrt(8 * rates[names[1]])[:, None] * jnp.linalg.inv(bartlett).T
-    return numpyro.sample(f"{name} z", distributions.Normal().expand([n_people, size])) @ root.T, root
+    return numpyro.sample(
+        f"{name} z", distributions.Normal().expand([n_people, size])
+    ) @ root.T, root
 
 
 def by_cell(results):
@@ -95,22 +101,36 @@ def by_cell(results):
     layout, design = variant.posterior.layout, variant.design
     hierarchy, unit, n = layout.hierarchy, design.units[0], len(layout.people)
     names = [column.name for column in design.coded(unit).columns]
-    cells = layout.to_columns(design, [unit]).toarray()[:, : hierarchy.n_own][[names.index(c) for c in columns]]
+    cells = layout.to_columns(design, [unit]).toarray()[:, : hierarchy.n_own][
+        [names.index(c) for c in columns]
+    ]
     axes = [design.spec.axes[column.partition("[")[0]] for column in columns]
     low, high, is_log = np.transpose([(a.low, a.high, a.scale == "log") for a in axes])
     table = results.data.table.assign(person=pd.factorize(results.data.table["participant"])[0])
     log_lik = (slots if variant.model == "fixed_capacity" else mixture)(table, columns)
 
     def model():
-        mean = cells[:, hierarchy.column] @ numpyro.sample("usual", distributions.Normal(hierarchy.mean, hierarchy.sd))
+        mean = cells[:, hierarchy.column] @ numpyro.sample(
+            "usual", distributions.Normal(hierarchy.mean, hierarchy.sd)
+        )
         x, variance = mean, 0
         for block in np.unique(hierarchy.block):
-            own, terms = hierarchy.block[hierarchy.variance_of] == block, hierarchy.term[hierarchy.block == block]
-            apart, root = deviations(str(block), hierarchy.scale, terms, n * own.sum() // len(terms))
+            own, terms = (
+                hierarchy.block[hierarchy.variance_of] == block,
+                hierarchy.term[hierarchy.block == block],
+            )
+            apart, root = deviations(
+                str(block), hierarchy.scale, terms, n * own.sum() // len(terms)
+            )
             x += apart.reshape(n, -1) @ cells[:, own].T
-            variance += ((cells[:, own] @ jnp.kron(np.eye(own.sum() // len(terms)), root)) ** 2).sum(axis=1)
+            variance += (
+                (cells[:, own] @ jnp.kron(np.eye(own.sum() // len(terms)), root)) ** 2
+            ).sum(axis=1)
         x = jnp.clip(x, -15, 15)
-        numpyro.factor("responses", log_lik(jnp.clip(jnp.where(is_log, jnp.exp(x), jax.nn.sigmoid(x)), low, high)))
+        numpyro.factor(
+            "responses",
+            log_lik(jnp.clip(jnp.where(is_log, jnp.exp(x), jax.nn.sigmoid(x)), low, high)),
+        )
         numpyro.deterministic("mean", mean)
         numpyro.deterministic("sd", variance**0.5)
 
@@ -120,9 +140,14 @@ def by_cell(results):
 def with_formulas(results):
     """Written from the manual alone."""
     table, (kappa, guess) = results.data.table, axes_of(results.run["models"]["mixture2"]).values()
-    person, item, step = (pd.factorize(table[c], sort=True)[0] for c in ("participant", "item", "set_size"))
+    person, item, step = (
+        pd.factorize(table[c], sort=True)[0] for c in ("participant", "item", "set_size")
+    )
     spread = table["delay"].std(ddof=0)
-    delay, near = ((table["delay"] - table["delay"].mean()) / spread).to_numpy(), np.cos(table["error"].to_numpy()) - 1
+    delay, near = (
+        ((table["delay"] - table["delay"].mean()) / spread).to_numpy(),
+        np.cos(table["error"].to_numpy()) - 1,
+    )
     centre = np.array([kappa.mean, 0, 0, guess.mean])
 
     def model():
@@ -133,9 +158,13 @@ def with_formulas(results):
         people, root = deviations("people", widths / 2, np.arange(2), person.max() + 1)
         guessers, their_sd = deviations("guessers", widths / 2, np.array([3]), person.max() + 1)
         items = deviations("items", widths / 2, np.array([0]), item.max() + 1)[0]
-        k = jnp.exp(cells[step] + people[person, 0] + (slope + people[person, 1]) * delay + items[item, 0])
+        k = jnp.exp(
+            cells[step] + people[person, 0] + (slope + people[person, 1]) * delay + items[item, 0]
+        )
         k, g = jnp.clip(k, kappa.low, kappa.high), jax.nn.sigmoid(guessing + guessers[:, 0])[person]
-        numpyro.factor("responses", jnp.log((1 - g) * jnp.exp(k * near) / jax.scipy.special.i0e(k) + g).sum())
+        numpyro.factor(
+            "responses", jnp.log((1 - g) * jnp.exp(k * near) / jax.scipy.special.i0e(k) + g).sum()
+        )
         sds = jnp.sqrt((root**2).sum(axis=1))
         numpyro.deterministic("mean", jnp.r_[cells, slope / spread, rise / 3, guessing])
         numpyro.deterministic("sd", jnp.r_[jnp.full(4, sds[0]), sds[1] / spread, 0, their_sd[0]])

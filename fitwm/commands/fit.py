@@ -113,7 +113,11 @@ def fit(
         seed=seed,
     )
     check_by(chosen, by, RESULT_COLUMNS | {p.name for spec in specs for p in spec.parameters})
-    named = [*by, *(name for spec in specs for name in spec.columns), *(columns_in_use(out) if out else ())]
+    named = [
+        *by,
+        *(name for spec in specs for name in spec.columns),
+        *(columns_in_use(out) if out else ()),
+    ]
     everyone = keep_needed(everyone, named)
     names, scores = set(chosen.table["participant"].unique()), everyone.scores
     tell.say(summarise(keep_participants(everyone, names)).text(short=True))

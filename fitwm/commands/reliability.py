@@ -50,18 +50,12 @@ def reliability(
     """
     write, draw = exporter(export, overwrite), illustrator(figure, overwrite)
     ([run], names), tell = with_own_models([as_result(results)], models), Progress(progress)
-    variants = [
-        v
-        for v in choose_variants([run], names)
-        if v.specification["free"] and len(v.fits)
-    ]
+    variants = [v for v in choose_variants([run], names) if v.specification["free"] and len(v.fits)]
     if not variants:
         raise InputError("None of these models has a free parameter.")
     trials, by = run.data, [column for column in run.run["by"] if column != split]
     if split is None:
-        factors = [
-            f for v in variants for own in v.specification["factors"].values() for f in own
-        ]
+        factors = [f for v in variants for own in v.specification["factors"].values() for f in own]
         halves = TASKS[trials.task].halves(trials.table, [*by, *factors])
         trials = replace(trials, table=trials.table.assign(**{(split := "split_half"): halves + 1}))
     check_by(trials, [split], RESULT_COLUMNS)

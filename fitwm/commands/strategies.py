@@ -41,9 +41,7 @@ def strategies(
     write, draw = exporter(export, overwrite), illustrator(figure, overwrite)
     [run], names = with_own_models([as_result(results)], models)
     able = [model.name for model in (*all_models(), *run.models.values()) if model.has_strategies]
-    variants = [
-        v for v in choose_variants([run], names) if v.model in able and len(v.fits)
-    ]
+    variants = [v for v in choose_variants([run], names) if v.model in able and len(v.fits)]
     if not variants:
         raise InputError(
             f"None of these models has rules or attention. Fit {in_prose(able, 'or')}."

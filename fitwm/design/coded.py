@@ -109,7 +109,7 @@ class Coded:
             )
         return found.hexdigest()
 
-    def take(self, rows: Indices) -> "Coded":
+    def take(self, rows: Indices) -> Coded:
         return replace(
             self,
             table=self.table.iloc[rows].reset_index(drop=True),
@@ -128,7 +128,7 @@ class Coded:
         }
 
     @classmethod
-    def joined(cls, units: Sequence["Coded"]) -> "Coded":
+    def joined(cls, units: Sequence[Coded]) -> Coded:
         """Each unit keeps its own columns."""
         codings = []
         for same in zip(*(unit.codings for unit in units), strict=True):

@@ -71,7 +71,7 @@ class Design:
         self._bears, self._defaults = informing_trials(self.spec, trials, units)
         self._coded: dict[str, tuple[Coded, dict[str, Any]]] = {}
 
-    def on(self, trials: Trials, units: Sequence[Unit]) -> "Design":
+    def on(self, trials: Trials, units: Sequence[Unit]) -> Design:
         """The same terms, on other trials."""
         other = copy(self)
         for cached in ("_people_of_trials", "_score_columns"):
@@ -84,7 +84,7 @@ class Design:
 
     def with_predictors(
         self, people: pd.DataFrame, variables: Mapping[str, Variable], terms: Sequence[Part]
-    ) -> "Design":
+    ) -> Design:
         """For these people only, with more terms that act on all in which people differ."""
         other = copy(self)
         other.units = [unit for unit in self.units if unit.participant in people.index]
@@ -96,7 +96,7 @@ class Design:
         }
         return other
 
-    def among(self, people: Collection[str]) -> "Design":
+    def among(self, people: Collection[str]) -> Design:
         """The same terms, for these people only."""
         return self.with_predictors(self.people[self.people.index.isin(people)], {}, ())
 

@@ -52,19 +52,19 @@ class Predictor(NamedTuple):
             np.add.at(found, ramp.steps, (by_row * (ramp.matrix @ x))[:, None] * by_step)
         return found
 
-    def only(self, rows: NDArray[np.bool_]) -> "Predictor":
+    def only(self, rows: NDArray[np.bool_]) -> Predictor:
         """The other rows depend on nothing."""
         ramps = (ramp._replace(matrix=ramp.matrix * rows[:, None]) for ramp in self.ramps)
         return Predictor(self.matrix * rows[:, None], tuple(ramps))
 
     @classmethod
-    def stacked(cls, parts: Sequence["Predictor"]) -> "Predictor":
+    def stacked(cls, parts: Sequence[Predictor]) -> Predictor:
         """The rows of dense parts that have the same coefficients."""
         same = zip(*(part.ramps for part in parts), strict=True)
         ramps = (Ramp(*map(np.vstack, zip(*ramp, strict=True))) for ramp in same)
         return cls(np.vstack([part.matrix for part in parts]), tuple(ramps))
 
-    def moved(self, places: NDArray[np.intp], size: int) -> "Predictor":
+    def moved(self, places: NDArray[np.intp], size: int) -> Predictor:
         """For `size` coefficients, among which its own are at these places, or at -1 if unused."""
 
         def spread(matrix: Floats) -> Any:
@@ -77,7 +77,7 @@ class Predictor(NamedTuple):
         return Predictor(spread(self.matrix), tuple(ramps))
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Predictor"]) -> "Predictor":
+    def side_by_side(cls, parts: Sequence[Predictor]) -> Predictor:
         """Each part with rows and coefficients of its own."""
         starts = np.cumsum([0, *(part.matrix.shape[1] for part in parts)])
         ramps = (

@@ -105,7 +105,7 @@ class Terms:
         kept = [term for term in found if self.size_of(term)]
         return sorted(kept, key=lambda term: (len(term), [order.index(name) for name in term]))
 
-    def joined(self, variables: Mapping[str, Variable], terms: Sequence[Part]) -> "Terms":
+    def joined(self, variables: Mapping[str, Variable], terms: Sequence[Part]) -> Terms:
         """With more terms. Any new factor that varies within people has personal contrasts too."""
         within = [name for name, variable in variables.items() if not variable.is_between]
         new = {name: one for name, one in variables.items() if name not in self.variables}
@@ -163,7 +163,7 @@ class Terms:
                 found[:, places] = _product(bases, part, n)
         return found
 
-    def within_wider(self, wider: "Terms", levels: Mapping[str, Floats]) -> Floats:
+    def within_wider(self, wider: Terms, levels: Mapping[str, Floats]) -> Floats:
         """Its coefficients from those of terms that have more factors, at these levels of them."""
         found = np.zeros((self.size, wider.size))
         for part, places in self.places.items():

@@ -60,7 +60,7 @@ def _is_redundant(parameter: Parameter, spec: Specification, table: pd.DataFrame
     return False
 
 
-def check_terms(terms: Terms, design: "Design") -> None:
+def check_terms(terms: Terms, design: Design) -> None:
     """Refuse what the model cannot take, with the reason."""
     spec, table, parameter = design.spec, design.trials.table, terms.parameter
     within = [name for name, variable in terms.variables.items() if not variable.is_between]
@@ -94,7 +94,7 @@ def check_terms(terms: Terms, design: "Design") -> None:
         )
 
 
-def _check_columns(terms: Terms, design: "Design") -> None:
+def _check_columns(terms: Terms, design: Design) -> None:
     values = pd.DataFrame({name: design.values[name] for name in terms.variables})
     people = values.groupby(design.trials.table["participant"]).first()
     for name, own in values.items():
@@ -144,7 +144,7 @@ def refuse_collinear(bases: Mapping[str, Floats], is_complete: bool = False) -> 
             )
 
 
-def _check_items(terms: Terms, design: "Design") -> None:
+def _check_items(terms: Terms, design: Design) -> None:
     spec, table = design.spec, design.trials.table
     model, start = spec.model, f"{terms.parameter.name} cannot have crossed random effects"
     if not isinstance(model, ExactModel) or not model.independent_trials or spec.task.sequence:

@@ -100,7 +100,7 @@ class Variable:
         return str(node.arguments[0] if node.kind == "C" else node)
 
     @classmethod
-    def learn(cls, node: Node, trials: Trials, values: pd.Series, bears: Any) -> "Variable":
+    def learn(cls, node: Node, trials: Trials, values: pd.Series, bears: Any) -> Variable:
         """`bears` marks the trials that depend on the parameter. Only they have a say."""
         table, name = trials.table, cls.name_of(node)
         known = values[bears].dropna()
@@ -129,7 +129,7 @@ class Variable:
             return cls(name, node, "monotonic", is_between, shown, shown)
         return cls(name, node, "factor", is_between, levels, shown)
 
-    def _standardised(self, numbers: Floats) -> "Variable":
+    def _standardised(self, numbers: Floats) -> Variable:
         """Columns with a mean of 0 and an SD of 1; those of a polynomial are also orthogonal."""
         degree = self.node.arguments[1].arguments[0] if self.node.kind == "poly" else 1
         if len(np.unique(numbers)) <= degree or np.ptp(numbers) <= 1e-12 * np.abs(numbers).max():
@@ -139,7 +139,7 @@ class Variable:
         weights = (np.linalg.inv(triangle) * np.sign(np.diag(triangle)))[:, 1:]
         return replace(self, centre=numbers.mean(), weights=tuple(map(tuple, weights.tolist())))
 
-    def uncentred(self) -> "Variable":
+    def uncentred(self) -> Variable:
         """For a formula that lacks the terms which would take up a shift."""
         if self.kind != "number" or self.node.kind == "poly":
             return self

@@ -15,10 +15,10 @@ class Gaussian(NamedTuple):
     def sd(self) -> Floats:
         return np.sqrt(np.diag(self.covariance))
 
-    def marginal(self, index: Any) -> "Gaussian":
+    def marginal(self, index: Any) -> Gaussian:
         return Gaussian(self.mean[index], self.covariance[np.ix_(index, index)])
 
-    def at_least(self, variances: Floats) -> "Gaussian":
+    def at_least(self, variances: Floats) -> Gaussian:
         return Gaussian(self.mean, self.covariance + np.diag(np.maximum(variances - self.sd**2, 0)))
 
     def log_density(self, x: Floats) -> Floats:

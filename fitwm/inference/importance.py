@@ -83,7 +83,7 @@ class Importance:
         )
         return log_lik + self.prior.log_density(self.x) - np.log(self.density)
 
-    def fill(self, kept: Any = None) -> "Importance":
+    def fill(self, kept: Any = None) -> Importance:
         """Add rounds until enough draws are effective, or patience runs out."""
         most = len(self.x) + PATIENCE * self.aim * self._size**0.5
         while len(self.x) < most:

@@ -236,7 +236,7 @@ class Likelihood:
                 )[piece.take]
         return found
 
-    def blocks(self) -> Iterator[tuple[Indices, "Likelihood"]]:
+    def blocks(self) -> Iterator[tuple[Indices, Likelihood]]:
         """The factors of the likelihood, which share no column: each one's columns, and itself."""
         coded, size = self.coded, len(self.coded.columns)
         is_free, links = np.isin(np.arange(size), self.free), []

@@ -159,7 +159,8 @@ def _posterior(
         log_evidence = sum(float(logsumexp(own)) for own in logs)
         variance = sum(max(1 / ess - 1 / len(own), 0) for ess, own in zip(sizes, logs, strict=True))
         variance += noise / 2 if likelihood.reuses_simulations else 0
-        varying = {name: draws for name, draws in coded.report(x).items() if np.ptp(draws)}
+        is_free = coded.report(likelihood.whole(likelihood.prior.draw(rng, 2)))
+        varying = {name: draws for name, draws in coded.report(x).items() if np.ptp(is_free[name])}
         own = {name: [*found, min(sizes)] for name, found in summaries(coded, varying.items())}
     # A shared value that was fitted to these very trials has not been paid for.
     log_evidence = np.nan if likelihood.pinned else log_evidence
@@ -190,12 +191,17 @@ def _at_bound(likelihood: Likelihood, x: Floats) -> list[str]:
 
 
 def _uninformed(likelihood: Likelihood) -> list[str]:
-    """The columns that change no trial's likelihood, wherever the others stand."""
+    """The columns that change no trial's likelihood, anywhere in the bulk of the prior."""
     prior, size = likelihood.prior, len(likelihood.columns)
-    x, others = (prior.mean + prior.sd * likelihood.rng(Stream.STARTS, k).normal(0, 1.5, (12, size)) for k in (1, 2))
+    x, others = (
+        prior.mean + prior.sd * likelihood.rng(Stream.STARTS, k).uniform(-1.25, 1.25, (12, size))
+        for k in (1, 2)
+    )
     left = np.arange(size)
     for here, there in zip(x, others, strict=True):
-        log_p = likelihood.log_p(np.vstack([here, np.where(np.eye(size, dtype=bool)[left], there, here)]))
+        log_p = likelihood.log_p(
+            np.vstack([here, np.where(np.eye(size, dtype=bool)[left], there, here)])
+        )
         if not len(left := left[np.isclose(log_p[1:], log_p[0], rtol=0, atol=1e-7).all(axis=1)]):
             break
     return [name for k in left if "#" not in (name := likelihood.columns[k].name)]

@@ -24,15 +24,15 @@ class Proposal(NamedTuple):
     factors: Floats
 
     @classmethod
-    def of(cls, gaussians: list[Gaussian]) -> "Proposal":
+    def of(cls, gaussians: list[Gaussian]) -> Proposal:
         factors = np.linalg.cholesky(np.array([one.covariance for one in gaussians]))
         shares = np.full(len(gaussians), 1 / len(gaussians))
         return cls(shares, np.array([one.mean for one in gaussians]), factors)
 
-    def times(self, factor: float) -> "Proposal":
+    def times(self, factor: float) -> Proposal:
         return self._replace(shares=self.shares * factor)
 
-    def joined(self, other: "Proposal") -> "Proposal":
+    def joined(self, other: Proposal) -> Proposal:
         return Proposal(*map(np.concatenate, zip(self, other, strict=True)))
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats:

@@ -18,7 +18,7 @@ from fitwm.models.parameters import Bounds, Derived, Parameter, Values
 from fitwm.models.variants import variant_body
 from fitwm.tasks.trials import Reading
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]  # of either precision
 LikelihoodKind = Literal["exact", "sequential", "marginal", "simulated"]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -116,7 +117,7 @@ class Parameter:
         return (self.vary_by,) if isinstance(self.vary_by, str) else tuple(self.vary_by or ())
 
     @property
-    def axis(self) -> "Axis":
+    def axis(self) -> Axis:
         assert self.bounds is not None
         low, high = (self.ladder[0], self.ladder[-1]) if self.ladder else self.bounds
         scale = self.scale or self._implied_scale(*self.bounds)
@@ -143,6 +144,12 @@ _TO_SCALE: dict[str, Callable[[Any], Any]] = {"log": np.log, "logit": logit, "li
 _TO_NATURAL: dict[str, Callable[[Any], Any]] = {"log": np.exp, "logit": expit, "linear": np.asarray}
 
 
+@cache
+def _ends(scale: str, low: float, high: float) -> list[float]:
+    with np.errstate(divide="ignore"):
+        return _TO_SCALE[scale](np.array([low, high], float)).tolist()
+
+
 class Axis(NamedTuple):
     """A free parameter as a point on the whole real line, where its prior is Normal(mean, sd)."""
 
@@ -158,10 +165,11 @@ class Axis(NamedTuple):
             return _TO_SCALE[self.scale](np.asarray(value, float))
 
     def clipped(self, x: Any) -> Any:
-        return np.clip(x, self.place(self.low), self.place(self.high))
+        low, high = _ends(self.scale, self.low, self.high)
+        return np.minimum(np.maximum(x, low), high)
 
     def natural(self, x: Any) -> Any:
-        return np.clip(_TO_NATURAL[self.scale](self.clipped(x)), self.low, self.high)
+        return np.minimum(np.maximum(_TO_NATURAL[self.scale](self.clipped(x)), self.low), self.high)
 
     def value(self, x: Any) -> Any:
         """What the model is given: for a capacity, the nearest rung."""

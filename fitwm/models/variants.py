@@ -77,7 +77,7 @@ def _step_problems(base: Any, steps: Mapping[str, Any]) -> Iterator[str]:
         names = list(inspect.signature(getattr(base, step)).parameters)
         try:
             inspect.signature(new).bind(*names)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             yield f"The step {step} must be a function of ({', '.join(names)})."
 
 

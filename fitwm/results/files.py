@@ -21,7 +21,10 @@ def write_atomically(files: Mapping[Path, bytes], removed: Iterable[Path] = ()) 
         for path, draft in drafts.items():
             draft.write_bytes(files[path])
         with ExitStack() as undo:
-            for source, target in (*aside.items(), *((draft, path) for path, draft in drafts.items())):
+            for source, target in (
+                *aside.items(),
+                *((draft, path) for path, draft in drafts.items()),
+            ):
                 try:
                     source.replace(target)
                 except PermissionError:

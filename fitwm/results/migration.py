@@ -18,14 +18,16 @@ def migrated(results: Results) -> Results:
     if results.run["format_version"] == FORMAT_VERSION:
         return results
     models = {label: _described(model) for label, model in results.run["models"].items()}
-    results = replace(results, run={**results.run, "models": models, "problems": {}, "guessers": {}})
+    results = replace(
+        results, run={**results.run, "models": models, "problems": {}, "guessers": {}}
+    )
     if results.population is not None:
         results = replace(results, population=results.population.assign(note=""))
     if (old := results.posteriors) is None:
         return results
     blocks = [[block[0] for block in json.loads(text)] for text in old["blocks"]]
     columns = [json.dumps([name for block in own for name in block]) for own in blocks]
-    priors = pd.Series(map(_prior, blocks, old["normals"]), old.index, object)
+    priors = pd.Series(map(_prior, blocks, old["normals"], strict=False), old.index, object)
     new = old.drop(columns=["blocks", "centres", "normals"]).assign(columns=columns, prior=priors)
     return replace(results, posteriors=new)
 

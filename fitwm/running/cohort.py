@@ -58,7 +58,7 @@ class CohortFit:
     is_finished: bool = False  # if not, the next run tries again what failed
 
     @classmethod
-    def of(cls, spec: Specification, units: Sequence[Unit]) -> "CohortFit":
+    def of(cls, spec: Specification, units: Sequence[Unit]) -> CohortFit:
         return cls(spec.describe(), _key(spec), list(units), spec)
 
 

@@ -23,7 +23,7 @@ from fitwm.errors import InputError
 
 Function = Callable[..., Any]
 Arguments = tuple[Any, ...]
-Outcomes = Generator[tuple[int, Any], None, None]
+Outcomes = Generator[tuple[int, Any]]
 
 # Work shorter than this is over before workers have started, or have passed it back and forth.
 POOL_START_SECONDS = 4.0

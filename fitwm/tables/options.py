@@ -55,7 +55,7 @@ class TableOptions:
     shared_with: frozenset[str] | None = None
 
     @classmethod
-    def of(cls, **given: Any) -> "TableOptions":
+    def of(cls, **given: Any) -> TableOptions:
         if unknown := [name for name in given if name not in _PARSERS]:
             raise InputError(f"There is no option {unknown[0]!r} here. See `help(fitwm.check)`.")
         return cls(**{name: _PARSERS[name](v) for name, v in given.items() if v is not None})

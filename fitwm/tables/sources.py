@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ from fitwm.tables.options import TableOptions, flag_of
 from fitwm.tables.sheet import Factor, Part, Sheet, refuse_too_large
 from fitwm.wording import listing, option
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Source = str | os.PathLike[str] | pd.DataFrame
 
 
 class Wanted(NamedTuple):

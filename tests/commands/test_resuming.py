@@ -181,7 +181,9 @@ def test_a_newcomer_reuses_everyones_first_stage_and_joins_the_population(
     pd.testing.assert_frame_equal(backwards.population, after.population, check_exact=True)
 
 
-def test_a_run_that_is_stopped_in_the_population_stage_keeps_everyones_first(seven, out, fitted, monkeypatch, assert_same):
+def test_a_run_that_is_stopped_in_the_population_stage_keeps_everyones_first(
+    seven, out, fitted, monkeypatch, assert_same
+):
     def stopped(*_):
         raise KeyboardInterrupt
 
@@ -194,7 +196,9 @@ def test_a_run_that_is_stopped_in_the_population_stage_keeps_everyones_first(sev
 
 
 @pytest.mark.parametrize("name", ["fits.csv", "trials.csv", "run.json"])
-def test_a_table_that_is_open_elsewhere_leaves_the_folder_whole(colour, out, monkeypatch, assert_same, name):
+def test_a_table_that_is_open_elsewhere_leaves_the_folder_whole(
+    colour, out, monkeypatch, assert_same, name
+):
     before, replace = fitwm.fit(colour, "mixture2", out=out), Path.replace
 
     def unless_open(path, target):

@@ -47,10 +47,16 @@ class Noisy(Averaged):
 @pytest.fixture(scope="module")
 def learned():
     """Forty people, each with a standard error of .075 round .1, and draws from their posteriors."""
-    rng, trials = np.random.default_rng(0), cohort(*[0.1 + 0.3 * stats.norm.ppf(np.arange(0.5, 16) / 16)] * 40)
+    rng, trials = (
+        np.random.default_rng(0),
+        cohort(*[0.1 + 0.3 * stats.norm.ppf(np.arange(0.5, 16) / 16)] * 40),
+    )
     [spec] = specify(Costly(), trials, params={"sd": 0.3})
     design = lay_out(spec, trials, [], {unit.key for unit in split_into_units(trials, [])})
-    seen = [evaluate(Likelihood(design.coded(u)), rng.normal(0.1, 0.15, (60, 1)), rng, 1) for u in design.units]
+    seen = [
+        evaluate(Likelihood(design.coded(u)), rng.normal(0.1, 0.15, (60, 1)), rng, 1)
+        for u in design.units
+    ]
     found = Learning(Layout([design]), design, seen, population.in_turn, rng)
     found.fit(300)
     return found, rng.normal(0.1, 0.075, (32, 40, 1))
@@ -59,7 +65,9 @@ def learned():
 def test_it_gives_the_likelihood_and_its_slopes(learned):
     cohort, x = learned
     heights, slopes = cohort.with_slopes(x)
-    assert heights - cohort(0.1 + 0 * x) == pytest.approx(-(((x[..., 0] - 0.1) / 0.075) ** 2) / 2, abs=0.15)
+    assert heights - cohort(0.1 + 0 * x) == pytest.approx(
+        -(((x[..., 0] - 0.1) / 0.075) ** 2) / 2, abs=0.15
+    )
     assert slopes == pytest.approx(-(x - 0.1) / 0.075**2, abs=4)
 
 
@@ -67,7 +75,11 @@ def test_it_gives_the_likelihood_and_its_slopes(learned):
 def test_it_is_marked_down_where_it_is_unsure_or_far_from_or_above_what_it_saw(learned, safeguard):
     emulator, middle = learned[0].emulator, np.zeros((40, 1, 1), np.float32)
     own = emulator.regressions
-    changed = {"covariance": own.covariance * 1e6, "seen": own.seen + 20, "ceiling": own.ceiling - 5}
+    changed = {
+        "covariance": own.covariance * 1e6,
+        "seen": own.seen + 20,
+        "ceiling": own.ceiling - 5,
+    }
     wary = emulator._replace(regressions=own._replace(**{safeguard: changed[safeguard]}))
     assert (wary(middle)[0] < emulator(middle)[0] - 3).all()
 
@@ -88,9 +100,13 @@ def test_gaps_are_the_distances_to_the_nearest_evaluation():
         (lambda z: 1.2 * (np.arange(40) == 7) * np.cos(40 * z), 1, []),
     ],
 )
-def test_the_check_finds_one_persons_error_and_a_small_one_in_everyone(learned, monkeypatch, error, n_missed, trends):
+def test_the_check_finds_one_persons_error_and_a_small_one_in_everyone(
+    learned, monkeypatch, error, n_missed, trends
+):
     (cohort, x), honest = learned, Emulated.__call__
-    monkeypatch.setattr(Emulated, "__call__", lambda self, x: honest(self, x) + error((x[..., 0] - 0.1) / 0.075))
+    monkeypatch.setattr(
+        Emulated, "__call__", lambda self, x: honest(self, x) + error((x[..., 0] - 0.1) / 0.075)
+    )
     check = cohort.check(x)
     assert (check.is_missed.sum(), check.trends) == (n_missed, trends)
     assert check.miss == pytest.approx(-error((x[..., 0] - 0.1) / 0.075).mean(axis=0), abs=0.05)
@@ -108,10 +124,20 @@ def test_two_half_runs_undo_the_bias_of_a_log(model, values):
 
 def assert_alike(found, exact, within=0.3):
     for table in "population", "parameters":
-        ours, theirs = (getattr(one, table).rename(columns=lambda c: c.replace("median_", "").replace("median", "estimate")) for one in (found, exact))
-        assert ((ours["estimate"] - theirs["estimate"]).abs() < within * (theirs["high"] - theirs["low"]) / 4).all()
+        ours, theirs = (
+            getattr(one, table).rename(
+                columns=lambda c: c.replace("median_", "").replace("median", "estimate")
+            )
+            for one in (found, exact)
+        )
+        assert (
+            (ours["estimate"] - theirs["estimate"]).abs()
+            < within * (theirs["high"] - theirs["low"]) / 4
+        ).all()
     ours, theirs = (one.comparison.iloc[0] for one in (found, exact))
-    assert ours["log_evidence"] == pytest.approx(theirs["log_evidence"], abs=0.2 + 3 * ours["log_evidence_se"])
+    assert ours["log_evidence"] == pytest.approx(
+        theirs["log_evidence"], abs=0.2 + 3 * ours["log_evidence_se"]
+    )
 
 
 @pytest.mark.slow
@@ -122,7 +148,10 @@ def test_a_simulated_model_with_cells_gives_the_population_of_the_exact_one(tmp_
     assert not found.run["problems"]
     assert_alike(found, exact)
     scores = found.fits[["participant"]].assign(span=MEANS)
-    stored, direct = fitwm.relate(tmp_path, scores, models=Averaged(), method="hierarchical"), fitwm.relate(exact, scores, method="hierarchical")
+    stored, direct = (
+        fitwm.relate(tmp_path, scores, models=Averaged(), method="hierarchical"),
+        fitwm.relate(exact, scores, method="hierarchical"),
+    )
     assert stored["slope"].to_numpy() == pytest.approx(direct["slope"].to_numpy(), abs=0.08)
 
 
@@ -136,7 +165,9 @@ def test_a_poor_emulator_gets_more_evaluations_and_then_gives_way_or_is_reported
 
     monkeypatch.setattr(population, "STEPS_A_ROUND", 30)
     monkeypatch.setattr(Emulated, "evaluate", tilted)
-    monkeypatch.setattr(Learning, "check", lambda self, x: checks.append(len(self.seen[0].x)) or check(self, x))
+    monkeypatch.setattr(
+        Learning, "check", lambda self, x: checks.append(len(self.seen[0].x)) or check(self, x)
+    )
     exact = fit_means(MEANS, model=Costly())
     assert len(checks) > population.MOST_CHECKS and checks == sorted(set(checks))
     assert not exact.run["problems"] and not exact.samples["name"].str.startswith("emulator").any()
@@ -149,38 +180,68 @@ def test_a_poor_emulator_gets_more_evaluations_and_then_gives_way_or_is_reported
 def beside_the_hidden_markov_model(n_people):
     """Our fit at L = 1, and by a grid: people's means and SDs, and the log evidence."""
     params = {"leaf_prior": 1, "determinism": (1, 4), "lapse": (0, 0.15)}
-    trials = read_trials(fitwm.simulate("single_particle", task="shj", types=2, blocks=6, n=n_people, params=params))
-    results = fitwm.fit(trials, "single_particle", params={"leaf_prior": 1}, population="independent", **QUIET)
+    trials = read_trials(
+        fitwm.simulate("single_particle", task="shj", types=2, blocks=6, n=n_people, params=params)
+    )
+    results = fitwm.fit(
+        trials, "single_particle", params={"leaf_prior": 1}, population="independent", **QUIET
+    )
     axes = list(specify("single_particle", trials, params={"leaf_prior": 1})[0].axes.values())
     grids = [np.linspace(-0.8, 2.6, 20), np.linspace(-8, 0, 20)]
-    values = np.meshgrid(*(axis.natural(x) for axis, x in zip(axes, grids, strict=True)), indexing="ij")
+    values = np.meshgrid(
+        *(axis.natural(x) for axis, x in zip(axes, grids, strict=True)), indexing="ij"
+    )
     log_lik = np.array(
         [
-            oracles.single_particle_log_p(own.filter(like="feature_").to_numpy(int), own["category"].astype(int), own["response"], *values).sum(axis=-1)
+            oracles.single_particle_log_p(
+                own.filter(like="feature_").to_numpy(int),
+                own["category"].astype(int),
+                own["response"],
+                *values,
+            ).sum(axis=-1)
             for _, own in trials.table.groupby("participant")
         ]
     )
     fine = [np.linspace(x[0], x[-1], 58) for x in grids]
     for k in (0, 1):
         log_lik = CubicSpline(grids[k], log_lik, axis=k + 1)(fine[k])
-    hyper = [(np.linspace(-0.5, 2.3, 29), np.arange(0.03, 1.3, 0.06)), (np.linspace(-8, -0.5, 31), np.arange(0.07, 3, 0.14))]
-    first, second = (normal_shares(x, *own).reshape(-1, len(x)) for x, own in zip(fine, hyper, strict=True))
+    hyper = [
+        (np.linspace(-0.5, 2.3, 29), np.arange(0.03, 1.3, 0.06)),
+        (np.linspace(-8, -0.5, 31), np.arange(0.07, 3, 0.14)),
+    ]
+    first, second = (
+        normal_shares(x, *own).reshape(-1, len(x)) for x, own in zip(fine, hyper, strict=True)
+    )
     top = log_lik.max(axis=(1, 2))
     likelihood = np.exp(log_lik - top[:, None, None])
     each = first @ likelihood @ second.T + 1e-300
-    joint = np.log(each).sum(axis=0) + np.add.outer(*(log_prior(a, *own).ravel() for a, own in zip(axes, hyper, strict=True)))
+    joint = np.log(each).sum(axis=0) + np.add.outer(
+        *(log_prior(a, *own).ravel() for a, own in zip(axes, hyper, strict=True))
+    )
     people = likelihood * (first.T @ (np.exp(joint - logsumexp(joint)) / each) @ second)
-    moments = [[people.sum(axis=2 - k) @ axes[k].clipped(fine[k]) ** power for k in (0, 1)] for power in (1, 2)]
+    moments = [
+        [people.sum(axis=2 - k) @ axes[k].clipped(fine[k]) ** power for k in (0, 1)]
+        for power in (1, 2)
+    ]
     means, squares = np.array(moments)
     found = [axis.place(results.parameters["estimate"][k::2]) for k, axis in enumerate(axes)]
-    return results, (np.array(found) - means) / np.sqrt(squares - means**2), logsumexp(joint) + top.sum()
+    return (
+        results,
+        (np.array(found) - means) / np.sqrt(squares - means**2),
+        logsumexp(joint) + top.sum(),
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("n_people", [8, 50])
 def test_one_particle_gives_the_people_and_the_evidence_of_the_hidden_markov_model(n_people):
     results, misses, log_evidence = beside_the_hidden_markov_model(n_people)
-    print(np.sqrt(np.mean(misses**2, axis=1)), np.abs(misses).max(axis=1), results.comparison.iloc[0, 7:9], log_evidence)
+    print(
+        np.sqrt(np.mean(misses**2, axis=1)),
+        np.abs(misses).max(axis=1),
+        results.comparison.iloc[0, 7:9],
+        log_evidence,
+    )
     assert not results.run["problems"]
     assert np.sqrt(np.mean(misses**2, axis=1)).max() < 0.15
     found, error = results.comparison[["log_evidence", "log_evidence_se"]].iloc[0]

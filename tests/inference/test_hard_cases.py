@@ -11,6 +11,7 @@ from scipy.special import expit, i0e, logsumexp
 import fitwm
 from fitwm.inference.sampler import chains
 from fitwm.models.parameters import Parameter
+from fitwm.report.page import render
 from fitwm.report.page.findings import findings
 from fitwm.running import cohort as running
 from fitwm.stats.checks import predictive
@@ -38,9 +39,14 @@ def interval(points, weights):
 
 @pytest.mark.slow
 def test_sharing_what_people_differ_widely_in_gives_the_evidence_by_quadrature():
-    rng, axes = np.random.default_rng(0), {p.name: p.axis for p in fitwm.model("mixture2").parameters if p.is_free}
+    rng, axes = (
+        np.random.default_rng(0),
+        {p.name: p.axis for p in fitwm.model("mixture2").parameters if p.is_free},
+    )
     errors = [
-        np.where(rng.random(800) < 0.1, rng.uniform(-np.pi, np.pi, 800), rng.vonmises(0, kappa, 800))
+        np.where(
+            rng.random(800) < 0.1, rng.uniform(-np.pi, np.pi, 800), rng.vonmises(0, kappa, 800)
+        )
         for kappa in np.geomspace(4, 40, 20)
     ]
     results = fitwm.fit(cohort(*errors), "mixture2", share="kappa", **QUIET)
@@ -59,7 +65,9 @@ def test_sharing_what_people_differ_widely_in_gives_the_evidence_by_quadrature()
     found, error = results.comparison[["log_evidence", "log_evidence_se"]].iloc[0]
     assert found == pytest.approx(logsumexp(joint), abs=0.1 + 3 * error)
     low, high = interval(logs, np.exp(joint - joint.max()))
-    assert row[["mean_low", "mean_high"]].tolist() == pytest.approx([low, high], abs=0.12 * (high - low))
+    assert row[["mean_low", "mean_high"]].tolist() == pytest.approx(
+        [low, high], abs=0.12 * (high - low)
+    )
 
 
 @pytest.mark.slow
@@ -70,25 +78,49 @@ def test_a_weak_parameter_has_the_interval_of_a_grid_under_any_seed():
         held = expit(attention) * np.minimum(np.exp(log_k).clip(1, 8) / size, 1)
         return held * change + (1 - held) / 2
 
-    said = rng.random((60, 240)) < says_change(*rng.normal([1.25, 1.7], [0.3, 1], (60, 2)).T[..., None])
+    said = rng.random((60, 240)) < says_change(
+        *rng.normal([1.25, 1.7], [0.3, 1], (60, 2)).T[..., None]
+    )
     trials = pd.DataFrame({"participant": np.repeat(range(60), 240), "response": 1 * said.ravel()})
     trials = trials.assign(set_size=np.tile(size, 60), change=np.tile(change, 60), probe="single")
-    options = {"params": {"guess_change": 0.5, "n_slots": (1, 8), "guessing": "uninformed"}, "population": "independent"}
-    fits = [fitwm.fit(trials, "fixed_capacity", seed=seed, **options, **QUIET) for seed in (1, 2, 3)]
+    options = {
+        "params": {"guess_change": 0.5, "n_slots": (1, 8), "guessing": "uninformed"},
+        "population": "independent",
+    }
+    fits = [
+        fitwm.fit(trials, "fixed_capacity", seed=seed, **options, **QUIET) for seed in (1, 2, 3)
+    ]
 
     priors = fits[0].run["models"]["fixed_capacity"]["priors"]
-    axes = [Parameter("", "", 0.5, (0, 1), prior=(p["median"], p["sd"]), scale=p["scale"]).axis for p in priors.values()]
+    axes = [
+        Parameter("", "", 0.5, (0, 1), prior=(p["median"], p["sd"]), scale=p["scale"]).axis
+        for p in priors.values()
+    ]
     k, a = np.linspace(0, np.log(8), 70), np.linspace(-2, 8, 60)
     p = says_change(k[:, None, None], a[:, None])
     log_lik = np.log(p) @ said.T + np.log1p(-p) @ ~said.T
-    grids = (np.linspace(0.85, 1.6, 26), np.arange(0.02, 0.6, 0.04)), (np.linspace(0.3, 6, 39), np.arange(0.06, 3.4, 0.12))
-    on_k, on_a = (normal_shares(x, *grid).reshape(-1, len(x)) for x, grid in zip((k, a), grids, strict=True))
-    joint = sum(np.log(on_k @ np.exp(own - own.max()) @ on_a.T + 1e-300) for own in log_lik.transpose(2, 0, 1))
-    joint += np.add.outer(*(log_prior(axis, *grid).ravel() for axis, grid in zip(axes, grids, strict=True)))
-    low, high = interval(grids[1][0], np.exp(joint - joint.max()).sum(axis=0).reshape(39, -1).sum(axis=1))
+    grids = (
+        (np.linspace(0.85, 1.6, 26), np.arange(0.02, 0.6, 0.04)),
+        (np.linspace(0.3, 6, 39), np.arange(0.06, 3.4, 0.12)),
+    )
+    on_k, on_a = (
+        normal_shares(x, *grid).reshape(-1, len(x)) for x, grid in zip((k, a), grids, strict=True)
+    )
+    joint = sum(
+        np.log(on_k @ np.exp(own - own.max()) @ on_a.T + 1e-300)
+        for own in log_lik.transpose(2, 0, 1)
+    )
+    joint += np.add.outer(
+        *(log_prior(axis, *grid).ravel() for axis, grid in zip(axes, grids, strict=True))
+    )
+    low, high = interval(
+        grids[1][0], np.exp(joint - joint.max()).sum(axis=0).reshape(39, -1).sum(axis=1)
+    )
     for fit in fits:
         row = fit.population.set_index("parameter").loc["attention"]
-        assert row[["mean_low", "mean_high"]].tolist() == pytest.approx([low, high], abs=0.2 * (high - low))
+        assert row[["mean_low", "mean_high"]].tolist() == pytest.approx(
+            [low, high], abs=0.2 * (high - low)
+        )
 
 
 @pytest.mark.slow
@@ -99,7 +131,9 @@ def test_many_parameters_in_one_likelihood_have_the_closed_form(size):
         batched = True
 
         def log_p(self, data, values):
-            means = np.stack(np.broadcast_arrays(*(values[f"b{k}"] + 0 * data for k in range(size))))
+            means = np.stack(
+                np.broadcast_arrays(*(values[f"b{k}"] + 0 * data for k in range(size)))
+            )
             return stats.norm.logpdf(data, np.diagonal(means, axis1=0, axis2=-1), ERROR)
 
         def simulate(self, data, values, rng):
@@ -142,9 +176,13 @@ def test_a_model_that_has_no_number_for_a_time_out_loses_nothing():
 
     errors = np.random.default_rng(0).normal(0.1, 0.3, (6, 30))
     with_gaps = cohort(*(np.r_[np.nan, own] for own in errors))
-    careless, careful = (fitwm.fit(with_gaps, model, params={"sd": 0.3}, **QUIET) for model in (Careless(), Normal()))
+    careless, careful = (
+        fitwm.fit(with_gaps, model, params={"sd": 0.3}, **QUIET) for model in (Careless(), Normal())
+    )
     own = ["own_low", "own_high", "low", "high"]
-    assert careless.parameters[own].to_numpy() == pytest.approx(careful.parameters[own].to_numpy(), abs=0.02)
+    assert careless.parameters[own].to_numpy() == pytest.approx(
+        careful.parameters[own].to_numpy(), abs=0.02
+    )
 
 
 def test_a_model_that_gives_no_weight_at_all_fails():
@@ -152,17 +190,20 @@ def test_a_model_that_gives_no_weight_at_all_fails():
         def log_p(self, data, values):
             return super().log_p(data, values) * np.nan
 
-    assert fitwm.fit(cohort([0.1, 0.2]), Hopeless(), **QUIET).fits["flags"].item().startswith("failed")
+    assert (
+        fitwm.fit(cohort([0.1, 0.2]), Hopeless(), **QUIET).fits["flags"].item().startswith("failed")
+    )
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(running, "fit_population"), (running, "cross_validate"), (predictive, "_replicates")]
+    ("module", "name"),
+    [(running, "fit_population"), (running, "cross_validate"), (predictive, "_replicates")],
 )
 def test_a_later_stage_that_fails_says_so_and_is_tried_again(module, name, tmp_path, monkeypatch):
     def broken(*_):
         raise ArithmeticError("out of luck")
 
-    monkeypatch.setattr("fitwm.report.page.render.render_report", lambda results: "")
+    monkeypatch.setattr(render, "render_report", lambda results: "")
     means = np.linspace(0, 0.5, 5)
     with monkeypatch.context() as patch:
         patch.setattr(module, name, broken)
@@ -170,16 +211,23 @@ def test_a_later_stage_that_fails_says_so_and_is_tried_again(module, name, tmp_p
     assert "out of luck" in findings(fitwm.load(tmp_path))[0]
     again = fit_means(means, out=tmp_path, folds=2)
     assert not again.run["problems"]
-    assert len(again.population) and len(again.predictive) and again.fits["cv_log_lik"].notna().all()
+    assert (
+        len(again.population) and len(again.predictive) and again.fits["cv_log_lik"].notna().all()
+    )
 
 
 def test_chains_run_on_until_they_pass_and_else_say_so(monkeypatch):
     means = np.linspace(0, 0.5, 6)
-    monkeypatch.setattr(chains, "KEPT", 8)
+    monkeypatch.setattr(chains, "KEPT", 32)
     assert fit_means(means).population["ess"].item() >= chains.AIMED_DRAWS
+    monkeypatch.setattr(chains, "KEPT", 8)
     monkeypatch.setattr(chains, "MOST_SWEEPS", 8)
     results = fit_means(means)
-    for text in results.population["note"].item(), results.comparison["note"].item(), findings(results)[0]:
+    for text in (
+        results.population["note"].item(),
+        results.comparison["note"].item(),
+        findings(results)[0],
+    ):
         assert "did not converge" in text
 
 

@@ -52,7 +52,9 @@ class Logistic:
 def start():
     rng, covariance = np.random.default_rng(0), np.zeros((N, 4, 4))
     root = np.sqrt(8 / stats.invgamma.rvs(0.5, scale=4, size=(N, 2), random_state=rng))
-    covariance[:, :2, :2] = stats.invwishart.rvs(5, np.eye(2), N, rng) * root[:, None] * root[..., None]
+    covariance[:, :2, :2] = (
+        stats.invwishart.rvs(5, np.eye(2), N, rng) * root[:, None] * root[..., None]
+    )
     covariance[:, [2, 3], [2, 3]] = (0.5 * rng.standard_t(4, (N, 2))) ** 2
     coefficients, widths = rng.normal(size=(N, 7)), rng.normal(size=(N, 1))
     coefficients[:, 5:] *= covariance[:, 3, 3, None] ** 0.5
@@ -75,10 +77,18 @@ def statistics(state):
 
 def moves(log_lik, loose):
     curvature = np.tile(0.6 * MIXING.T @ MIXING / NOISE**2, (3, 1, 1))
-    sites, size = Sites.through(curvature, np.full((3, 6), 0.3), np.zeros((3, 6)), 3), np.full((N, 1), 0.5)
-    together, prior = Together(HIERARCHY, log_lik, sites, loose), population.CovariancePrior.of(HIERARCHY)
+    sites, size = (
+        Sites.through(curvature, np.full((3, 6), 0.3), np.zeros((3, 6)), 3),
+        np.full((N, 1), 0.5),
+    )
+    together, prior = (
+        Together(HIERARCHY, log_lik, sites, loose),
+        population.CovariancePrior.of(HIERARCHY),
+    )
     some = np.random.default_rng(1).normal(0.5, 1, (50, 3, 3))
-    swelling = Swelling(HIERARCHY, log_lik, sites, loose, np.eye(4) * np.linspace(0.01, 1, 9)[:, None, None])
+    swelling = Swelling(
+        HIERARCHY, log_lik, sites, loose, np.eye(4) * np.linspace(0.01, 1, 9)[:, None, None]
+    )
 
     def people(state):
         return People(HIERARCHY, log_lik, sites.given(state.draws, HIERARCHY))
@@ -90,6 +100,7 @@ def moves(log_lik, loose):
         "jump": lambda rng, s: people(s).jump(rng, s, Earlier.of(some, sites.own + np.eye(3))),
         "step": lambda rng, s: people(s).step(rng, s, size[..., None])[0],
         "shift": lambda rng, s: together.shift(rng, s, size)[0],
+        "slide": lambda rng, s: together.slide(rng, s, size)[0],
         "stretch": lambda rng, s: together.stretch(rng, s, size / 2)[0],
         "swelling": lambda rng, s: swelling(rng, s, size)[0],
         "coefficients": given_people(population.draw_coefficients),
@@ -99,11 +110,11 @@ def moves(log_lik, loose):
 
 
 ALL, SOME = np.ones(6, bool), np.array([1, 0, 1, 0, 1, 1], bool)
-NAMES = "jump step shift stretch swelling coefficients covariance widths".split()  # noqa: SIM905
+NAMES = "jump step shift slide stretch swelling coefficients covariance widths".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize(
-    ("name", "loose"), [*((name, ALL) for name in NAMES), *((name, SOME) for name in NAMES[2:5])]
+    ("name", "loose"), [*((name, ALL) for name in NAMES), *((name, SOME) for name in NAMES[2:6])]
 )
 def test_a_move_goes_somewhere_and_leaves_the_posterior_as_it_is(start, name, loose):
     (state, log_lik), rng = start, np.random.default_rng(2)

@@ -12,17 +12,17 @@ from scipy.stats import multivariate_normal, norm
 
 import fitwm
 from fitwm.design.specification import specify
+from fitwm.design.units import keep_participants
 from fitwm.inference.evidence.held_out import score_held_out
 from fitwm.inference.gaussian import Gaussian
 from fitwm.inference.likelihood import Likelihood, Stream
-from fitwm.inference.person import fit_person
 from fitwm.inference.maximum.profile import estimate_capacity
 from fitwm.inference.maximum.scoring import average
 from fitwm.inference.maximum.sharing import fit_shared
 from fitwm.inference.maximum.surface import Surface
+from fitwm.inference.person import fit_person
 from fitwm.models.parameters import defaults
 from fitwm.models.registry import get_model
-from fitwm.design.units import keep_participants
 from fitwm.tasks.designs import design
 from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.registry import TASKS
@@ -186,7 +186,9 @@ def test_the_filters_evidence_is_that_of_the_hidden_markov_model():
         stimuli, table["category"], table["response"], determinism, lapse
     )
     exact = logsumexp(log_p.sum(axis=-1), b=np.outer(weights, weights) / (2 * np.pi))
-    assert fit("single_particle", trials, params={"leaf_prior": 1}).alone.log_evidence == pytest.approx(exact, abs=0.25)
+    assert fit(
+        "single_particle", trials, params={"leaf_prior": 1}
+    ).alone.log_evidence == pytest.approx(exact, abs=0.25)
 
 
 def test_a_simulated_fit_finds_its_modes_with_optuna(monkeypatch):
@@ -246,7 +248,9 @@ def test_a_cell_that_is_held_out_is_predicted_from_the_cells_that_it_goes_with()
     start, late = np.random.default_rng(0).normal(0.5, 0.1, (200, 2)), np.arange(16) >= 8
     score = score_held_out(coded, start, Gaussian(np.zeros(2), prior), [late])
     covariance = np.kron(prior, np.ones((8, 8))) + 0.09 * np.eye(16)
-    both, early = (multivariate_normal.logpdf(errors[:n], None, covariance[:n, :n]) for n in (16, 8))
+    both, early = (
+        multivariate_normal.logpdf(errors[:n], None, covariance[:n, :n]) for n in (16, 8)
+    )
     assert np.nansum(score.log_p) == pytest.approx(both - early, abs=0.1)
 
 

@@ -148,5 +148,8 @@ def test_the_draws_open_in_arviz_and_its_diagnostics_are_ours():
     chains = posterior["sd"].values
     r_hat, ess = diagnose(chains)
     assert r_hat == pytest.approx(arviz.rhat(posterior["sd"]).values, abs=0.003)
-    theirs = [arviz.ess(posterior["sd"], method="bulk"), arviz.ess(posterior["sd"], method="tail", prob=0.05)]
+    theirs = [
+        arviz.ess(posterior["sd"], method="bulk"),
+        arviz.ess(posterior["sd"], method="tail", prob=0.05),
+    ]
     assert ess == pytest.approx(np.minimum(*theirs).values, rel=0.15)

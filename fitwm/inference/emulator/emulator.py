@@ -52,7 +52,9 @@ class Emulator(NamedTuple):
             (gaps(inputs, seen) / self.reach - 1).clip(0),
             (height - ceiling[:, None]).clip(0),
         )
-        found = height - np.where(error < 1, error**2, 2 * error - 1) - (4 * beyond) ** 2 - 2 * above
+        found = (
+            height - np.where(error < 1, error**2, 2 * error - 1) - (4 * beyond) ** 2 - 2 * above
+        )
         if not with_slopes:
             return found, None
         on_features = weights[:, None] * np.where(above > 0, -1, 1)[..., None]
@@ -65,7 +67,7 @@ class Emulator(NamedTuple):
         return {f"emulator {k}": part for k, part in enumerate([*parts, *self.regressions])}
 
     @classmethod
-    def restored(cls, arrays: Mapping[str, np.ndarray]) -> "Emulator | None":
+    def restored(cls, arrays: Mapping[str, np.ndarray]) -> Emulator | None:
         if not (found := [part for name, part in arrays.items() if name.startswith("emulator")]):
             return None
         names, centre, unit, reach, usual, *rest = found
@@ -161,7 +163,7 @@ class _Scale(NamedTuple):
     offset: float
 
     @classmethod
-    def of(cls, parameter: Parameter) -> "_Scale":
+    def of(cls, parameter: Parameter) -> _Scale:
         axis = parameter.axis
         ends, offset = axis.place([axis.low, axis.high]), parameter.offset * parameter.log
         tails = axis.mean + np.sign(ends) * TAIL * axis.sd

@@ -37,14 +37,16 @@ class Evaluations(NamedTuple):
     @property
     def noise(self) -> float:
         """The variance of a run at an effort of 1, in the higher places."""
-        higher = self.totals >= np.sort(self.totals)[-min(len(self.totals), 16 + len(self.totals) // 16)]
+        higher = (
+            self.totals >= np.sort(self.totals)[-min(len(self.totals), 16 + len(self.totals) // 16)]
+        )
         variances = (self.variance.sum(axis=(1, 2)) * self.effort)[higher]
         return float(np.minimum(variances, 4 * np.median(variances)).mean())
 
-    def latest(self, n: int) -> "Evaluations":
+    def latest(self, n: int) -> Evaluations:
         return Evaluations(*(part[-n:] for part in self))
 
-    def joined(self, other: "Evaluations") -> "Evaluations":
+    def joined(self, other: Evaluations) -> Evaluations:
         return Evaluations(*map(np.concatenate, zip(self, other, strict=True)))
 
 

@@ -62,6 +62,9 @@ class Learning(Emulated):
     ) -> None:
         super().__init__(layout, design)
         self.seen, self.map_tasks, self.rng, self._round = list(seen), map_tasks, rng, 0
+        self._n_rounds = np.ones(self.n_people)
+        if self.shares_simulations:  # or the search's one simulation would outweigh the later ones
+            self.seen = [Evaluations(*(part[::4] for part in own)) for own in seen]
         self._believed = np.empty((len(self.parts), 0))
         inputs, log_lik, *_ = self._stacked()
         higher = log_lik.sum(axis=2) >= np.median(log_lik.sum(axis=2), axis=1, keepdims=True)
@@ -71,10 +74,8 @@ class Learning(Emulated):
 
     def observe(self, x: Floats, only: Any = True) -> list[Evaluations]:
         """Evaluate at these draws of the cohort; for everyone, or `only` the people marked."""
-        self._round += 1
-        wanted = np.flatnonzero(
-            np.broadcast_to(only, self.n_people)[self.people]
-        )
+        self._round, self._n_rounds = self._round + 1, self._n_rounds + only
+        wanted = np.flatnonzero(np.broadcast_to(only, self.n_people)[self.people])
         places = self.by_unit(x)
         # The noise differs from place to place, so the latest evaluations say most about it.
         efforts = [usual_effort(own.latest(len(x))) for own in self.seen]
@@ -164,6 +165,8 @@ class Learning(Emulated):
         each = np.stack([(apart * z).mean(axis=0), (apart * (z**2 - 1)).mean(axis=0) / 2**0.5])
         error = np.sqrt(np.maximum(each.var(axis=1), (scatter / len(x)).mean()))
         is_trend = np.abs(each.sum(axis=1)) / np.sqrt(len(mean)) > ALLOWED_SHIFT + 3 * error
+        if self.shares_simulations:  # this one is only one more beside those that it learned from
+            mean, variance = mean / self._n_rounds, variance / self._n_rounds
         return Check(mean, variance, is_missed, self._names_of(is_trend.any(axis=0)))
 
     def _names_of(self, is_marked: np.ndarray) -> list[str]:

@@ -26,7 +26,7 @@ class Network(NamedTuple):
     usual: Floats
 
     @classmethod
-    def untrained(cls, n_inputs: int, rng: np.random.Generator) -> "Network":
+    def untrained(cls, n_inputs: int, rng: np.random.Generator) -> Network:
         layers = [
             (rng.uniform(-1, 1, (n_in + 1, n_out)) / n_in**0.5).astype(np.float32)
             for n_in, n_out in pairwise((n_inputs, *WIDTHS))

@@ -54,7 +54,13 @@ def evidence_of(sampled: Sampled, effort: float = 1.0) -> Evidence:
     n_particles = int(np.clip(noise.mean(axis=0).sum() * PARTICLES[0] / 1.5, *PARTICLES))
     people = _by_person(chains, late, n_particles, True)
     ratios = [
-        np.nan_to_num(own.sum(axis=1) + coordinates.log_prior(draws) - proposal.log_density(coordinates.of(draws)), nan=-np.inf, neginf=-np.inf)
+        np.nan_to_num(
+            own.sum(axis=1)
+            + coordinates.log_prior(draws)
+            - proposal.log_density(coordinates.of(draws)),
+            nan=-np.inf,
+            neginf=-np.inf,
+        )
         for draws, own in ((late, people), (fresh, _by_person(chains, fresh, n_particles, False)))
     ]
     log_evidence, variance = _bridge(ratios[0].reshape(n_chains, -1), ratios[1])
@@ -75,7 +81,10 @@ def _by_person(chains: Chains, draws: Draws, n_particles: int, has_own: bool) ->
     if len(draws.people) > step:
         parts = (draws.take(np.s_[k : k + step]) for k in range(0, len(draws.people), step))
         return np.vstack([_by_person(chains, part, n_particles, has_own) for part in parts])
-    particles, logs = Particles(hierarchy, draws, chains.sites.given(draws, hierarchy), chains.earlier), []
+    particles, logs = (
+        Particles(hierarchy, draws, chains.sites.given(draws, hierarchy), chains.earlier),
+        [],
+    )
     for number in range(0, n_particles, PARTICLES[0]):
         x = particles.draw(rng, PARTICLES[0])
         if has_own and not number:
@@ -92,10 +101,14 @@ def _bridge(at_posterior: Floats, at_proposal: Floats) -> tuple[float, float]:
         return expit(log_evidence - at_posterior), expit(at_proposal - log_evidence)
 
     known = np.r_[at_posterior.ravel(), at_proposal[np.isfinite(at_proposal)]]
-    found = brentq(lambda z: np.subtract(*(own.mean() for own in terms(z))), known.min() - 50, known.max() + 50)
+    found = brentq(
+        lambda z: np.subtract(*(own.mean() for own in terms(z))), known.min() - 50, known.max() + 50
+    )
     first, second = terms(found)
     sizes = min(effective_draws(first[..., None])[0], first.size), second.size
-    return found, float(sum(own.var() / own.mean() ** 2 / n for own, n in zip((first, second), sizes, strict=True)))
+    return found, float(
+        sum(own.var() / own.mean() ** 2 / n for own, n in zip((first, second), sizes, strict=True))
+    )
 
 
 def _normal_through(x: Floats) -> Gaussian:
@@ -105,7 +118,9 @@ def _normal_through(x: Floats) -> Gaussian:
     correlations, identity = z.T @ z / len(z), np.eye(len(sd))
     chance = 3 * (len(sd) ** 2 - len(sd)) / len(z)  # as if a third of the draws were effective
     shrinkage = min(chance / (((correlations - identity) ** 2).sum() + 1e-12), 1) / 2
-    return Gaussian(x.mean(axis=0), (correlations + shrinkage * (identity - correlations)) * np.outer(sd, sd))
+    return Gaussian(
+        x.mean(axis=0), (correlations + shrinkage * (identity - correlations)) * np.outer(sd, sd)
+    )
 
 
 class _Coordinates:
@@ -118,15 +133,26 @@ class _Coordinates:
     def __init__(self, hierarchy: Hierarchy) -> None:
         self.hierarchy, unknowns = hierarchy, hierarchy.unknowns
         self.rows, self.columns = np.nonzero(np.tril(hierarchy.may_correlate, -1))
-        self.is_unknown = np.isnan(np.empty((hierarchy.n_people, 0)) if unknowns is None else unknowns.values)
+        self.is_unknown = np.isnan(
+            np.empty((hierarchy.n_people, 0)) if unknowns is None else unknowns.values
+        )
 
     def _factor(self, draws: Draws) -> tuple[Floats, Floats]:
         factor = np.linalg.cholesky(draws.covariance)
         diagonal = np.diagonal(factor, axis1=1, axis2=2)
-        return np.log(diagonal), np.arcsinh(factor[:, self.rows, self.columns] / diagonal[:, self.rows])
+        return np.log(diagonal), np.arcsinh(
+            factor[:, self.rows, self.columns] / diagonal[:, self.rows]
+        )
 
     def of(self, draws: Draws) -> Floats:
-        return np.hstack([draws.coefficients, *self._factor(draws), draws.widths, draws.values[:, self.is_unknown]])
+        return np.hstack(
+            [
+                draws.coefficients,
+                *self._factor(draws),
+                draws.widths,
+                draws.values[:, self.is_unknown],
+            ]
+        )
 
     def draws(self, x: Floats, like: Draws) -> Draws:
         size = like.covariance.shape[1]
@@ -135,7 +161,9 @@ class _Coordinates:
         factor, values = np.tile(np.eye(size), (len(x), 1, 1)), like.values.copy()
         factor[:, self.rows, self.columns], values[:, self.is_unknown] = np.sinh(others), unknown
         factor *= np.exp(logs)[..., None]
-        return like._replace(coefficients=coefficients, covariance=factor @ factor.mT, widths=widths, values=values)
+        return like._replace(
+            coefficients=coefficients, covariance=factor @ factor.mT, widths=widths, values=values
+        )
 
     def log_prior(self, draws: Draws) -> Floats:
         hierarchy, prior = self.hierarchy, CovariancePrior.of(self.hierarchy)
@@ -144,25 +172,39 @@ class _Coordinates:
         found = (np.log(precisions / (2 * np.pi)) - squares).sum(axis=1) / 2
         found -= (draws.widths**2 + np.log(2 * np.pi)).sum(axis=1) / 2
         if len(prior.size):
-            stretch = logs @ (prior.size + 1) + np.log(np.cosh(others)).sum(axis=1) + len(prior.size) * np.log(2)
+            stretch = (
+                logs @ (prior.size + 1)
+                + np.log(np.cosh(others)).sum(axis=1)
+                + len(prior.size) * np.log(2)
+            )
             found += prior.log_density(draws.covariance) + stretch
         if hierarchy.unknowns is not None:  # given the known values, which every model shares
             means, precision = predict_values(draws.values, hierarchy.unknowns)
             both = self.is_unknown[:, :, None] & self.is_unknown[:, None]
             normal = Normal.of(np.where(both, precision[:, None], np.eye(precision.shape[1])))
             z = times(normal.root, (draws.values - means) @ precision * self.is_unknown)
-            found -= (dot(z, z) / 2 + normal.log_volume).sum(axis=1) + self.is_unknown.sum() * np.log(2 * np.pi) / 2
+            found -= (dot(z, z) / 2 + normal.log_volume).sum(
+                axis=1
+            ) + self.is_unknown.sum() * np.log(2 * np.pi) / 2
         return found
 
 
 def _priors(draws: Draws, hierarchy: Hierarchy, weights: Floats) -> list[Gaussian]:
     """Over what the likelihood sees. `weights` are draws x people, and take each person out."""
-    means, n, found = draws._replace(people=np.broadcast_to(draws.means(hierarchy), draws.people.shape)), hierarchy.n_own, []
+    means, n, found = (
+        draws._replace(people=np.broadcast_to(draws.means(hierarchy), draws.people.shape)),
+        hierarchy.n_own,
+        [],
+    )
     covariance, stretch = hierarchy.for_people(draws.covariance), hierarchy.stretch(draws.widths)
     if len(hierarchy.items):  # held-out trials are not scored under crossed effects
         return found
-    for person, (x, own) in enumerate(zip(means.seen(hierarchy).swapaxes(0, 1), weights.T, strict=True)):
+    for person, (x, own) in enumerate(
+        zip(means.seen(hierarchy).swapaxes(0, 1), weights.T, strict=True)
+    ):
         spread = np.cov(x, rowvar=False, aweights=own + 1 / len(own) ** 2).reshape(x.shape[1], -1)
-        spread[:n, :n] += np.einsum("d,di,dij,dj->ij", own, stretch[:, person], covariance, stretch[:, person])
+        spread[:n, :n] += np.einsum(
+            "d,di,dij,dj->ij", own, stretch[:, person], covariance, stretch[:, person]
+        )
         found.append(Gaussian(own @ x, spread))
     return found

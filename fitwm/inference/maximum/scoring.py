@@ -64,7 +64,9 @@ def score_at(
         [runs] = likelihood.runs(x[None], rng, min(effort, model.max_effort), n_runs, is_rough)
         score = average(runs, starts, likelihood.kind == "sequential", likelihood.scored)
         if n_runs != FIRST_RUNS or effort >= most or not score.se**2 > 3 * wanted:
-            return score
+            # A few runs may agree by chance, so the error also leans on the noise that is usual.
+            usual = noise / n_runs / np.clip(effort, model.min_effort, model.max_effort)
+            return score._replace(se=float(np.sqrt(max(score.se**2, (score.se**2 + usual) / 2))))
         # Runs that collapsed onto a few simulations are thrown away for more and larger ones.
         effort, n_runs = (
             min(max(effort, model.min_effort) * score.se**2 / wanted / 2, most),
@@ -82,14 +84,16 @@ def score_rungs(
 
     def scored(top: Top, drop: float) -> Score:
         aim = PROFILE_SE * (1 + drop / 2) if drop < WEIGHTLESS else np.inf
-        return score_at(likelihood, top.x, Stream.PROFILE, noise, aim if len(tops) > 1 else AIMED_SE)
+        return score_at(
+            likelihood, top.x, Stream.PROFILE, noise, aim if len(tops) > 1 else AIMED_SE
+        )
 
     highest = max(top.log_lik for top in tops)
     drops = [highest - top.log_lik if top.log_lik < highest else 0.0 for top in tops]
     scores = [scored(top, drop) for top, drop in zip(tops, drops, strict=True)]
     highest = max(score.log_lik for score in scores)
     for k, score in enumerate(scores):
-        drop = max(highest - score.log_lik - 2 * score.se, 0)
+        drop = max(highest - score.log_lik - 6 * score.se, 0)  # a noisy log is far too low
         if score.se and drops[k] >= WEIGHTLESS > drop:
             scores[k], drops[k] = scored(tops[k], drop), drop
     best = int(np.argmax([score.log_lik for score in scores]))

@@ -28,6 +28,7 @@ from fitwm.models.contract import Floats
 
 REACH = 2.5  # prior SDs to either side, within which Optuna looks
 STUDY_TRIALS, ROUNDS, ROUND_POINTS = 4, 17, 2.0  # trials and points are for each column, and one
+LEAST_SHARE = 0.08  # of a hopeless rung, beside the best one
 CANDIDATES = 12  # for each point
 
 
@@ -133,7 +134,9 @@ class SimulatedSearch:
         weights = tempered(self.surface(points) / 2 + leaning(self.x(points)), 2 * size + 4)
         spread = moments(points, weights).covariance + 1e-4 * np.eye(points.shape[1])
         hopes = self.surface(tops, caution=-2.0)
-        shares = normalised(-np.log1p(((hopes.max() - hopes) / WEIGHTLESS) ** 4))
+        shares = normalised(
+            np.log(1 / (1 + ((hopes.max() - hopes) / WEIGHTLESS) ** 4) + LEAST_SHARE)
+        )
         starts = tops[resampled(shares, n, rng.random())].repeat(CANDIDATES, axis=0)
         steps = Gaussian(0 * starts[0], spread).draw(rng, len(starts))
         steps *= width * rng.uniform(0.2, 1.3, (len(starts), 1))

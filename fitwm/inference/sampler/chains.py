@@ -1,7 +1,7 @@
 """The chains: their start, their warm-up, and sweeps until they agree."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ KEPT = 128  # draws of a chain, or up to twice that; a longer one is thinned
 AIMED_R_HAT, AIMED_DRAWS = 1.04, 200
 PASSING_R_HAT, PASSING_DRAWS = 1.05, 100
 MOST_SWEEPS = 8192
+
+Move = Callable[[np.random.Generator, State, Floats], tuple[State, np.ndarray]]
 
 
 class Sample(NamedTuple):
@@ -53,13 +55,7 @@ class Chains:
         self.draws = _first_draws(hierarchy, start)
         for _ in range(3):
             self.draws = self._draw_population(self.draws)
-        # A capacity's rungs make its moves rough, which must not hold back the others.
-        self.loose = [np.ones_like(stepped := hierarchy.is_stepped)]
-        self.loose += [~stepped] if stepped.any() and not stepped.all() else []
-        self.own_sizes, self.sizes = (
-            np.full((hierarchy.n_people, 1), 0.5),
-            np.full(3 * len(self.loose), 0.3),
-        )
+        self.own_sizes, self.sizes = np.full((hierarchy.n_people, 1), 0.5), dict[str, Any]()
         self.curvature = None
         self.use(log_lik)
 
@@ -96,18 +92,32 @@ class Chains:
         means.append(np.mean([state.slopes for state in states], axis=(0, 1)))
         self.sites = Sites.through(self.curvature, *means, n_own)
         recent = Draws.in_turn([state.draws for state in states]).merged()
-        self.earlier = Earlier.of(recent.people, self.sites.own + states[-1].draws.precisions(hierarchy).mean(axis=0))
-        self.moves: list[Callable[..., tuple[State, np.ndarray]]] = []
-        for loose in self.loose if hierarchy.n_shared or self._leans(states[-1]) else ():
-            together = Together(hierarchy, self.log_lik, self.sites, loose)
-            self.moves.append(together.shift)
-            if loose[:n_own].any():
-                self.moves.append(Swelling(hierarchy, self.log_lik, self.sites, loose, recent.covariance))
-            if len(together.ways.rows) and loose is self.loose[-1]:
-                self.moves.append(together.stretch)
+        self.earlier = Earlier.of(
+            recent.people, self.sites.own + states[-1].draws.precisions(hierarchy).mean(axis=0)
+        )
+        self.moves = dict(self._joint_moves(recent.covariance)) if self._leans(states[-1]) else {}
+
+    def _joint_moves(self, covariances: Floats) -> Iterator[tuple[str, Move]]:
+        """A capacity's rungs make its moves rough, which must not hold back the others."""
+        hierarchy, log_lik, sites = self.hierarchy, self.log_lik, self.sites
+        stepped, n_own = hierarchy.is_stepped, hierarchy.n_own
+        if not stepped.all():
+            yield "shift", (together := Together(hierarchy, log_lik, sites, ~stepped)).shift
+            if len(together.ways.rows):
+                yield "stretch", together.stretch
+        if not stepped[:n_own].all():
+            yield "swell", Swelling(hierarchy, log_lik, sites, ~stepped, covariances)
+        if stepped.any():
+            yield "shift all", Together(hierarchy, log_lik, sites, stepped | True).shift
+            yield "slide rungs", Together(hierarchy, log_lik, sites, stepped).slide
+        if stepped[:n_own].any():  # within a rung the likelihood is flat, whatever the sites say
+            flat = Sites(*(0 * part for part in sites))
+            yield "swell rungs", Swelling(hierarchy, log_lik, flat, stepped, covariances)
 
     def _leans(self, state: State) -> bool:
         """Whether people lean on the population enough that they must move together with it."""
+        if self.hierarchy.n_shared or self.hierarchy.is_stepped.any():
+            return True
         given = self.sites.given(state.draws, self.hierarchy)
         shares = (given.normal.root.mT @ given.normal.root * given.population).sum(axis=-1)
         return bool(shares.mean(axis=1).max() > LEANING)
@@ -118,7 +128,8 @@ class Chains:
         def varied(size: Floats, *shape: int) -> Floats:
             """Now and then a short step, for places that are steeper than the sites."""
             return np.minimum(
-                size * rng.choice([0.02, 0.3, 0.7, 1.0, 1.2, 1.5], (len(state.log_lik), *shape, 1)), 1
+                size * rng.choice([0.02, 0.3, 0.7, 1.0, 1.2, 1.5], (len(state.log_lik), *shape, 1)),
+                1,
             )
 
         def tuned(size: Floats, taken: np.ndarray) -> Floats:
@@ -136,9 +147,9 @@ class Chains:
                     )
                     self.own_sizes = tuned(self.own_sizes, taken[..., None])
                 state = state._replace(draws=self._draw_population(state.draws))
-                for k, move in enumerate(self.moves):
-                    state, taken = move(rng, state, varied(self.sizes[k]))
-                    self.sizes[k] = tuned(self.sizes[k], taken)
+                for name, move in self.moves.items():
+                    state, taken = move(rng, state, varied(size := self.sizes.get(name, 0.3)))
+                    self.sizes[name] = tuned(size, taken)
             self.state, self.draws = state, state.draws
             yield state
 

@@ -43,7 +43,7 @@ class Normal(NamedTuple):
     root: Floats
 
     @classmethod
-    def of(cls, precision: Floats) -> "Normal":
+    def of(cls, precision: Floats) -> Normal:
         root = np.zeros(precision.shape)
         shape = (int(np.prod(root.shape[:-2])), *root.shape[-2:])
         _invert_roots(np.ascontiguousarray(precision).reshape(shape), root.reshape(shape))

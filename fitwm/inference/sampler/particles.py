@@ -26,9 +26,12 @@ class Earlier(NamedTuple):
     centres: Floats  # people x draws x their coefficients, whitened
 
     @classmethod
-    def of(cls, people: Floats, precision: Floats) -> "Earlier":
+    def of(cls, people: Floats, precision: Floats) -> Earlier:
         kernel = Normal.of(precision := precision / KERNEL_WIDTH**2)
-        some, whiten = people[np.linspace(0, len(people) - 1, N_EARLIER).astype(int)], kernel.root @ precision
+        some, whiten = (
+            people[np.linspace(0, len(people) - 1, N_EARLIER).astype(int)],
+            kernel.root @ precision,
+        )
         return cls(kernel, whiten, some.swapaxes(0, 1) @ whiten.mT)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
@@ -37,12 +40,18 @@ class Earlier(NamedTuple):
 
     def log_density(self, x: Floats) -> Floats:
         middle = self.centres.mean(axis=1, keepdims=True)
-        z = (x.reshape(-1, *x.shape[-2:]).swapaxes(0, 1) @ self.whiten.mT - middle).astype(np.float32)
+        z = (x.reshape(-1, *x.shape[-2:]).swapaxes(0, 1) @ self.whiten.mT - middle).astype(
+            np.float32
+        )
         centres = (self.centres - middle).astype(np.float32)
         logs = centres @ z.mT - dot(centres, centres)[..., None] / 2
         logs -= (top := logs.max(axis=1, keepdims=True))
         found = np.log(np.exp(logs.clip(-40)).mean(axis=1)) + top[:, 0] - dot(z, z) / 2
-        return found.T.reshape(x.shape[:-1]) - self.kernel.log_volume - x.shape[-1] * np.log(2 * np.pi) / 2
+        return (
+            found.T.reshape(x.shape[:-1])
+            - self.kernel.log_volume
+            - x.shape[-1] * np.log(2 * np.pi) / 2
+        )
 
 
 class Particles:
@@ -61,7 +70,9 @@ class Particles:
 
     def log_lik(self, function: LogLikelihood, x: Floats) -> Floats:
         shared = self.draws.shared(self.hierarchy)[:, None]
-        seen = np.concatenate([x, np.broadcast_to(shared, (*x.shape[:-1], shared.shape[-1]))], axis=-1)
+        seen = np.concatenate(
+            [x, np.broadcast_to(shared, (*x.shape[:-1], shared.shape[-1]))], axis=-1
+        )
         return function(seen.reshape(-1, *seen.shape[2:])).reshape(x.shape[:-1])
 
     def log_ratios(self, x: Floats) -> Floats:
@@ -69,6 +80,12 @@ class Particles:
         given, apart = self.given, x - self.given.means
         prior = -dot(apart, times(given.population, apart)) / 2 - self.population.log_volume
         prior -= x.shape[-1] * np.log(2 * np.pi) / 2
-        site = log_t(times(given.normal.root, times(given.precision, x - given.centre))) - given.normal.log_volume
-        near, earlier, wide = (own + np.log(share) for own, share in zip((site, self.earlier.log_density(x), prior), SHARES, strict=True))
+        site = (
+            log_t(times(given.normal.root, times(given.precision, x - given.centre)))
+            - given.normal.log_volume
+        )
+        near, earlier, wide = (
+            own + np.log(share)
+            for own, share in zip((site, self.earlier.log_density(x), prior), SHARES, strict=True)
+        )
         return prior - np.logaddexp(np.logaddexp(near, earlier), wide)

@@ -29,7 +29,9 @@ class People:
         particles = Particles(self.hierarchy, state.draws, self.given, earlier)
         x = np.concatenate([state.draws.people[None], particles.draw(rng, N_PARTICLES)])
         log_lik = np.concatenate([state.log_lik[None], particles.log_lik(self.log_lik, x[1:])])
-        chosen = np.fmax(log_lik + particles.log_ratios(x) + rng.gumbel(size=log_lik.shape), -np.inf).argmax(axis=0)
+        chosen = np.fmax(
+            log_lik + particles.log_ratios(x) + rng.gumbel(size=log_lik.shape), -np.inf
+        ).argmax(axis=0)
         return self._at(state, np.take_along_axis(x, chosen[None, ..., None], axis=0)[0])
 
     def step(

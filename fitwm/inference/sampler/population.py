@@ -26,7 +26,7 @@ class CovariancePrior(NamedTuple):
     scale: Floats
 
     @classmethod
-    def of(cls, hierarchy: Hierarchy) -> "CovariancePrior":
+    def of(cls, hierarchy: Hierarchy) -> CovariancePrior:
         same = hierarchy.may_correlate
         of_term = hierarchy.term[:, None] == np.arange(len(hierarchy.scale))
         return cls(same.sum(axis=1), np.tril(same, -1).sum(axis=1), 1.0 * of_term, hierarchy.scale)

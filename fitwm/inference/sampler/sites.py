@@ -27,7 +27,7 @@ class Sites(NamedTuple):
     shared: Floats
 
     @classmethod
-    def through(cls, curvature: Floats, x: Floats, slopes: Floats, n_own: int) -> "Sites":
+    def through(cls, curvature: Floats, x: Floats, slopes: Floats, n_own: int) -> Sites:
         """With the mean slope that was seen, at the mean place. No direction may curve upward."""
         scale = np.sqrt(np.abs(np.diagonal(curvature, axis1=1, axis2=2)) + 1e-3)[..., None]
         values, axes = np.linalg.eigh((curvature + curvature.mT) / 2 / scale / scale.mT)
@@ -36,7 +36,7 @@ class Sites(NamedTuple):
         pull = slopes[:, :n_own] + times(own, x)
         return cls(pull, own[..., :n_own].copy(), own[..., n_own:].copy(), shared)
 
-    def given(self, draws: Draws, hierarchy: Hierarchy, loose: Any = True) -> "Given":
+    def given(self, draws: Draws, hierarchy: Hierarchy, loose: Any = True) -> Given:
         """People's coefficients that are not `loose` are held where they are."""
         means, population = draws.means(hierarchy), draws.precisions(hierarchy)
         firm = np.where(loose, 0, FIRM) + np.zeros(hierarchy.n_own)

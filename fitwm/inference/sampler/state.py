@@ -34,16 +34,16 @@ class Draws(NamedTuple):
     values: Floats
     loadings: Floats
 
-    def take(self, index: Any) -> "Draws":
+    def take(self, index: Any) -> Draws:
         return Draws(*(part[index] for part in self))
 
-    def merged(self) -> "Draws":
+    def merged(self) -> Draws:
         """From chains x draws, to draws."""
         n = self.people.shape[0] * self.people.shape[1]
         return Draws(*(part.reshape(n, *part.shape[2:]) for part in self))
 
     @classmethod
-    def in_turn(cls, sweeps: Sequence["Draws"]) -> "Draws":
+    def in_turn(cls, sweeps: Sequence[Draws]) -> Draws:
         return cls(*(np.stack(parts, axis=1) for parts in zip(*sweeps, strict=True)))
 
     def predictors(self, hierarchy: Hierarchy) -> Floats:
@@ -85,11 +85,11 @@ class State(NamedTuple):
     slopes: Floats
 
     @classmethod
-    def at(cls, draws: Draws, hierarchy: Hierarchy, log_lik: LogLikelihood) -> "State":
+    def at(cls, draws: Draws, hierarchy: Hierarchy, log_lik: LogLikelihood) -> State:
         heights, slopes = log_lik.with_slopes(draws.seen(hierarchy))
         return cls(draws, heights, np.nan_to_num(slopes, posinf=0, neginf=0))
 
-    def updated(self, new: "State", taken: np.ndarray) -> "State":
+    def updated(self, new: State, taken: np.ndarray) -> State:
         """With the chains that are `taken` as they are in `new`."""
         pairs = zip(new.draws, self.draws, strict=True)
         draws = Draws(*(b if a is b else either(taken, a, b) for a, b in pairs))

@@ -21,7 +21,12 @@ class Swelling:
     """`earlier` covariances say how far to step, and which of the `loose` terms are least sure."""
 
     def __init__(
-        self, hierarchy: Hierarchy, log_lik: LogLikelihood, sites: Sites, loose: np.ndarray, earlier: Floats
+        self,
+        hierarchy: Hierarchy,
+        log_lik: LogLikelihood,
+        sites: Sites,
+        loose: np.ndarray,
+        earlier: Floats,
     ) -> None:
         self.hierarchy, self.log_lik, self.sites = hierarchy, log_lik, sites
         self.prior, self.loose = CovariancePrior.of(hierarchy), loose[: hierarchy.n_own]
@@ -38,7 +43,9 @@ class Swelling:
         logs = np.log(np.diagonal(covariance, axis1=1, axis2=2)) / 2
         return np.exp(logs @ self.of_term / self.of_term.sum(axis=0))
 
-    def __call__(self, rng: np.random.Generator, state: State, size: Floats) -> tuple[State, np.ndarray]:
+    def __call__(
+        self, rng: np.random.Generator, state: State, size: Floats
+    ) -> tuple[State, np.ndarray]:
         draws, hierarchy = state.draws, self.hierarchy
         height, old = self._marginal(draws)
         new = old
@@ -51,8 +58,14 @@ class Swelling:
             tried, given = self._marginal(draws._replace(covariance=covariance))
             taken = accepted(rng, tried - height)
             draws = draws._replace(covariance=either(taken, covariance, draws.covariance))
-            centre, root = either(taken, given.centre, new.centre), either(taken, given.normal.root, new.normal.root)
-            height, new = either(taken, tried, height), new._replace(centre=centre, normal=Normal(root))
+            centre, root = (
+                either(taken, given.centre, new.centre),
+                either(taken, given.normal.root, new.normal.root),
+            )
+            height, new = (
+                either(taken, tried, height),
+                new._replace(centre=centre, normal=Normal(root)),
+            )
         z = times(old.normal.root, times(old.precision, draws.people - old.centre))
         people = np.where(self.loose, new.centre + new.normal.spread(z), draws.people)
         moved = State.at(draws._replace(people=people), hierarchy, self.log_lik)
@@ -66,8 +79,17 @@ class Swelling:
     def _marginal(self, draws: Draws) -> tuple[Floats, Given]:
         """The log posterior of the terms' SDs, if the sites were right."""
         given, covariance = self.sites.given(draws, self.hierarchy, self.loose), draws.covariance
-        apart, volume = given.centre - given.means, given.normal.log_volume - Normal.of(given.population).log_volume
-        people = self._site(given.centre, given) - dot(apart, times(given.population, apart)) / 2 + volume
+        apart, volume = (
+            given.centre - given.means,
+            given.normal.log_volume - Normal.of(given.population).log_volume,
+        )
+        people = (
+            self._site(given.centre, given)
+            - dot(apart, times(given.population, apart)) / 2
+            + volume
+        )
         stretch = np.log(np.diagonal(covariance, axis1=1, axis2=2)) @ (self.prior.size + 1) / 2
-        log_prior = self.prior.log_density(covariance) + stretch - np.log(self._sds(covariance)).sum(axis=1)
+        log_prior = (
+            self.prior.log_density(covariance) + stretch - np.log(self._sds(covariance)).sum(axis=1)
+        )
         return people.sum(axis=1) + log_prior, given

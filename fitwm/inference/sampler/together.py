@@ -15,7 +15,6 @@ from fitwm.inference.sampler.sites import FIRM, Sites
 from fitwm.inference.sampler.state import LogLikelihood, State, accepted
 from fitwm.models.contract import Floats
 
-
 LET_GO = 2  # in one of so many shifts
 
 
@@ -48,8 +47,13 @@ class Together:
             flat = sites.cross.reshape(-1, hierarchy.n_shared)
             precision[:, n:, n:] += sites.shared - flat.T @ yields.reshape(len(yields), *flat.shape)
         # Beyond a bound the likelihood is flat, so now and then one shared value is let go further.
-        credit, which = np.ones(prior.shape), rng.integers(LET_GO * hierarchy.n_shared + 1, size=len(prior))
-        credit[:, n:] -= (which[:, None] == np.arange(hierarchy.n_shared)) * (1 - 0.01 ** rng.random((len(prior), 1)))
+        credit, which = (
+            np.ones(prior.shape),
+            rng.integers(LET_GO * hierarchy.n_shared + 1, size=len(prior)),
+        )
+        credit[:, n:] -= (which[:, None] == np.arange(hierarchy.n_shared)) * (
+            1 - 0.01 ** rng.random((len(prior), 1))
+        )
         precision *= credit[..., None] * credit[:, None]
         precision += prior[..., None] * np.eye(prior.shape[1])
         moves = np.r_[np.ones(n, bool), self.loose[n_own:]]
@@ -75,6 +79,25 @@ class Together:
         new_height, new_slope = posterior(new)
         back = normal.way_back(precision, step, new_slope, size)
         taken = accepted(rng, new_height - height + back - forth)
+        return state.updated(new, taken), taken
+
+    def slide(
+        self, rng: np.random.Generator, state: State, size: Floats
+    ) -> tuple[State, np.ndarray]:
+        """One coefficient, blindly, with everyone rigidly attached. Rungs have no slopes to follow."""
+        hierarchy, draws = self.hierarchy, state.draws
+        moving = np.flatnonzero(np.r_[self.loose[hierarchy.column], self.loose[hierarchy.n_own :]])
+        step, n = np.zeros(draws.coefficients.shape), len(size)
+        step[range(n), rng.choice(moving, n)] = size[:, 0] * rng.standard_normal(n)
+        moved = draws._replace(coefficients=draws.coefficients + step * hierarchy.sd)
+        moved = moved._replace(
+            people=draws.people + moved.means(hierarchy) - draws.means(hierarchy)
+        )
+        new, prior = State.at(moved, hierarchy, self.log_lik), draws.prior_precisions(hierarchy)
+        before, after = (
+            dot(prior, (own.coefficients - hierarchy.mean) ** 2) for own in (draws, moved)
+        )
+        taken = accepted(rng, (new.log_lik - state.log_lik).sum(axis=1) + (before - after) / 2)
         return state.updated(new, taken), taken
 
     def stretch(

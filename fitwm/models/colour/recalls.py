@@ -68,7 +68,7 @@ class Recalls:
     is_cued: Mask
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame) -> "Recalls":
+    def from_table(cls, table: pd.DataFrame) -> Recalls:
         error = table["error"].to_numpy(float) if "error" in table else np.full(len(table), np.nan)
         set_size, cue = table["set_size"].to_numpy(int, copy=True), _cue_signs(table)
         condition = np.unique(3 * set_size + cue, return_inverse=True)[1]

@@ -1,7 +1,5 @@
 """The features of category stimuli."""
 
-from typing import TypeAlias
-
 import numpy as np
 import pandas as pd
 
@@ -14,7 +12,7 @@ from fitwm.tasks.category.labels import refuse_rare
 from fitwm.wording import level_name, listing
 
 Named = tuple[str, ...]
-Values: TypeAlias = Floats | pd.Series
+type Values = Floats | pd.Series
 
 
 def read_features(sheet: Sheet, problem: np.ndarray) -> tuple[dict[str, Values], tuple[Named, ...]]:

@@ -158,7 +158,7 @@ class Category(Task):
         state = table[["problem"]].assign(taught=table["category"].notna())
         stretches = table.groupby(state.ne(state.shift()).any(axis=1).cumsum()).indices.values()
         lengths = [max(round(len(rows) * n_trials / len(table)), 1) for rows in stretches]
-        longer = table.iloc[np.concatenate(list(map(np.resize, stretches, lengths)))]
+        longer = table.iloc[np.concatenate(list(map(np.resize, stretches, lengths, strict=False)))]
         if "block" in table:  # a repeated block is a new one
             turns = np.concatenate(
                 [np.arange(n) // len(rows) for rows, n in zip(stretches, lengths, strict=True)]

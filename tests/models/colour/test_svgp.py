@@ -5,12 +5,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from fitwm.inference.smooth_search import SmoothSearch
 from scipy import stats
 
 from fitwm.design.specification import specify
 from fitwm.errors import InputError
 from fitwm.inference.likelihood import Likelihood
-from fitwm.inference.smooth_search import SmoothSearch
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.model import settings_from
@@ -88,7 +88,7 @@ def test_stratified_draws_are_fair_and_shared_between_rungs():
         draw(np.random.default_rng(0), settings._replace(n_inducing=size), 8, n_strata=N_LANES)
         for size in (2, 12)
     )
-    assert all(map(np.array_equal, few[1:], many[1:]))
+    assert all(map(np.array_equal, few[1:], many[1:], strict=False))
     assert (np.sort(few.start[:, 0] / np.pi * N_LANES).astype(int) == np.arange(N_LANES)).all()
     assert few.sensory[..., 0].mean() == pytest.approx(0, abs=0.08)
     assert few.sensory[..., 0].std() == pytest.approx(1, abs=0.05)

@@ -53,7 +53,7 @@ class Trail(NamedTuple):
     trees: NDArray[np.int32]  # trial x line x node
 
     @classmethod
-    def of(cls, learners: Numbers) -> "Trail":
+    def of(cls, learners: Numbers) -> Trail:
         return cls(learners, np.zeros((*learners.shape, forest.MAX_NODES), np.int32))
 
 

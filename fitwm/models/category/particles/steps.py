@@ -96,7 +96,7 @@ def _checked(step: str, found: Any, shape: tuple[int, ...], most: float, each: s
     numbers = np.empty(shape)
     try:
         numbers[:] = found
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers[:] = np.nan
     if not 0 <= numbers.min() <= numbers.max() <= most:
         raise InputError(f"The step {step} must give a number from 0 to {most:,} for each {each}.")
@@ -142,11 +142,11 @@ def read_out(
         softmax(evidence, axis=1).astype(np.float32),
         problem.stimuli[problem.stimulus],
     )
-    trials = map(Memory, range(len(counts)), stimuli, counts, choice)
+    trials = map(Memory, range(len(counts)), stimuli, counts, choice, strict=False)
     for weights, trial, own in zip(pauses, trials, on_each_trial(values, len(counts)), strict=True):
         trees = Trees(beliefs, weights)
         found = step(trees, trial, own)
         try:
             trees.choice[:] = found
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("The step readout must give an array of learners x labels.") from None

@@ -31,7 +31,7 @@ class Basis(NamedTuple):
     expressed: LaneArray  # side x D W'
 
     @classmethod
-    def empty(cls, n_sides: int, size: int) -> "Basis":
+    def empty(cls, n_sides: int, size: int) -> Basis:
         points, square = (n_sides, size), (size, size)
         return cls(*(empty_lanes(*s) for s in (points, points, square, *[(n_sides, *square)] * 2)))
 
@@ -46,7 +46,7 @@ class Projection(NamedTuple):
     covariance: LaneArray  # K_zx of the last set
 
     @classmethod
-    def empty(cls, n_sets: int, n_sides: int, size: int, n_samples: int) -> "Projection":
+    def empty(cls, n_sets: int, n_sides: int, size: int, n_samples: int) -> Projection:
         return cls(
             empty_lanes(n_sets, size, n_samples),
             empty_lanes(n_sets, n_sides, size, n_samples),
@@ -65,7 +65,7 @@ class Sums(NamedTuple):
     slope_evidence: LaneArray  # side x T B y
 
     @classmethod
-    def empty(cls, n_sides: int, size: int) -> "Sums":
+    def empty(cls, n_sides: int, size: int) -> Sums:
         shapes = (size, size), (size,), (n_sides, size, size), (n_sides, size)
         return cls(*(empty_lanes(*shape) for shape in shapes))
 
@@ -76,7 +76,7 @@ class Posterior(NamedTuple):
     mean: LaneArray  # m
 
     @classmethod
-    def empty(cls, size: int) -> "Posterior":
+    def empty(cls, size: int) -> Posterior:
         return cls(empty_lanes(size, size), empty_lanes(size, size), empty_lanes(size))
 
 

@@ -56,7 +56,7 @@ class _Workspace(NamedTuple):
     @classmethod
     def empty(
         cls, n_sides: int, size: int, n_items: int, n_sets: int, n_samples: int
-    ) -> "_Workspace":
+    ) -> _Workspace:
         cos, sin = empty_lanes(2, n_items, n_sides, n_samples)
         return cls(
             Basis.empty(n_sides, size),

@@ -96,7 +96,7 @@ class _Workspace(NamedTuple):
     integrals: LaneArray
 
     @classmethod
-    def empty(cls, coefficients: Singles, n_colours: int) -> "_Workspace":
+    def empty(cls, coefficients: Singles, n_colours: int) -> _Workspace:
         _, n_items, size, _ = coefficients.shape
         cos, sin, covariance = empty_lanes(3, size)
         return cls(cos, sin, covariance, empty_lanes(n_items, n_colours), empty_lanes(N_TERMS))

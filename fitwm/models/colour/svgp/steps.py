@@ -41,5 +41,5 @@ class Steps(NamedTuple):
     weights: Callable[[Any, Values], Tensor] = weights
 
     @classmethod
-    def usual(cls, settings: Settings) -> "Steps":
+    def usual(cls, settings: Settings) -> Steps:
         return cls({"kernel_kappa": settings.kappas[0], "temperature": settings.temperature})

@@ -54,7 +54,7 @@ STUDIES = {
 
 
 def one_cohort(name: str, seed: int) -> pd.DataFrame:
-    """A row for each parameter. Its score goes with that parameter alone; the capacity's is noise."""
+    """A row for each parameter. Its score goes with it alone; the capacity's is noise."""
     (task, usual), model, rng = STUDIES[name], fitwm.model(name)(), np.random.default_rng(seed)
     axes = {p.name: p.axis for p in model.parameters if p.name in usual}
     z = pd.DataFrame(rng.normal(size=(N_PEOPLE, len(usual))), columns=list(usual))

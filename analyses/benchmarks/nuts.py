@@ -96,7 +96,7 @@ def deviations(name: str, scales, terms, n_people: int):
 
 
 def by_cell(results):
-    """It takes from fitwm only which contrasts give which cells, and which of them may correlate."""
+    """It takes from fitwm only which contrasts give which cells, and which may correlate."""
     [variant], columns = split_variants([results]), list(results.population["parameter"])
     layout, design = variant.posterior.layout, variant.design
     hierarchy, unit, n = layout.hierarchy, design.units[0], len(layout.people)

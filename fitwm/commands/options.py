@@ -12,7 +12,7 @@ from fitwm.typed import pairs, split_commas
 
 
 class Flag(NamedTuple):
-    """One without dashes is positional. `kind` is the type as typed, and `parse` goes on from there."""
+    """One without dashes is positional. `parse` goes on from the `kind` that is typed."""
 
     name: str
     value: str | None

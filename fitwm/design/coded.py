@@ -56,7 +56,7 @@ class Coding(NamedTuple):
 
 @dataclass(frozen=True)
 class Coded:
-    """`table` is what the model sees, `is_own` marks the unit's trials, and `scored` those answered.
+    """The model sees `table`. `is_own` marks the unit's trials, and `scored` those answered.
 
     `tables` numbers the parts of it that the model sees apart, if several units were joined.
     `unused` names the parameters on which no trial bears.
@@ -92,9 +92,8 @@ class Coded:
             hashlib.sha256(repr([c.name for c in self.columns]).encode()),
         )
         for coding in self.codings:
-            matrices = (
-                one.matrix for one in (coding.predictor, coding.report, *coding.predictor.ramps)
-            )
+            ramps = (ramp.matrix for ramp in coding.predictor.ramps)
+            matrices = coding.predictor.matrix, coding.report.matrix, *ramps
             for part in (
                 coding.of_trial,
                 *(a for m in matrices for a in (m.data.round(10), m.indices)),

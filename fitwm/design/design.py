@@ -308,9 +308,9 @@ class Design:
     def _quantities(self, terms: Terms, rows: Indices) -> list[Quantity]:
         """One person's values and slopes."""
         found = []
-        for part, factors in terms.slopes().items():
+        for part, every in terms.slopes().items():
             if len(rows) and not any(terms.variables[v].is_between for v in part):
-                factors = self._labels(terms.parameter, factors)
+                factors = self._labels(terms.parameter, every)
                 levels = [self._arrays[f][rows] for f in factors]
                 cells = [
                     tuple((f, own[k]) for f, own in zip(factors, levels, strict=True))
@@ -324,7 +324,7 @@ class Design:
 def lay_out(
     spec: Specification, trials: Trials, by: Sequence[str], keys: Collection[str]
 ) -> Design:
-    """For the units with these keys, as if there were no others, and in no order but their names'."""
+    """For the units with these keys, in their sorted order, as if there were no others."""
     people = keep_participants(trials, {json.loads(key)[0] for key in keys})
     units = [unit for unit in split_into_units(people, by) if unit.key in keys]
     return Design(spec, people, sorted(units, key=lambda unit: unit.key), by)

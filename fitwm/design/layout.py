@@ -145,7 +145,8 @@ class Layout:
         sizes = np.array([one.terms.size_of(part) for one, part in parts], int)
         is_large = sizes > max(most, PEOPLE_PER_CORRELATED)
         family = np.array([0 if self.structure == "correlated" else id(one) for one, _ in parts])
-        variance_of, blocks, terms, scales = np.full(self.n_own + self.n_shared, -1), [], [], []
+        variance_of = np.full(self.n_own + self.n_shared, -1)
+        blocks, terms, scales = list[Any](), list[int](), list[float]()
 
         def add(places: Indices, n: int, block: Any, scale: float) -> None:
             variance_of[places] = len(blocks) + np.arange(len(places)) % n
@@ -204,7 +205,7 @@ class Layout:
         )
 
     def to_columns(self, design: Design, units: Sequence[Unit]) -> Any:
-        """The matrix from what the likelihood sees of each person, in turn, to the units' columns."""
+        """The matrix from what the likelihood sees of everyone to the units' columns."""
         size, entries, start = self.n_own + self.n_shared, [], 0
         people = self.people.index.get_indexer([unit.participant for unit in units])
         placed = {one.terms.parameter.name: one for one in self.placed if one.design is design}
@@ -218,7 +219,7 @@ class Layout:
         return sparse.csr_array((values, (rows, places)), (start, len(self.people) * size))
 
     def to_terms(self, one: Placed, between: Floats) -> Floats:
-        """From what the likelihood sees of someone, to their coefficients in a parameter's terms."""
+        """From what the likelihood sees of someone, to their coefficients in these terms."""
         found, (place, outer, *_) = (
             np.zeros((one.terms.size, self.n_own + self.n_shared)),
             one.terms.coefficients,

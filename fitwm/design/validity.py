@@ -101,7 +101,8 @@ def _check_columns(terms: Terms, design: Design) -> None:
         refuse_gaps(name, people[name])
         if own.nunique() < 2:
             raise InputError(
-                f"{name} is the same on every trial. Take it out of {terms.parameter.name}'s formula."
+                f"{name} is the same on every trial. "
+                f"Take it out of {terms.parameter.name}'s formula."
             )
     known = values.dropna().drop_duplicates()
     if len(known) > 1:

@@ -108,7 +108,7 @@ def _slopes(coding: Coding, columns: Floats, by_row: Floats) -> Floats:
 
 
 def _nudged(x: Floats, axis: Axis) -> tuple[Floats, Any]:
-    """A place nearby, and how far that is. A capacity's slope is that of a line through its rungs."""
+    """A place nearby, and how far that is. A capacity's slope is a line's through its rungs."""
     if not axis.ladder:
         return x + NUDGE * axis.sd, NUDGE * axis.sd
     rungs = np.log(axis.ladder)

@@ -170,7 +170,7 @@ def _posterior(
 def summaries(
     coded: Coded, quantities: Iterable[tuple[str, Floats]]
 ) -> Iterable[tuple[str, list[float]]]:
-    """Each one's estimate and interval: in natural units or, for a slope, on the parameter's scale."""
+    """Each one's estimate and interval: in natural units, but a slope's on its own scale."""
     axes = coded.spec.axes
     for name, draws in quantities:
         axis, ends = axes[parameter_of(name)], np.quantile(draws, ENDS)

@@ -147,6 +147,6 @@ def _sample_while_learning(
         else:
             checks = check(chains.warm_up(15, 30))
         is_missed = np.any([one.is_missed | bool(one.trends) for one in checks], axis=0)
-        is_promising = is_missed.mean() < FEW_MISSED
+        is_promising = bool(is_missed.mean() < FEW_MISSED)
         learn(3 * STEPS_A_ROUND, is_missed)
     return sample, checks

@@ -53,10 +53,10 @@ class Posterior:
     def loadings(self, quantity: Quantity, design: Design | None = None) -> Floats:
         """Draws x a person's coefficients: how the quantity follows each, in its own group."""
         one, hierarchy = self.layout.find(quantity.parameter, design), self.layout.hierarchy
-        usual, (bases, *rest) = self._usual(one, quantity), one.terms.setting(quantity)
-        slopes = one.terms.rows(bases, *rest).slopes(usual, np.ones((1, usual.shape[1])))
+        usual, (bases, n, needed) = self._usual(one, quantity), one.terms.setting(quantity)
+        slopes = one.terms.rows(bases, n, needed).slopes(usual, np.ones((1, usual.shape[1])))
         found = np.zeros((usual.shape[1], hierarchy.n_own))
-        if not one.terms.split(rest[1])[1]:  # people do not differ in a slope across people
+        if not one.terms.split(needed)[1]:  # people do not differ in a slope across people
             found[:, one.own[one.own >= 0]] = slopes[one.own >= 0].T
         group = one.terms.between_rows(bases, 1)[0]
         contrasts = self.layout.contrasts_between_groups()

@@ -1,6 +1,6 @@
 """Results in an earlier format, as the current one has them. Nothing else knows of those formats.
 
-Format 1 had maxima only. Format 2 added people's draws and a population's table, but no draws of it.
+Format 1 had maxima only. Format 2 added people's draws and the population's table.
 """
 
 import json

@@ -178,7 +178,7 @@ class _Work:
         return [unit for unit in design.units if not has_failed(self.cohort.fits[unit.digest])]
 
     def fit_people(self) -> None:
-        """Without those who fail, predictors have other means, so the rest may need fitting again."""
+        """Without those who fail, predictors have other means, so the rest may be fitted again."""
         design, self.cohort.problems = self.design, []
         if self.runner.workers.shares_kernel_cache:
             attempt(_compile_kernels, design.coded(design.units[0]))
@@ -234,7 +234,7 @@ class _Work:
         cohort.is_finished = not (failures or any(map(has_failed, cohort.fits.values())))
 
     def _shared_values(self, population: PopulationFit) -> list[dict[str, float]]:
-        """For each unit: their posterior means or, if plain and exact, the maximum that lies near."""
+        """For each unit: their posterior means or, if plain and exact, the maximum nearby."""
         units = list(map(self.design.coded, self.design.units))
         means = [
             {

@@ -46,7 +46,7 @@ class Noisy(Averaged):
 
 @pytest.fixture(scope="module")
 def learned():
-    """Forty people, each with a standard error of .075 round .1, and draws from their posteriors."""
+    """Forty people, with a standard error of .075 round .1, and draws from their posteriors."""
     rng, trials = (
         np.random.default_rng(0),
         cohort(*[0.1 + 0.3 * stats.norm.ppf(np.arange(0.5, 16) / 16)] * 40),

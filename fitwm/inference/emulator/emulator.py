@@ -139,7 +139,7 @@ class Emulated(Cohort):
             self.emulator = emulator._replace(parts=self.parts, regressions=regressions)
 
     def flattened(self, x: Floats) -> tuple[Floats, Floats]:
-        """From ... x inputs: those on scales that flatten where the model does, and their slopes."""
+        """The inputs (last axis) on scales that flatten where the model does, and their slopes."""
         pairs = [scale(x[..., k]) for k, scale in enumerate(self._scales)]
         values, slopes = (np.stack(part, axis=-1) for part in zip(*pairs, strict=True))
         return values, slopes

@@ -86,7 +86,7 @@ def evaluate(
             likelihood.runs(x, rng, effort / 2, 2, True)[..., rows], IMPOSSIBLE
         ).swapaxes(0, 1)
         if likelihood.kind == "sequential":  # only a problem's product is unbiased
-            first, second = (own @ _summing(groups, groups.max() + 1) for own in runs)
+            first, second = (own @ _summing(groups, int(groups.max()) + 1) for own in runs)
             gap = np.abs(first - second) / 2
             values, variances = (first + second) / 2 + np.minimum(gap**2, gap), gap**2
         else:

@@ -44,7 +44,8 @@ class Check(NamedTuple):
             )
         if self.is_missed.any():
             found.append(
-                f"{start} for {listing(np.array(people)[self.is_missed])}, whose estimates may be off."
+                f"{start} for {listing(np.array(people)[self.is_missed])}, "
+                "whose estimates may be off."
             )
         return found
 
@@ -86,7 +87,7 @@ class Learning(Emulated):
         return found
 
     def _stacked(self) -> tuple[Floats, Floats, Floats, np.ndarray]:
-        """Parts x places: inputs, chunks, their usual noise, and which places are no mere padding."""
+        """Parts x places: inputs, chunks, their usual noise, and which are not padding."""
         n, parts = max(len(own.x) for own in self.seen), []
         for own, slots in zip(self.seen, self.own_slots, strict=True):
             rows, is_real = np.arange(n) % len(own.x), np.arange(n) < len(own.x)
@@ -158,7 +159,7 @@ class Learning(Emulated):
         is_missed = (scatter > ALLOWED_MISS**2 + 3 * noise) | (
             np.abs(mean) > ALLOWED_MISS + 4 * np.sqrt(variance)
         )
-        # Small errors add up. A trend of t nats an SD in n people moves their mean by up to t root n.
+        # Small errors add up: t nats an SD in n people move their mean by up to t root n SDs.
         z = x - x.mean(axis=0)
         z /= z.std(axis=0) + 1e-12
         apart = (misses - mean[:, None]).T[..., None]

@@ -100,10 +100,12 @@ def _bridge(at_posterior: Floats, at_proposal: Floats) -> tuple[float, float]:
     def terms(log_evidence: float) -> tuple[Floats, Floats]:
         return expit(log_evidence - at_posterior), expit(at_proposal - log_evidence)
 
+    def imbalance(log_evidence: float) -> float:
+        first, second = terms(log_evidence)
+        return first.mean() - second.mean()
+
     known = np.r_[at_posterior.ravel(), at_proposal[np.isfinite(at_proposal)]]
-    found = brentq(
-        lambda z: np.subtract(*(own.mean() for own in terms(z))), known.min() - 50, known.max() + 50
-    )
+    found = brentq(imbalance, known.min() - 50, known.max() + 50)
     first, second = terms(found)
     sizes = min(effective_draws(first[..., None])[0], first.size), second.size
     return found, float(
@@ -112,7 +114,7 @@ def _bridge(at_posterior: Floats, at_proposal: Floats) -> tuple[float, float]:
 
 
 def _normal_through(x: Floats) -> Gaussian:
-    """Its correlations are shrunk by as much as is likely to be chance (Schäfer & Strimmer, 2005)."""
+    """Correlations are shrunk by what is likely to be chance (Schäfer & Strimmer, 2005)."""
     sd = x.std(axis=0) + 1e-12
     z = (x - x.mean(axis=0)) / sd
     correlations, identity = z.T @ z / len(z), np.eye(len(sd))
@@ -191,11 +193,8 @@ class _Coordinates:
 
 def _priors(draws: Draws, hierarchy: Hierarchy, weights: Floats) -> list[Gaussian]:
     """Over what the likelihood sees. `weights` are draws x people, and take each person out."""
-    means, n, found = (
-        draws._replace(people=np.broadcast_to(draws.means(hierarchy), draws.people.shape)),
-        hierarchy.n_own,
-        [],
-    )
+    means = draws._replace(people=np.broadcast_to(draws.means(hierarchy), draws.people.shape))
+    n, found = hierarchy.n_own, list[Gaussian]()
     covariance, stretch = hierarchy.for_people(draws.covariance), hierarchy.stretch(draws.widths)
     if len(hierarchy.items):  # held-out trials are not scored under crossed effects
         return found

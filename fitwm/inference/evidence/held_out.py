@@ -29,7 +29,7 @@ def score_held_out(
 ) -> Score:
     """A fold's score is the evidence of all the trials over that of the rest.
 
-    The posterior's `draws` only say where to start. The `prior` owes nothing to this person; without
+    `draws` only say where to start. The `prior` owes nothing to this person; without
     one, the declared prior serves. `log_p` is NaN on trials that are never held out.
     """
     likelihood = Likelihood(coded)

@@ -146,7 +146,7 @@ class SimulatedSearch:
         return x[promise.reshape(n, -1).argmax(axis=1) + CANDIDATES * np.arange(n)]
 
     def _best_at(self, points: Floats, caution: float = 0.0) -> Floats:
-        """For each case, the best of these places. Capacities that differ add the likeliest cases."""
+        """For each case, the best of these places. Several capacities add the likeliest cases."""
         assert self.surface
         size, cases = len(self.space), self.cases
         if cases.shape[1] > 1:

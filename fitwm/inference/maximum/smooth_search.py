@@ -40,14 +40,15 @@ def precision_of(model: Model) -> Precision:
 
 
 def _nudges(likelihood: Likelihood, columns: Indices) -> Iterator[tuple[np.ndarray, Indices]]:
-    """Sides that can be nudged in one call, since no trial uses two; and each trial's side, or -1."""
+    """Sides to nudge in one call, since no trial uses two; and each trial's side, or -1."""
     coded, left = likelihood.coded, np.ones(len(columns), bool)
     side_of = np.full(len(coded.columns) + 1, -1)
     side_of[columns] = np.arange(len(columns))
     for coding in coded.codings:
-        if coding.is_piecewise and (axes := np.isin(columns, coding.cells)).any():
+        cells = coding.cells if coding.is_piecewise else None
+        if cells is not None and (axes := np.isin(columns, cells)).any():
             left &= ~axes
-            yield axes, side_of[coding.cells[coding.of_trial]]  # type: ignore[index]
+            yield axes, side_of[cells[coding.of_trial]]
     for side in np.flatnonzero(left):
         yield np.arange(len(columns)) == side, np.full(len(coded.scored), side)
 

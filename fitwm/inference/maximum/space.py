@@ -97,7 +97,7 @@ def cases_to_try(columns: Sequence[Column]) -> Floats:
 def at_rungs(columns: Sequence[Column], x: Floats) -> Floats:
     """With each capacity at its nearest rung."""
     x = x.copy()
-    for k in np.flatnonzero(capacities(columns)):
+    for k in np.flatnonzero(capacities(columns)).tolist():
         rungs = np.log(columns[k].parameter.ladder)
         x[..., k] = rungs[np.abs(x[..., k, None] - rungs).argmin(axis=-1)]
     return x

@@ -56,7 +56,7 @@ class Chains:
         for _ in range(3):
             self.draws = self._draw_population(self.draws)
         self.own_sizes, self.sizes = np.full((hierarchy.n_people, 1), 0.5), dict[str, Any]()
-        self.curvature = None
+        self.curvature: Any = None
         self.use(log_lik)
 
     def use(self, log_lik: LogLikelihood) -> None:
@@ -88,9 +88,9 @@ class Chains:
             states[:: -max(len(states) // n_passes, 1)][:n_passes], steps, hierarchy, self.log_lik
         )
         self.curvature = found if self.curvature is None else (2 * found + self.curvature) / 3
-        means = [np.mean([state.draws.seen(hierarchy) for state in states], axis=(0, 1))]
-        means.append(np.mean([state.slopes for state in states], axis=(0, 1)))
-        self.sites = Sites.through(self.curvature, *means, n_own)
+        middle = np.mean([state.draws.seen(hierarchy) for state in states], axis=(0, 1))
+        slopes = np.mean([state.slopes for state in states], axis=(0, 1))
+        self.sites = Sites.through(self.curvature, middle, slopes, n_own)
         recent = Draws.in_turn([state.draws for state in states]).merged()
         self.earlier = Earlier.of(
             recent.people, self.sites.own + states[-1].draws.precisions(hierarchy).mean(axis=0)

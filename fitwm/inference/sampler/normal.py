@@ -1,4 +1,4 @@
-"""Stacks of small normal distributions, each given by its precision, and the proposals they make."""
+"""Stacks of small normal distributions, each given by its precision, and their proposals."""
 
 from typing import Any, NamedTuple
 

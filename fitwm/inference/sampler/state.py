@@ -64,7 +64,7 @@ class Draws(NamedTuple):
         return np.concatenate([self.people, shared], axis=2)
 
     def precisions(self, hierarchy: Hierarchy) -> Floats:
-        """Of the population, for each person; or once for all, if groups have no SDs of their own."""
+        """Of the population, for each person; or once for all, if no group has its own SDs."""
         precision = hierarchy.for_people(np.linalg.inv(self.covariance))[:, None]
         if not self.widths.shape[1]:
             return precision

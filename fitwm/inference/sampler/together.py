@@ -84,7 +84,7 @@ class Together:
     def slide(
         self, rng: np.random.Generator, state: State, size: Floats
     ) -> tuple[State, np.ndarray]:
-        """One coefficient, blindly, with everyone rigidly attached. Rungs have no slopes to follow."""
+        """One coefficient, blindly, with everyone rigidly attached. Rungs have no slopes."""
         hierarchy, draws = self.hierarchy, state.draws
         moving = np.flatnonzero(np.r_[self.loose[hierarchy.column], self.loose[hierarchy.n_own :]])
         step, n = np.zeros(draws.coefficients.shape), len(size)

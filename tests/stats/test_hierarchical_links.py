@@ -188,7 +188,7 @@ def test_a_link_of_a_parameter_that_the_trials_confuse_with_another_says_so():
         def log_p(self, data, values):
             return Mean.log_p(self, data[0], {"bias": values["bias"] + values["second"]})
 
-    results = fit_means(2 * MEANS[:12], model=Sum, effort=0.2)
+    results = fit_means(MEANS[:12], model=Sum, effort=0.2)
     links = relate(results, people(span=NOISE[1][:12]), parameter="bias")
     assert "hardly tell bias from second" in links["note"].item()
 

@@ -105,10 +105,12 @@ def _changes(
         fewer = without_guessers(variant, design)
     except InputError as error:
         return [str(error)] * len(table)
-    others = rows(Estimates(fewer, posterior_of(variant, fewer))).reindex(table.index)
+    rest = Estimates(fewer, posterior_of(variant, fewer))
+    others = rows(rest).reindex(table.index)
+    doubts = [f"without those at chance: {text}" for text in rest.posterior.problems]
     is_tested = table.reindex(columns=["kind"])["kind"].ne("mean")
     pairs = zip(*(own[list(ESTIMATE)].to_numpy(float) for own in (table, others)), strict=True)
     return [
-        what_changes(guessers, Interval(*before), Interval(*after), tested)
+        note(what_changes(guessers, Interval(*before), Interval(*after), tested), *doubts)
         for (before, after), tested in zip(pairs, is_tested, strict=True)
     ]

@@ -33,9 +33,9 @@ class Link:
     cells: Cells
     r: Floats | None = None
 
-    def less(self, other: Link, freedom: int) -> Link:
+    def less(self, other: Link, freedom: int, n: int) -> Link:
         """The difference between two correlations."""
-        cells = {"n": self.cells["n"], "note": note(self.cells["note"], other.cells["note"])}
+        cells = {"n": n, "note": note(self.cells["note"], other.cells["note"])}
         if self.r is None or other.r is None:
             return Link(cells)
         gap = self.r - other.r

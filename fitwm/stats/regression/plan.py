@@ -112,7 +112,10 @@ class Plan:
             [order.index(part) for order, part in zip(orders, key, strict=True)] for key in keys
         ]
         return [
-            {"reliability": reliability.get((row["parameter"], *row["levels"].values())), **row}
+            {
+                "reliability": reliability.get((row["parameter"], *row["levels"].values()), np.nan),
+                **row,
+            }
             for _, row in sorted(zip(ranks, rows, strict=True), key=lambda pair: pair[0])
         ]
 
@@ -202,7 +205,7 @@ class Plan:
                     freedom = joints[()].mine.freedom
                     if question.is_contrast:
                         pairs = zip(*(links[level,] for level in question.levels), strict=True)
-                        own = [first.less(second, freedom) for first, second in pairs]
+                        own = [a.less(b, freedom, a.cells["n"] + b.cells["n"]) for a, b in pairs]
                     else:
                         own = links[question.levels]
                     found += self._rows(own, question.names, freedom)
@@ -231,7 +234,7 @@ class Plan:
         if self.contrasts_parameters and freedom is not None:
             sides = ([one for one in named if one[0] == name] for name in self.request.contrast)
             named += [
-                (f"{a} - {b}", levels, first.less(second, freedom))
+                (f"{a} - {b}", levels, first.less(second, freedom, first.cells["n"]))
                 for (a, levels, first), (b, others, second) in product(*sides)
                 if levels == others
             ]

@@ -231,3 +231,6 @@ def test_a_fit_without_conditions_a_population_or_its_model_is_refused(two):
         fitwm.effects(fit_means(paired(SPREAD / 9)[:3], by="cell"))
     with pytest.raises(InputError, match=r"--model FILE\.py:NAME"):
         fitwm.effects(replace(two, models={}))
+    assert fitwm.effects(replace(two, models={}), models=two.models["mean"]).equals(
+        effects(two, parameter=None)
+    )

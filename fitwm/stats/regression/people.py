@@ -90,7 +90,11 @@ def _columns(
 
 def _in_order(values: pd.Series, trials: Trials, scores: pd.DataFrame | None) -> pd.Series:
     name = str(values.name)
-    if scores is not None and name in scores and scores[name].dtype == "category":
+    if (
+        scores is not None
+        and name in scores
+        and isinstance(scores[name].dtype, pd.CategoricalDtype)
+    ):
         order = list(scores[name].cat.categories)
     else:
         order = replace(trials, scores=scores).levels(name)
@@ -164,7 +168,7 @@ def _variable(trials: Trials, values: pd.Series) -> Variable:
     if values.nunique() < 2:
         raise InputError(f"Everyone has the same {name}.")
     has = people.isin(values.index).to_numpy()
-    if values.dtype != "category":
+    if not isinstance(values.dtype, pd.CategoricalDtype):
         return Variable.learn(column(name), trials, people.map(values), has)
     learned = Variable.learn(factor(name), trials, people.map(values.astype(object)), has)
     return replace(learned, shown=tuple(v for v in values.cat.categories if v in learned.levels))

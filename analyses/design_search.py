@@ -1,6 +1,6 @@
 """Which trials measure a capacity best, when every other parameter is free too?
 
-Each design is screened on the same few simulated people, who are like the model's stored
+Each design is screened on the same few simulated people, from `LEARNERS` or the model's stored
 population. A person's Fisher information and the population's covariance give a normal posterior,
 and the share of the capacity's variance that it removes is the expected reliability. This ranks
 designs. `analyses.planning` confirms the chosen one by fitting.
@@ -13,19 +13,31 @@ import sys
 import numpy as np
 import pandas as pd
 
-import fitwm
 from analyses.publish import put_table, with_error
 from fitwm.commands.cohorts import trials_of_task
 from fitwm.design.design import Design
-from fitwm.design.specification import specify
+from fitwm.design.layout import Layout
+from fitwm.design.specification import Specification, specify
 from fitwm.design.units import split_into_units
-from fitwm.inference.likelihood import Likelihood
-from fitwm.simulation.cohorts import TRUE, simulate_cohort
+from fitwm.inference.gaussian import Gaussian
+from fitwm.simulation.information import inform
 from fitwm.simulation.people import Drawn
-from fitwm.simulation.populations import population_for
+from fitwm.simulation.populations import Population, population_for
 
-N_PEOPLE, EFFORT = 16, 0.25
-STEP = 0.5  # of a parameter's SD between people, to either side; at least one rung of a capacity
+N_PEOPLE, EFFORT = {"forgetful_filter": 24, "svgp": 6, "fixed_capacity": 60}, 0.5
+# Each parameter's median, and its SD between people on its own scale. They are not correlated.
+LEARNERS = {
+    **{"n_particles": (3, 0.9), "leaf_prior": (0.3, 1.0), "determinism": (1.6, 0.4)},
+    **{"n_moves": (0.74, 1.1), "forgetting": (0.06, 0.8), "repetition": (0.05, 0.8)},
+}
+
+
+def people_of(spec: Specification) -> Population:
+    if spec.model.name != "forgetful_filter":
+        return population_for(spec.model, None)
+    mean = [spec.axes[name].place(median) for name, (median, _) in LEARNERS.items()]
+    normal = Gaussian(np.array(mean), np.diag([sd**2 for _, sd in LEARNERS.values()]))
+    return Population("", "", [(name, spec.axes[name].scale, {}) for name in LEARNERS], normal)
 
 
 def probe(taught: int, probes: int, rounds: int, **options) -> tuple[str, dict]:
@@ -37,16 +49,12 @@ SEARCHES = {
         "forgetful_filter",
         [
             ("shj", {"blocks": 8}),
-            probe(4, 12, 3),
-            *(probe(2, probes, 1) for probes in (6, 12)),
-            *(probe(4, probes, 1) for probes in (6, 12)),
-            probe(2, 6, 3),
-            probe(4, 6, 3),
-            probe(8, 12, 2),
-            probe(2, 8, 3, probed="all"),
-            *(probe(2, 4, rounds, features=2) for rounds in (1, 3)),
-            probe(2, 6, 3, ambiguous=2),
-            *(probe(2, 6, 3, shift=shift) for shift in ("narrow", "reverse")),
+            *(probe(*lengths) for lengths in [(4, 12, 3), (8, 12, 2), (2, 6, 3), (1, 11, 4)]),
+            *(probe(*lengths) for lengths in [(2, 18, 3), (2, 34, 2), (4, 36, 2), (2, 34, 1)]),
+            probe(2, 16, 3, probed="all"),
+            probe(2, 16, 3, features=2),
+            probe(2, 18, 3, ambiguous=2),
+            *(probe(2, 18, 3, shift=shift) for shift in ("narrow", "reverse")),
         ],
     ),
     "R": (
@@ -70,44 +78,16 @@ SEARCHES = {
 }
 
 
-def information(likelihood: Likelihood, x: np.ndarray, sd: np.ndarray) -> np.ndarray:
-    """From each trial's slopes. Two independent simulations keep their noise out of the product."""
-    rng, (low, high) = likelihood.rng(), (np.tile(x, (len(x), 1)) for _ in range(2))
-    for k, axis in enumerate(likelihood.coded.axes):
-        low[k, k], high[k, k] = x[k] - STEP * sd[k], x[k] + STEP * sd[k]
-        if axis.ladder:
-            values = axis.value([low[k, k], x[k], high[k, k]])
-            below, own, above = np.searchsorted(axis.ladder, values)
-            rungs = min(below, own - 1), max(above, own + 1)
-            low[k, k], high[k, k] = np.log(np.take(axis.ladder, rungs, mode="clip"))
-    ends = np.r_[low, high]
-    if likelihood.is_exact:
-        log_p = np.stack([likelihood.log_p(ends)] * 2, axis=1)
-    else:
-        log_p = likelihood.runs(ends, rng, EFFORT, 2)
-    # A change in probability over its mean, which a rare response cannot blow up as a log would.
-    rise = 2 * np.tanh((log_p[len(x) :] - log_p[: len(x)]) / 2)
-    first, second = (rise / np.diag(high - low)[:, None, None]).swapaxes(0, 1)
-    values, vectors = np.linalg.eigh((first @ second.T + second @ first.T) / 2)
-    return vectors * values.clip(0) @ vectors.T
-
-
-def screen(model: str, task: str, options: dict, population=None, n: int = N_PEOPLE) -> np.ndarray:
+def screen(model: str, task: str, options: dict) -> np.ndarray:
     """Each person's expected reliability for the model's first parameter, its capacity."""
-    template = trials_of_task(task, n, 1, options)
-    [spec] = specify(model, template)
-    population = population or population_for(fitwm.model(model)(), None)
-    trials = simulate_cohort(Drawn(spec, {}, population), template, None)
-    design, found = Design(spec, trials, split_into_units(trials, [])), []
-    for unit in design.units:
-        coded = design.coded(unit)
-        names, truth = [column.name for column in coded.columns], coded.table.iloc[0]
-        x = np.array([a.place(truth[TRUE + k]) for a, k in zip(coded.axes, names, strict=True)])
-        weights = np.array([population.weights(name, {}) for name in names])
-        prior = weights @ population.normal.covariance @ weights.T
-        known = information(Likelihood(coded), x, np.sqrt(np.diag(prior)))
-        found.append(1 - np.linalg.inv(known + np.linalg.inv(prior))[0, 0] / prior[0, 0])
-    return np.array(found)
+    trials = trials_of_task(task, 1, 1, options)
+    [spec] = specify(model, trials, effort=EFFORT)
+    population = people_of(spec)
+    layout = Layout([Design(spec, trials, split_into_units(trials, []))])
+    known = inform(Drawn(spec, {}, population), layout, N_PEOPLE[model]).information
+    weights = np.array([population.weights(one.terms.parameter.name, {}) for one in layout.placed])
+    prior = weights @ population.normal.covariance @ weights.T
+    return 1 - np.linalg.inv(known + np.linalg.inv(prior))[:, 0, 0] / prior[0, 0]
 
 
 def search(capacity: str) -> pd.DataFrame:

@@ -7,54 +7,97 @@ import sys
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-import fitwm
-from analyses.publish import RESULTS, put_table, with_error, with_interval
+from analyses.design_search import people_of
+from analyses.publish import put_table, with_error, with_interval
+from fitwm.commands.cohorts import trials_of_task
+from fitwm.commands.studies import POWER_PEOPLE
+from fitwm.design.design import Design
+from fitwm.design.layout import Layout
+from fitwm.design.names import Quantity
+from fitwm.design.specification import specify
+from fitwm.design.units import split_into_units
+from fitwm.inference.gaussian import normalised
+from fitwm.inference.importance import Importance
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.proposal import Proposal
+from fitwm.simulation.cohorts import simulate_cohort
+from fitwm.simulation.information import inform
+from fitwm.simulation.people import Drawn
+from fitwm.stats.checks import power
 
-PAGE, MODEL, CAPACITY = "planning", "forgetful_filter", "n_particles"
-N_PEOPLE, N_SEEDS = 40, 8
-# People who differ from the model. The first two values are typical of Lewandowsky's (2011) people.
-DEPARTURES = [{}, {"error_moves": 11}, {"exceptions": 0.2}, {"probe_moves": 0.5}]
+PAGE, MODEL = "planning", "forgetful_filter"
+N_PEOPLE, N_DEPARTING, N_SEEDS = 60, 20, (8, 32)
+SEED, EFFORT, EFFECTIVE_DRAWS = 2, 0.5, 20  # not the seed of the search
+# People who differ from the model. The first two are typical of Lewandowsky's (2011) people.
+DEPARTURES = [{"error_moves": 11}, {"exceptions": 0.2}, {"probe_moves": 0.5}]
 
 
-def on_rule_probe(departure: dict, n: int = N_PEOPLE, **options) -> dict:
-    """The same people each time, fitted with the default model."""
-    people = {"n": n, "params": departure, "people_from": "lewandowsky2011", "seed": 2}
-    trials = fitwm.simulate(MODEL, task="rule_probe", **people)
-    out = RESULTS / "-".join(["rule_probe", *departure])
-    fitted = fitwm.fit(trials, MODEL, **{"out": out} | options)
-    own = fitted.parameters.query("parameter == @CAPACITY").set_index("participant")
-    true = trials.groupby("participant")[f"true_{CAPACITY}"].first()[own.index]
-    r, error = np.corrcoef(np.log(true), np.log(own["estimate"]))[0, 1], own["estimate"] / true
-    ends = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(n - 3)).clip(0)
+def log_capacities(departure: dict, n: int) -> np.ndarray:
+    """True and estimated, by each person's posterior mean under the default model.
+
+    The prior is the population that they come from, which spares the cost of fitting it.
+    """
+    template, found = trials_of_task("rule_probe", n, SEED, {}), []
+    [spec], [true] = (specify(MODEL, template, params=own, seed=SEED) for own in ({}, departure))
+    population = people_of(spec)
+    trials = simulate_cohort(Drawn(true, {}, population), template, None)
+    design, prior = Design(spec, trials, split_into_units(trials, [])), population.normal
+    for unit in design.units:
+        likelihood = Likelihood(design.coded(unit))
+        rng = likelihood.rng()
+
+        def log_lik(x, likelihood=likelihood, rng=rng):
+            return likelihood.log_p(x, rng, EFFORT).sum(axis=1)
+
+        draws = Importance(log_lik, prior, Proposal.of([prior]), EFFECTIVE_DRAWS, rng).fill()
+        values = np.log(spec.capacity.axis.value(draws.x[:, 0]))
+        truth = likelihood.coded.table["true_n_particles"][0]
+        found.append((np.log(truth), normalised(draws.log_weights()) @ values))
+    return np.transpose(found)
+
+
+def row(people: str, true: np.ndarray, estimate: np.ndarray) -> dict:
+    r, error = stats.pearsonr(true, estimate), estimate - true
+    ends = np.maximum(r.confidence_interval(), 0) ** 2
     return {
-        "people": ", ".join(f"`{k}` = {v}" for k, v in departure.items()) or "as in the model",
-        "n": n,
-        "true reliability of log L": with_interval(r**2, *ends**2),
-        "bias in log L": with_error(np.log(error).mean(), np.log(error).sem()),
-        "95% interval covers": f"{true.between(own['low'], own['high']).mean():.0%}",
+        "people": people,
+        "n": len(true),
+        "true reliability of log L": with_interval(max(r.statistic, 0) ** 2, *ends),
+        "bias in log L": with_error(error.mean(), stats.sem(error)),
     }
 
 
-def power_over_seeds(**options) -> pd.DataFrame:
-    """Each seed has other people, and so an independent answer."""
-    design = {
-        "task": "change",
-        "n_trials": 80,
-        "effect": "n_slots[a]-n_slots[b]=0.25",
-        "links": 0.3,
-    }
-    power = pd.concat(
-        fitwm.recover("fixed_capacity", seed=seed, people=(60, 120), **design, **options).power
-        for seed in range(1, N_SEEDS + 1)
-    )
-    columns = {"mean power": ("power", "mean"), "SD over seeds": ("power", "std")}
-    columns["stated error"] = ("power_se", lambda se: np.sqrt(np.mean(se**2)))
-    table = power.groupby(["test", "n_people"], sort=False).agg(**columns)
-    return table.round(3).reset_index().rename(columns={"n_people": "people"})
+def on_rule_probe() -> pd.DataFrame:
+    """Those who depart from the model are otherwise the first of the same people."""
+    usual = log_capacities({}, N_PEOPLE)
+    rows = [row("as in the model", *usual), row("the first of those", *usual[:, :N_DEPARTING])]
+    for departure in DEPARTURES:
+        [(name, value)] = departure.items()
+        rows.append(row(f"with `{name}` = {value}", *log_capacities(departure, N_DEPARTING)))
+    return pd.DataFrame(rows)
 
 
-TABLES = {"probe": lambda: pd.DataFrame(map(on_rule_probe, DEPARTURES)), "power": power_over_seeds}
+def stated_power(seed: int) -> tuple[float, float]:
+    """As `recover` finds it, without the fits that it does not depend on."""
+    trials, capacity = trials_of_task("change", 10, seed, {"n_trials": 80}), Quantity("n_slots")
+    [spec] = specify("fixed_capacity", trials, seed=seed)
+    people = Drawn(spec, {}, people_of(spec))
+    layout = Layout([Design(spec, trials, split_into_units(trials, []))])
+    error = power.Error.of(inform(people, layout, POWER_PEOPLE), layout, [capacity])
+    [found] = power.power_rows(power.link_test(0.3, people.spread(capacity)), error, [60])
+    return found["power"], found["power_se"]
+
+
+def power_over_seeds() -> pd.DataFrame:
+    found, errors = np.transpose([stated_power(seed + 1) for seed in range(max(N_SEEDS))])
+    rows = [(n, found[:n].mean(), found[:n].std(ddof=1), errors[:n].mean()) for n in N_SEEDS]
+    columns = ["seeds", "mean power", "SD over seeds", "mean stated error"]
+    return pd.DataFrame(rows, columns=columns).round(3)
+
+
+TABLES = {"probe": on_rule_probe, "power": power_over_seeds}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or TABLES:

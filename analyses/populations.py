@@ -16,15 +16,13 @@ from analyses.publish import RESULTS
 from fitwm.simulation.populations import FILE
 from fitwm.stats.variants import split_variants
 
-COLOUR = ["mixture2", "mixture3", "slots"]
-CHANGE = ["fixed_capacity", "signal_detection"]
 # A model's first data set is its default.
 FITS = {
     "lewandowsky2011": ["forgetful_filter"],
-    "oberauer_lin2017": [*COLOUR, "svgp"],
-    "bays2009": COLOUR,
-    "rouder2008": CHANGE,
-    "adam2015": CHANGE,
+    "oberauer_lin2017": ["mixture2", "mixture3", "slots", "svgp"],
+    "bays2009": ["mixture2"],
+    "rouder2008": ["fixed_capacity", "signal_detection"],
+    "adam2015": ["fixed_capacity"],
 }
 
 

@@ -14,7 +14,7 @@ from fitwm.commands.cohorts import fitted_people, given_ranges, trials_to_answer
 from fitwm.commands.exporting import illustrator
 from fitwm.commands.studies import calibration_ranks, grouped, joined, posterior_of, power_of
 from fitwm.design.layout import FEWEST_PEOPLE
-from fitwm.design.names import parameter_of
+from fitwm.design.names import column_name, parameter_of
 from fitwm.design.overrides import override
 from fitwm.design.specification import DEFAULT_SEED, Specification, specify
 from fitwm.design.units import split_into_units
@@ -29,12 +29,13 @@ from fitwm.running.cohort import CohortFit, fit_cohorts
 from fitwm.running.folder import hold_folder
 from fitwm.running.progress import Progress
 from fitwm.running.runner import start_runner
-from fitwm.simulation.cohorts import TRUE, changes_responses, simulate_cohort
+from fitwm.simulation.cohorts import changes_responses, simulate_cohort, stream
 from fitwm.simulation.effects import Difference, WithDifference
-from fitwm.simulation.people import Drawn, People, typical_range
+from fitwm.simulation.people import Drawn, People, cells_of, typical_range
 from fitwm.simulation.populations import population_for
 from fitwm.stats.checks import calibration, recovery
 from fitwm.stats.checks.power import LARGEST_STUDY, POWER_COLUMNS, SMALLEST_STUDY
+from fitwm.tasks.reading.selection import only_people
 from fitwm.tasks.trials import Trials
 from fitwm.typed import as_list
 from fitwm.wording import listing
@@ -149,11 +150,11 @@ def recover(
     if effect is None and effect_sd is not None:
         raise InputError("--effect-sd describes an --effect. Give both, or neither.")
     difference = None if effect is None else Difference.read(effect, effect_sd, template)
-    if parameter:
-        _require_informed("--parameter", parameter, sources, template)
     if difference:
         _require_informed("--effect", difference.parameter, sources, template)
         sources = [_with_difference(source, difference) for source in sources]
+    if parameter:
+        _require_informed("--parameter", parameter, sources, template)
     specs, by = [source.spec for source in sources], [*dict.fromkeys([*recovery.BY, *own_by])]
     simulated = _simulate(sources, template, lengths, criterion)
     units = split_into_units(simulated, by)
@@ -173,7 +174,7 @@ def recover(
             for source, (label, length) in product(sources, parts)
             if label == source.spec.label
             if (posterior := posterior_of(cohorts[label, label, length], simulated, by))
-            for row in power_of(source, posterior, parameter, links, difference, people)
+            for row in power_of(source, posterior, runner, parameter, links, difference, people)
         ]
         shortest = with_length(template, min(lengths, default=None))
         ranks = [
@@ -272,12 +273,21 @@ def _require_informed(flag: str, name: str, sources: Sequence[People], template:
             f"{flag} {name}: this design cannot inform {parameter}, since no response depends on "
             "it. Change the trials, or ask about another parameter."
         )
-    if name != parameter:
-        cells = simulate_cohort(
-            next(source for source in sources if source.spec is specs[0]), template, None
-        ).table.filter(like=f"{TRUE}{parameter}")
-        if name not in (known := [column.removeprefix(TRUE) for column in cells]):
-            raise InputError(f"{flag} {name}: there is no such cell. Choose {listing(known, 20)}.")
+    if name == parameter:
+        return
+    known = [
+        column_name(parameter, [*cell.values()])
+        for spec in specs
+        for own in spec.free
+        if own.name == parameter
+        for cell in cells_of(own, template.table)[1]
+    ]
+    # A fit's formulas and --by give further names, which its people's true values have.
+    first = only_people(template, template.table["participant"][:1]).table
+    known += [key for one in sources for key in one.person(first, stream(0)).truth]
+    known = [key for key in dict.fromkeys(known) if parameter_of(key) == parameter]
+    if name not in known:
+        raise InputError(f"{flag} {name}: there is no such cell. Choose {listing(known, 20)}.")
 
 
 def _with_difference(people: People, difference: Difference) -> People:

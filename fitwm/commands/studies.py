@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,19 @@ from fitwm.design.specification import Specification
 from fitwm.design.units import Unit, split_into_units
 from fitwm.inference.posterior import Posterior
 from fitwm.inference.sampler.state import Draws
+from fitwm.models.contract import ExactModel
 from fitwm.running.cohort import CohortFit, fit_cohorts, has_failed
 from fitwm.running.runner import Runner
 from fitwm.simulation.cohorts import TRUE, simulate_cohort, stream
 from fitwm.simulation.effects import Difference
+from fitwm.simulation.information import inform
 from fitwm.simulation.people import Fitted, People
 from fitwm.stats.checks import calibration
 from fitwm.stats.checks.power import Error, Test, difference_test, link_test, power_rows
 from fitwm.stats.checks.recovery import BY
 from fitwm.tasks.trials import Trials
+
+POWER_PEOPLE = 100
 
 
 def joined(template: Trials, tables: Sequence[pd.DataFrame]) -> Trials:
@@ -41,6 +46,7 @@ def posterior_of(cohort: CohortFit, trials: Trials, by: Sequence[str]) -> Poster
 def power_of(
     people: People,
     posterior: Posterior,
+    runner: Runner,
     parameter: str | None,
     links: Sequence[float],
     difference: Difference | None,
@@ -48,11 +54,16 @@ def power_of(
 ) -> Iterator[dict[str, Any]]:
     """For a link with `parameter`, or else with the first that differs; and for the difference."""
 
-    def rows(test: Test, quantities: Sequence[Quantity], /, **cells: Any) -> list[dict[str, Any]]:
-        cells["n_simulated"] = len(posterior.layout.people)
-        return [cells | row for row in power_rows(test, Error.of(posterior, quantities), sizes)]
+    layout = posterior.layout
 
-    [design], capacity = posterior.layout.designs, people.spec.capacity
+    def rows(test: Test, quantities: Sequence[Quantity], /, **cells: Any) -> list[dict[str, Any]]:
+        error, cells["n_simulated"] = Error.of(informed(), layout, quantities), n
+        return [cells | row for row in power_rows(test, error, sizes)]
+
+    [design], model, capacity = layout.designs, people.spec.model, people.spec.capacity
+    is_quick = isinstance(model, ExactModel) and not model.is_costly
+    n = max(len(layout.people), POWER_PEOPLE if is_quick else 0)
+    informed = cache(lambda: inform(people, layout, n, runner.workers.map))
     every = [quantity for quantity, _ in posterior.quantities(design)]
     for one in sorted(every, key=lambda one: not capacity or one.parameter != capacity.name):
         if parameter in (None, one.parameter, one.name(BY)) and (spread := people.spread(one)):

@@ -1,8 +1,9 @@
-"""The power of a study, from how closely a fit of simulated people pins down their average.
+"""The power of a study, from the information in many simulated people's trials.
 
 A link, a group difference and a mean effect are all weighted averages over people. So each has the
 variance (spread² + error²) / N, where the spread between people is known and only the error has to
-be measured. That error includes what the fit cannot tell from the other parameters.
+be measured. That error includes what the trials cannot tell from the other parameters (Mentré,
+Mallet & Baccar, 1997).
 """
 
 from collections.abc import Callable, Sequence
@@ -12,12 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+from fitwm.design.layout import Layout
 from fitwm.design.names import Quantity
-from fitwm.inference.posterior import Posterior
-from fitwm.models.contract import Floats
+from fitwm.simulation.information import Informed
 
 ALPHA, AIM = 0.05, 0.8
 SMALLEST_STUDY, LARGEST_STUDY = 4, 10_000
+LARGE_STUDY = 1000  # people, among whom the prior is shared
+N_GROUPS = 20  # of people, which the jackknife leaves out in turn
 POWER_COLUMNS = [
     *("model", "n_trials", "parameter", "n_simulated", "test", "link", "effect"),
     *("n_people", "power", "power_se", "n_needed"),
@@ -33,18 +36,25 @@ class Error(NamedTuple):
     se: float
 
     @classmethod
-    def of(cls, posterior: Posterior, quantities: Sequence[Quantity]) -> Error:
-        """In the first quantity, less any second one."""
-        first, *second = map(posterior.people, quantities)
-        people: Floats = first - sum(second)
-        n, average = people.shape[1], people.mean(axis=1)
-        by_chain = n * posterior.by_chain((average - average.mean()) ** 2).mean(axis=1)
-        variance = by_chain.mean()
-        # Some people are measured better than others, so another cohort would give another answer.
-        apart = people - average[:, None]
-        known, whole = apart.mean(axis=0).var(), (apart**2).mean()
-        from_people = (whole + variance) * stats.sem(apart.var(axis=0)) / known
-        return cls(variance, np.hypot(stats.sem(by_chain), from_people))
+    def of(cls, informed: Informed, layout: Layout, quantities: Sequence[Quantity]) -> Error:
+        """In the first quantity, less any second one. Its standard error is by the jackknife."""
+        one, hierarchy = layout.find(quantities[0].parameter), layout.hierarchy
+        to_terms = layout.to_terms(one, one.between[0])
+        first, *second = (one.terms.rows(*one.terms.setting(q))(to_terms)[0] for q in quantities)
+        weights, own = first - sum(second), hierarchy.variance_of[: hierarchy.n_own]
+        # The prior keeps a parameter that the trials say nothing about from spoiling the others.
+        prior = np.r_[hierarchy.scale[hierarchy.term[own]], hierarchy.sd[len(hierarchy.column) :]]
+
+        def variance(kept: Any) -> float:
+            between = np.atleast_2d(np.cov(informed.coefficients[kept].T))
+            each = informed.information[kept]
+            known = np.linalg.solve(np.eye(len(between)) + each @ between, each).mean(axis=0)
+            whole = np.linalg.inv(known + np.diag(prior**-2.0) / LARGE_STUDY)
+            return max(weights @ (whole - between) @ weights, 1e-12)
+
+        group = np.arange(len(informed.coefficients)) % N_GROUPS
+        without = [variance(group != k) for k in np.unique(group)]
+        return cls(variance(slice(None)), np.sqrt((len(without) - 1) * np.var(without)))
 
 
 def link_test(link: float, spread: float) -> Test:

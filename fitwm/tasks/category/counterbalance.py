@@ -5,7 +5,7 @@ import pandas as pd
 
 from fitwm.tasks.category.columns import feature_columns
 
-MANY_PROBLEMS = 12  # beyond this, they are repeats of one kind and not conditions
+MANY_PROBLEMS = 8  # beyond this, they are repeats of one kind and not conditions
 
 
 def counterbalanced(table: pd.DataFrame, number: int) -> pd.DataFrame:

@@ -52,7 +52,7 @@ def inform(
             for name, own in zip(names, places, strict=True)
         ]
     )
-    tasks = []
+    tasks: list[Any] = []
     for number, (name, own) in enumerate(zip(names, places, strict=True)):
         sd = np.split((matrices[name] @ true.T).std(axis=1), np.cumsum(list(map(len, own)))[:-1])
         tasks += zip(map(design.coded, by_name[name]), own, sd, [number] * len(own), strict=True)
@@ -92,7 +92,7 @@ def information(coded: Coded, x: Floats, sd: Sequence[float], number: int) -> Fl
             rungs = min(below, own - 1), max(above, own + 1)
             low[k, k], high[k, k] = np.log(np.take(axis.ladder, rungs, mode="clip"))
     rng, ends, products = stream(spec.seed, "information", number), np.r_[low, high], []
-    n_repeats = np.clip(ENOUGH_TRIALS // coded.scored.sum(), 1, MOST_REPEATS)
+    n_repeats = min(max(ENOUGH_TRIALS // int(coded.scored.sum()), 1), MOST_REPEATS)
     for drawn in Likelihood(coded).draw(spec.model.simulate, np.tile(x, (n_repeats, 1)), rng):
         answers = {spec.task.outcome: coded.table[spec.task.outcome].mask(coded.scored, drawn)}
         likelihood = Likelihood(replace(coded, table=coded.table.assign(**answers)))

@@ -64,10 +64,11 @@ def stored() -> list[Population]:
             [(q["parameter"], q["scale"], q["cell"]) for q in entry["quantities"]],
             Gaussian(
                 np.array([q["mean"] for q in entry["quantities"]]),
-                np.outer(*[[q["sd"] for q in entry["quantities"]]] * 2) * entry["correlations"],
+                np.outer(sd, sd) * entry["correlations"],
             ),
         )
         for entry in json.loads(FILE.read_text("utf-8"))
+        for sd in [[q["sd"] for q in entry["quantities"]]]
     ]
 
 

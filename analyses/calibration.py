@@ -54,7 +54,7 @@ STUDIES = {
 
 
 def one_cohort(name: str, seed: int) -> pd.DataFrame:
-    """A row for each parameter. Its score goes with it alone; the capacity's is noise."""
+    """A row for each parameter. The score goes with one, in turn, but never the capacity."""
     (task, usual), model, rng = STUDIES[name], fitwm.model(name)(), np.random.default_rng(seed)
     axes = {p.name: p.axis for p in model.parameters if p.name in usual}
     z = pd.DataFrame(rng.normal(size=(N_PEOPLE, len(usual))), columns=list(usual))
@@ -69,16 +69,11 @@ def one_cohort(name: str, seed: int) -> pd.DataFrame:
         trials.table.loc[own.index, "response" if task["task"] == "shj" else "error"] = responses
     results = fitwm.fit(trials, name, seed=seed, jobs=1, progress=False)
 
-    capacity, people = next(iter(usual)), sorted(set(trials.table["participant"]))
-    scores = LINK * z * (z.columns != capacity) + np.sqrt(1 - LINK**2) * rng.normal(size=z.shape)
-    links = fitwm.relate(
-        results,
-        scores.assign(participant=people),
-        parameter=capacity,
-        method="hierarchical",
-        progress=False,
-    )
-    links, rows = links.drop_duplicates("score").set_index("score"), []
+    (capacity, *others), rows = usual, []
+    score = LINK * z[others[seed % len(others)]] + np.sqrt(1 - LINK**2) * rng.normal(size=N_PEOPLE)
+    scores = pd.DataFrame({"participant": trials.table["participant"].unique(), "score": score})
+    options = {"parameter": capacity, "method": "hierarchical", "progress": False}
+    link = fitwm.relate(results, scores, **options).iloc[0]
     for p, (median, _) in usual.items():
         own, whole = (
             t[t["parameter"] == p].to_dict("list") for t in (results.parameters, results.population)
@@ -86,12 +81,13 @@ def one_cohort(name: str, seed: int) -> pd.DataFrame:
         rows.append(
             {
                 "model": name,
+                "seed": seed,
                 "parameter": p,
                 "people": np.mean(
                     truth[p].between(np.array(own["low"]) - 1e-9, np.array(own["high"]) + 1e-9)
                 ),
                 "mean": whole["median_low"][0] <= median <= whole["median_high"][0],
-                "false_link": links["ci_low"][p] > 0 or links["ci_high"][p] < 0,
+                "false_link": link["ci_low"] > 0 or link["ci_high"] < 0,
                 "failed_check": bool(results.run["problems"]),
             }
         )
@@ -104,14 +100,19 @@ def main() -> None:
         for name in sys.argv[1:] or STUDIES:
             if not (path := folder / f"{name}-{seed}.csv").exists():
                 one_cohort(name, seed).to_csv(path, index=False)
-    cohorts = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv")))).groupby(
-        ["model", "parameter"], sort=False
-    )
-    table = cohorts.mean().map("{:.0%}".format).assign(cohorts=cohorts.size()).reset_index()
-    names = ["people covered", "means covered", "false links with capacity", "failed a check"]
-    put_table(
-        "recovery", "calibration", table.set_axis(["model", "parameter", *names, "cohorts"], axis=1)
-    )
+    cohorts = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv"))))
+    rows = cohorts.groupby(["model", "parameter"], sort=False)
+    table = rows["people"].mean().map("{:.0%}".format).rename("people covered").reset_index()
+    put_table("recovery", "calibration", table)
+    models = cohorts.groupby("model")
+    each = cohorts.drop_duplicates(["model", "seed"]).groupby("model")
+    totals = {
+        "cohorts": each.size(),
+        "population means covered": models["mean"].mean().map("{:.0%}".format),
+        "false links with capacity": each["false_link"].sum(),
+        "fits that failed a check": each["failed_check"].sum(),
+    }
+    put_table("recovery", "calibration-cohorts", pd.DataFrame(totals).reset_index())
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ import pandas as pd
 import fitwm
 from analyses import study_tables
 from analyses.publish import RESULTS, copy_of, put_figure, put_table, with_error
-from fitwm.stats.checks.agreement import agreement, paired_estimates
 
 PAGE, SPAN_DATA = "studies", "lewandowsky2011"
 FORGETFUL, PAPERS = FILTERS = "forgetful_filter", "particle_filter"
@@ -59,15 +58,12 @@ def second_seed() -> fitwm.Results:
     return variation("seeds", seed=2, label="2", **options)
 
 
-def halves() -> fitwm.Results:
-    """Its halves are Types I, III and V, and Types II, IV and VI."""
-    trials = fitwm.read(SPAN_DATA)
-    trials = trials[trials["participant"].isin(every(2))].copy()
-    trials["half"] = trials["type"].astype(int) % 2
-    for population in ("independent", "correlated"):
-        options = {"population": population, "label": population, **QUICK}
-        run = fitwm.fit(trials, FORGETFUL, by="half", out=RESULTS / "lewandowsky-halves", **options)
-    return run
+def halves() -> pd.DataFrame:
+    """Its halves are alternate problems."""
+    options = {"participants": every(2), "out": RESULTS / "lewandowsky-halves", **QUICK}
+    fitwm.fit(SPAN_DATA, FORGETFUL, **options)
+    kinds = "independent", "correlated"
+    return pd.concat(fitwm.reliability(options["out"], population=kind) for kind in kinds)
 
 
 def sampling(run: fitwm.Results) -> dict[str, object]:
@@ -110,7 +106,7 @@ def put_links() -> None:
 
 
 def put_halves() -> None:
-    table = agreement(run := halves(), paired_estimates(run, "half"))
+    table = halves()
     table = table.query("parameter in ('n_particles', 'leaf_prior', 'forgetting')")
     put_table(PAGE, "category-halves", study_tables.halves(table, "parameter"))
 

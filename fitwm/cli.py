@@ -1,8 +1,10 @@
 """The `fitwm` program: parses arguments, calls the function of the same name, prints the result."""
 
+import ast
 import inspect
 import sys
 from collections.abc import Callable, Collection, Iterable
+from importlib.resources import files
 from io import TextIOWrapper
 from typing import Annotated, Any, NamedTuple
 
@@ -84,17 +86,22 @@ COMMANDS = {
 
 
 def arguments_of(name: str) -> dict[str, bool]:
-    """Those that the command line gives, and whether each is required."""
-    own = {
-        p.name: p.default is p.empty or p.name in COMMANDS[name].required
-        for p in inspect.signature(getattr(fitwm, name)).parameters.values()
-        if p.kind != p.VAR_KEYWORD and p.name not in ("progress", "more")
+    """Those that the command line gives, and whether each is required.
+
+    They are read from the function's source, because importing it would slow --help by a second.
+    """
+    module = ast.parse((files("fitwm.commands") / f"{name}.py").read_text("utf-8"))
+    [given] = (n.args for n in module.body if isinstance(n, ast.FunctionDef) and n.name == name)
+    leading = given.args or list(filter(None, [given.vararg]))
+    required = {
+        *(a.arg for a in leading[: len(leading) - len(given.defaults)]),
+        *COMMANDS[name].required,
     }
-    return own | dict.fromkeys(COMMANDS[name].more, False)
+    names = [*(a.arg for a in (*leading, *given.kwonlyargs)), *COMMANDS[name].more]
+    return {argument: argument in required for argument in names if argument != "progress"}
 
 
-def build_app(in_full: Collection[str] = COMMANDS) -> typer.Typer:
-    """The other commands only get their summaries, since importing a function takes a second."""
+def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Fit resource models of working memory to each participant's trials.",
         no_args_is_help=True,
@@ -105,8 +112,7 @@ def build_app(in_full: Collection[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_program)
     for name, command in COMMANDS.items():
-        function = _function_for(name) if name in in_full else lambda: None
-        app.command(name.replace("_", "-"), help=command.summary)(function)
+        app.command(name.replace("_", "-"), help=command.summary)(_function_for(name))
     return app
 
 
@@ -193,5 +199,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # a console may lack a letter of someone's name
             stream.reconfigure(errors="backslashreplace")
-    app = build_app([word.replace("-", "_") for word in sys.argv[1:2]])
-    app(prog_name="fitwm", windows_expand_args=False)  # a glob is DATA, and fitwm expands it
+    # A glob is DATA, and fitwm expands it.
+    build_app()(prog_name="fitwm", windows_expand_args=False)

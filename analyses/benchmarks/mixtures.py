@@ -9,20 +9,21 @@ from collections.abc import Callable
 
 import biased_memory_toolbox as toolbox
 import numpy as np
-import pandas as pd
 
 from analyses.benchmarks.timing import row, timed
-from fitwm.design.specification import Specification, specify
+from fitwm.design.coded import Coded
 from fitwm.inference.likelihood import Likelihood
-from fitwm.inference.maximum import exact_maximum
+from fitwm.inference.maximum.exact import exact_peaks
 from fitwm.inference.person import fit_person
 from fitwm.tasks.colour.columns import wrap
 from fitwm.tasks.reading.read import read_trials
+from tests.inference.toy_models import coded_units
 
 N_REPEATS = 3
 
 
-def with_toolbox(table: pd.DataFrame, spec: Specification) -> float:
+def with_toolbox(coded: Coded) -> float:
+    table, spec = coded.table, coded.spec
     log_lik, swaps = 0.0, spec.model.name == "mixture3"
     for set_size, cell in table.groupby("set_size"):
         errors = np.degrees(cell["error"].to_numpy())
@@ -38,33 +39,31 @@ def with_toolbox(table: pd.DataFrame, spec: Specification) -> float:
     return log_lik
 
 
-def with_fitwm(table: pd.DataFrame, spec: Specification) -> float:
-    return exact_maximum(Likelihood(spec, table), {}).log_lik
+def with_fitwm(coded: Coded) -> float:
+    return exact_peaks(Likelihood(coded))[0][0].log_lik
 
 
-def in_full(table: pd.DataFrame, spec: Specification) -> float:
-    return fit_person(spec, table).summary["log_lik"]
+def in_full(coded: Coded) -> float:
+    return fit_person(coded, {}, True).summary["log_lik"]
 
 
-def best_of_repeats(
-    fit: Callable, people: list[pd.DataFrame], spec: Specification
-) -> tuple[float, float]:
+def best_of_repeats(fit: Callable, people: list[Coded]) -> tuple[float, float]:
     """The least CPU time of a few repeats, and the summed log-likelihood."""
-    runs = [timed(sum, (fit(table, spec) for table in people)) for _ in range(N_REPEATS)]
+    runs = [timed(sum, map(fit, people)) for _ in range(N_REPEATS)]
     return min(seconds for _, seconds in runs), runs[-1][0]
 
 
 def measure() -> list[dict]:
     trials, rows = read_trials("bays2009"), []
-    people = [table for _, table in trials.table.groupby("participant")]
-    for spec in specify(["mixture2", "mixture3"], trials):
+    for model in "mixture2", "mixture3":
+        people = coded_units(model, trials)
         (ours, our_fit), (whole, _), (theirs, their_fit) = (
-            best_of_repeats(fit, people, spec) for fit in (with_fitwm, in_full, with_toolbox)
+            best_of_repeats(fit, people) for fit in (with_fitwm, in_full, with_toolbox)
         )
         note = (
             f"log-likelihood {our_fit:,.1f} against {their_fit:,.1f}; "
             f"{theirs / whole:.1f}x with each person's posterior too"
         )
-        work = f"`{spec.label}` maxima of Bays et al."
+        work = f"`{model}` maxima of Bays et al."
         rows.append(row(work, "biased-memory-toolbox", 10, theirs / ours, note))
     return rows

@@ -14,37 +14,34 @@ from pyvbmc import VBMC
 
 import fitwm
 from analyses.benchmarks.timing import QUIET, row, timed
-from fitwm.design.specification import specify
-from fitwm.inference import modes
 from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.maximum.space import Space
 from fitwm.inference.person import fit_person
-from fitwm.inference.posterior import start_pool
 from fitwm.tasks.reading.read import read_trials
+from tests.inference.toy_models import coded_units
 
 # The data, and how many people at even steps through them meet PyBADS and PyVBMC.
 CASES = {"particle_filter": ("lewandowsky2011", 3, 1), "svgp": ("bays2009", 1, 1)}
-VBMC_RUNS = 4  # at each point, to measure the noise; the SVGP's all share one simulation
+VBMC_RUNS = 4  # at each point, to measure the noise
 
 
 def bound(name: str, trials: pd.DataFrame, **options) -> Likelihood:
-    checked = read_trials(trials)
-    return Likelihood(*specify(name, checked, **options), checked.table)
+    return Likelihood(*coded_units(name, read_trials(trials), **options))
 
 
 def with_pybads(likelihood: Likelihood) -> dict[str, float]:
-    rng, space, [capacity] = np.random.default_rng(1), likelihood.space, likelihood.capacities
-    fewest, *_, most = likelihood.spec.ladder
+    rng, space = np.random.default_rng(1), Space(likelihood.columns)
+
+    def place(point: np.ndarray) -> np.ndarray:
+        return space.x(np.atleast_2d(point), likelihood.prior.mean)
 
     def natural(point: np.ndarray) -> dict[str, float]:
-        first, *rest = np.ravel(point)
-        return {capacity: round(fewest * (most / fewest) ** first)} | space.estimates(
-            np.array(rest)
-        )
+        return {name: own.item() for name, own in likelihood.naturals(place(point)).items()}
 
     def loss(point: np.ndarray) -> float:
-        return -likelihood.simulated_log_p(natural(point), rng, 1.0).sum()
+        return -likelihood.runs(place(point), rng, 1.0, 1).sum()
 
-    ends = (np.full(len(space) + 1, u) for u in (0.4, 0.0, 1.0, 0.1, 0.9))
+    ends = (np.full(len(space), u) for u in (0.4, 0.0, 1.0, 0.1, 0.9))
     options = {"uncertainty_handling": True, "display": "off", "random_seed": 1}
     return natural(BADS(loss, *ends, options=options).optimize()["x"])
 
@@ -55,15 +52,15 @@ def fresh_score(name: str, trials: pd.DataFrame, values: dict) -> float:
 
 def for_the_maximum(name: str, trials: pd.DataFrame) -> dict:
     likelihood = bound(name, trials)
-    fit, ours = timed(fit_person, likelihood.spec, likelihood.table)
+    fit, ours = timed(fit_person, likelihood.coded, {}, True)
     found, theirs = timed(with_pybads, likelihood)
-    own = {column: fit.summary[column] for column in likelihood.columns}
+    own = {column.name: fit.summary[column.name] for column in likelihood.columns}
     lead = fresh_score(name, trials, own) - fresh_score(name, trials, found)
     return {"ours": ours, "theirs": theirs, "lead": lead}
 
 
 def our_evidence(likelihood: Likelihood) -> float:
-    return start_pool(likelihood, modes.explore(likelihood)).log_evidence(likelihood.prior)
+    return fit_person(likelihood.coded, {}, True).alone.log_evidence
 
 
 def with_pyvbmc(likelihood: Likelihood) -> float:
@@ -71,7 +68,7 @@ def with_pyvbmc(likelihood: Likelihood) -> float:
     np.random.seed(1)  # noqa: NPY002  (PyVBMC draws from NumPy's global generator)
 
     def target(x: np.ndarray) -> tuple[float, float]:
-        runs = likelihood.log_lik(np.tile(x, (VBMC_RUNS, 1)), rng)
+        runs = likelihood.runs(np.atleast_2d(x), rng, 1.0, VBMC_RUNS)[0].sum(axis=1)
         mean = np.logaddexp.reduce(runs) - np.log(len(runs))
         noise = max(runs.std(ddof=1) / len(runs) ** 0.5, 0.1)
         return float(mean + prior.log_density(np.atleast_2d(x))[0]), float(noise)

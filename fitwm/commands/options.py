@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fitwm.errors import InputError
-from fitwm.typed import pairs, split_commas
 
 
 class Flag(NamedTuple):
@@ -33,6 +32,8 @@ def _pairs(
     name: str, value: str, text: str, example: str, parse: Callable[[str], Any] = str
 ) -> Flag:
     def parsed(items: list[str]) -> dict[str, Any]:
+        from fitwm.typed import pairs  # brings pandas, which --help can do without
+
         return {key: parse(typed) for key, typed in pairs(name, example, items).items()}
 
     return _many(name, value, text, parsed)
@@ -54,6 +55,8 @@ def _value_or_list(text: str) -> Any:
 
 
 def _names(items: list[str]) -> list[str]:
+    from fitwm.typed import split_commas
+
     return [name for name in split_commas(items) if name]
 
 

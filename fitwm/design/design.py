@@ -268,13 +268,16 @@ class Design:
         informed = np.bincount(of_trial, bears) > 0
         role: Any = "own" if terms and terms.personal else "shared"
         identity = np.diag(informed.astype(float))
+        shown = np.flatnonzero(informed).tolist()
+        if terms:
+            shown.sort(key=lambda k: terms.rank(tuple((f, own[k]) for f, own in levels.items())))
         coding = Coding(
             parameter,
             of_trial,
             Predictor(identity),
             informed,
-            [name for name, is_informed in zip(names, informed, strict=True) if is_informed],
-            Predictor(identity[informed]),
+            [names[k] for k in shown],
+            Predictor(identity[shown]),
             np.arange(len(first)),
             parameter.name not in self.within_problems,
         )
@@ -317,7 +320,7 @@ class Design:
                     for k in distinct([0 * rows, *levels])[1]
                     if not any(pd.isna(own[k]) for own in levels)
                 ]
-                found += terms.quantities(part, cells)
+                found += terms.quantities(part, sorted(cells, key=terms.rank))
         return found
 
 

@@ -13,7 +13,7 @@ from fitwm.models import registry
 from fitwm.report.page import render as page
 from tests.commands.cheap import Troubled
 
-COMMANDS = typer.main.get_command(cli.app).commands
+COMMANDS = typer.main.get_command(cli.build_app()).commands
 
 
 @pytest.fixture

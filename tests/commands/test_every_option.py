@@ -1,5 +1,6 @@
 """Each option of each command changes what comes out, or is refused. None is passed over."""
 
+import inspect
 import shlex
 from pathlib import Path
 
@@ -98,7 +99,7 @@ def outcome(command, line, folder, files, monkeypatch):
     for name, path in files.items():
         line = line.replace(f"{{{name}}}", shlex.quote(str(path)))
     found = CliRunner().invoke(
-        build_app([command]), f"{command.replace('_', '-')} {line}", catch_exceptions=False
+        build_app(), f"{command.replace('_', '-')} {line}", catch_exceptions=False
     )
     written = {
         p.relative_to(folder): p.read_bytes()
@@ -106,6 +107,17 @@ def outcome(command, line, folder, files, monkeypatch):
         if p.is_file() and p.suffix not in (".json", ".zip")
     }
     return found.exit_code, found.stdout, written, sorted(files["alone"].iterdir())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_has_the_arguments_of_its_function(command):
+    parameters = inspect.signature(getattr(fitwm, command)).parameters.values()
+    named = {p.name: p.default is p.empty for p in parameters if p.kind != p.VAR_KEYWORD}
+    expected = {name: need or name in COMMANDS[command].required for name, need in named.items()}
+    expected |= dict.fromkeys(COMMANDS[command].more, False)
+    assert arguments_of(command) == {
+        k: v for k, v in expected.items() if k not in ("progress", "more")
+    }
 
 
 def test_every_command_is_tried():

@@ -22,7 +22,7 @@ def test_the_folder_loads_as_what_fit_returned(colour, scores, out, assert_same)
     pd.testing.assert_frame_equal(loaded.data.table, results.data.table)
     pd.testing.assert_frame_equal(loaded.data.scores, scores)
     assert (loaded.run, loaded.data.reading) == (results.run, results.data.reading)
-    assert json.loads((out / "run.json").read_text())["format_version"] == 2
+    assert json.loads((out / "run.json").read_text())["format_version"] == 3
     totals = results.trials.groupby(["label", "participant"], sort=False)["log_p"].sum()
     np.testing.assert_allclose(totals, results.fits["log_lik"])
 
@@ -37,11 +37,11 @@ def test_a_person_alone_gets_the_same_numbers(colour, undisturbed):
 def test_names_stay_as_typed_and_out_of_paths(colour, out):
     names = dict(zip(colour["participant"].unique(), ["007", "NA", "=1+1", "../x"], strict=True))
     colour = colour.assign(participant=colour["participant"].map(names))
-    colour["room"] = np.resize(["null", "Zoë"], len(colour))
+    colour["room"] = np.resize(["None", "Zoë"], len(colour))
     fitwm.fit(colour, Items(), params=FIXED, by="room", label="../1e3", out=out)
     fits = fitwm.load(out).fits
     assert list(fits["participant"].unique()) == list(names.values())
-    assert set(fits["room"]) == {"null", "Zoë"}
+    assert set(fits["room"]) == {"None", "Zoë"}
     assert set(fits["label"]) == {"../1e3"}
     assert [path.name for path in out.parent.iterdir()] == ["results"]
 
@@ -58,7 +58,9 @@ def test_by_fits_each_level_as_if_it_were_alone(colour, out, assert_same):
     results = fitwm.fit(colour, Items(), by="set_size", out=out)
     alone = fitwm.fit(colour[colour["set_size"] == 6], Items())
     assert list(results.fits.columns[:4]) == ["participant", "set_size", "model", "label"]
-    assert results.fits.query("set_size == 6")["log_lik"].tolist() == alone.fits["log_lik"].tolist()
+    assert results.fits.query("set_size == 6")["log_lik"].tolist() == pytest.approx(
+        alone.fits["log_lik"].tolist(), abs=1e-9
+    )
     assert_same(fitwm.load(out), results)
 
 

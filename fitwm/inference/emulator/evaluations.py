@@ -93,7 +93,9 @@ def evaluate(
             values, groups = log_mean(runs), np.arange(len(rows))
             variances = np.tanh((runs[0] - runs[1]) / 2) ** 2
     first = np.unique(groups, return_index=True)[1]
-    summing = _summing((part * N_CHUNKS + _chunks(coded, part))[first], (part.max() + 1) * N_CHUNKS)
+    summing = _summing(
+        (part * N_CHUNKS + _chunks(coded, part))[first], int(part.max() + 1) * N_CHUNKS
+    )
     log_lik, variance = (
         (own @ summing).reshape(len(x), -1, N_CHUNKS) for own in (values, variances)
     )

@@ -7,16 +7,20 @@ Finished cohorts are kept, so a rerun does only what is missing.
 """
 
 import sys
+import time
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import fitwm
 from analyses.publish import RESULTS, put_table
+from fitwm.commands import fit as command
 from fitwm.models.parameters import defaults
 from fitwm.tasks.reading.read import read_trials
 
 N_COHORTS, N_PEOPLE, LINK = 10, 10, 0.7
+QUIET = {"jobs": 1, "progress": False}
 COLOUR = {"task": "colour", "set_sizes": (2, 4, 6), "n_trials": 150}
 # The task, and for each parameter: its median, and its SD on its own scale.
 STUDIES = {
@@ -67,14 +71,16 @@ def one_cohort(name: str, seed: int) -> pd.DataFrame:
     ):
         responses = model.simulate(model.prepare(own), defaults(model.parameters) | values, rng)
         trials.table.loc[own.index, "response" if task["task"] == "shj" else "error"] = responses
-    results = fitwm.fit(trials, name, seed=seed, jobs=1, progress=False)
-
     (capacity, *others), rows = usual, []
-    score = LINK * z[others[seed % len(others)]] + np.sqrt(1 - LINK**2) * rng.normal(size=N_PEOPLE)
+    driver = others[seed % len(others)]
+    score = LINK * z[driver] + np.sqrt(1 - LINK**2) * rng.normal(size=N_PEOPLE)
     scores = pd.DataFrame({"participant": trials.table["participant"].unique(), "score": score})
-    options = {"parameter": capacity, "method": "hierarchical", "progress": False}
-    link = fitwm.relate(results, scores, **options).iloc[0]
-    for p, (median, _) in usual.items():
+    formulas = [f"{p} ~ score" for p in usual]  # as `relate` has it
+    with patch.object(command, "relate_to_scores", return_value=None):  # that would fit it again
+        results = fitwm.fit(trials, name, wmc=scores, formulas=formulas, seed=seed, **QUIET)
+    link = results.population.set_index("parameter").loc[f"{capacity}:score"]
+    for p, (median, sd) in usual.items():
+        mean = axes[p].place(median) + (p == driver) * sd * LINK * score.mean()
         own, whole = (
             t[t["parameter"] == p].to_dict("list") for t in (results.parameters, results.population)
         )
@@ -86,8 +92,8 @@ def one_cohort(name: str, seed: int) -> pd.DataFrame:
                 "people": np.mean(
                     truth[p].between(np.array(own["low"]) - 1e-9, np.array(own["high"]) + 1e-9)
                 ),
-                "mean": whole["median_low"][0] <= median <= whole["median_high"][0],
-                "false_link": link["ci_low"] > 0 or link["ci_high"] < 0,
+                "mean": whole["mean_low"][0] <= mean <= whole["mean_high"][0],
+                "false_link": link["mean_low"] > 0 or link["mean_high"] < 0,
                 "failed_check": bool(results.run["problems"]),
             }
         )
@@ -100,6 +106,7 @@ def main() -> None:
         for name in sys.argv[1:] or STUDIES:
             if not (path := folder / f"{name}-{seed}.csv").exists():
                 one_cohort(name, seed).to_csv(path, index=False)
+                print(f"{path.stem}: {time.process_time():.0f} CPU-s so far", flush=True)
     cohorts = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv"))))
     rows = cohorts.groupby(["model", "parameter"], sort=False)
     table = rows["people"].mean().map("{:.0%}".format).rename("people covered").reset_index()

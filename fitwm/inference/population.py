@@ -20,6 +20,7 @@ from fitwm.inference.sampler.state import Draws
 from fitwm.models.contract import ExactModel, Floats
 
 ROUNDS, MOST_CHECKS = 2, 8
+EARLY = 1 / 8  # of the most sweeps
 FEW_MISSED = 0.2  # of the people
 DRAWS_A_ROUND, STEPS_A_ROUND = 32, 300
 
@@ -141,8 +142,13 @@ def _sample_while_learning(
     for number in range(MOST_CHECKS, -1, -1):
         if is_promising or not number:
             chains.warm_up(20, 30)
-            checks = check((sample := chains.sample(effort)).draws)
-            if all(one.has_passed for one in checks) or not number:
+            # Chains that disagree may have found an invented peak, so they are checked early too.
+            for patience in (EARLY, 1) if number else (1,):
+                checks = check((sample := chains.sample(effort, patience)).draws)
+                has_passed = all(one.has_passed for one in checks)
+                if sample.has_converged or not has_passed:
+                    break
+            if has_passed or not number:
                 break
         else:
             checks = check(chains.warm_up(15, 30))

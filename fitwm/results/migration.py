@@ -13,6 +13,15 @@ from scipy.linalg import block_diag
 
 from fitwm.results.results import FORMAT_VERSION, Results
 
+# Earlier versions of models that are a later version with these settings.
+_NOW: dict[tuple[str, Any], tuple[int, dict[str, Any]]] = {
+    ("fixed_capacity", 1): (2, {"guessing": "uninformed"}),
+    ("svgp", 1): (2, {}),
+    ("svgp_joint", 1): (2, {}),
+    ("tcc", 1): (2, {"noise_width": 0.0}),
+    ("variable_precision", 2): (3, {"items": "all"}),
+}
+
 
 def migrated(results: Results) -> Results:
     if results.run["format_version"] == FORMAT_VERSION:
@@ -36,7 +45,10 @@ def _described(model: dict[str, Any]) -> dict[str, Any]:
     factors = model.get("factors") or {name: [column] for name, column in model["vary"].items()}
     columns = list(dict.fromkeys(column for own in factors.values() for column in own))
     usual = {"own_code": False, "population": "none", "formulas": {}}
-    return {**usual, **model, "factors": factors, "columns": columns}
+    model = {**usual, **model, "factors": factors, "columns": columns}
+    if not model["own_code"] and (same := _NOW.get((model["model"], model.get("version")))):
+        model |= {"version": same[0], "fixed": model["fixed"] | same[1]}
+    return model
 
 
 def _prior(blocks: list[list[str]], normals: np.ndarray) -> np.ndarray:

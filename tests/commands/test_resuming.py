@@ -42,7 +42,7 @@ def test_a_new_person_keeps_the_rest_though_rows_and_columns_shift(
 
 def test_runs_of_other_people_and_models_add_up(colour, scores, out, assert_same):
     fitwm.fit(colour, Items(), participants=PEOPLE[2:], wmc=scores, out=out)
-    fitwm.fit(colour, Items(), participants=PEOPLE[:2], out=out)
+    fitwm.fit(colour, Items(), participants=PEOPLE[:2], wmc=scores, out=out)
     last = fitwm.fit(colour, "mixture2", out=out)
     together = fitwm.fit(colour, [Items(), "mixture2"], wmc=scores)
     assert_same(fitwm.load(out), together)

@@ -22,8 +22,8 @@ WARM_UP = (10, 15, 30)  # sweeps, after each of which the sites are fitted again
 ACCEPTANCE = 0.55  # that the steps' sizes are tuned to
 LEANING = 0.35  # the share of a person's posterior precision that the population gives
 KEPT = 128  # draws of a chain, or up to twice that; a longer one is thinned
-AIMED_R_HAT, AIMED_DRAWS = 1.04, 200
-PASSING_R_HAT, PASSING_DRAWS = 1.05, 100
+AIMED_DRAWS, PASSING_DRAWS = 200, 100
+PASSING_R_HAT, UNSETTLED_R_HAT = 1.05, 1.3
 MOST_SWEEPS = 8192
 
 Move = Callable[[np.random.Generator, State, Floats], tuple[State, np.ndarray]]
@@ -64,6 +64,7 @@ class Chains:
         self.log_lik, self.state = log_lik, State.at(self.draws, self.hierarchy, log_lik)
         if not np.isfinite(self.state.log_lik).all():
             raise ArithmeticError("the model gives some responses no probability at all")
+        self._run: tuple[list[Draws], int, int] = [], 1, 0  # draws, their thinning, and sweeps
         self._fit_sites([self.state])
 
     def _draw_population(self, draws: Draws) -> Draws:
@@ -180,13 +181,14 @@ class Chains:
                 state = people.step(rng, state, np.minimum(self.own_sizes, 1))[0]
         return state.draws.seen(hierarchy)
 
-    def sample(self, effort: float = 1.0) -> Sample:
-        """Run on until the chains agree and enough draws are effective, or the sweeps are spent."""
-        kept, thin, spent, fewest = list[Draws](), 1, 0, int(KEPT * max(effort, 0.5))
-        aims = (
-            1 + (AIMED_R_HAT - 1) / max(min(effort, 1), 0.5),
-            max(AIMED_DRAWS * effort, 1.5 * PASSING_DRAWS),
-        )
+    def sample(self, effort: float = 1.0, patience: float = 1.0) -> Sample:
+        """Run on until the chains agree and enough draws are effective.
+
+        They get this share of the most sweeps. After an eighth of those, it is enough to pass. A
+        second call goes on from the first.
+        """
+        (kept, thin, spent), fewest = self._run, int(KEPT * max(effort, 0.5))
+        aimed_draws, most = max(AIMED_DRAWS * effort, PASSING_DRAWS), MOST_SWEEPS * max(effort, 1)
         while True:
             n = thin * (fewest // 4 if kept else fewest)
             for number, state in enumerate(self._sweeps(n), 1):
@@ -195,13 +197,15 @@ class Chains:
             draws, spent = Draws.in_turn(kept), spent + n
             r_hat, ess = diagnose(watched(draws, self.hierarchy))
             found = Sample(draws, float(r_hat.max()), float(ess.min()))
-            if (found.r_hat <= aims[0] and found.ess >= aims[1]) or spent >= MOST_SWEEPS * effort:
-                return found
+            is_enough = found.ess >= aimed_draws or spent >= most / 8
             if len(kept) >= 2 * fewest:
                 kept, thin = kept[1::2], 2 * thin
-                if found.r_hat > PASSING_R_HAT:  # the warm-up was too short
+                if found.r_hat > UNSETTLED_R_HAT:  # the warm-up was too short
                     self.warm_up(thin * fewest // 8)
                     kept = []
+            self._run = kept, thin, spent
+            if (found.has_converged and is_enough) or spent >= most * patience:
+                return found
 
 
 def watched(draws: Draws, hierarchy: Hierarchy) -> Floats:

@@ -118,7 +118,7 @@ def posterior_predictive(
             "predictive", results.run["stored"][variant.key], results.run["data_hash"], split
         )
         if (summary := runner.store.get(key)) is None:
-            if variant.lacks_model and len(variants) > 1:
+            if variant.lacks_model and not all(v.lacks_model for v in variants):
                 continue
             design = _with_offered_trials(variant.design, behaviour)
             tasks = [

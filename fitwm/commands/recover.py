@@ -146,7 +146,7 @@ def recover(
         usual = specify(models, template, params=fixed, ladder=ladder, effort=effort, seed=seed)
         pairs = zip(asked, usual, strict=True)
         sources = [_plan(*pair, params, people_from, known, ladder) for pair in pairs]
-    origins, own_by = list(map(_origin, sources)), fitted.run["by"] if fitted else []
+    origins, own_by = sources, fitted.run["by"] if fitted else []
     if effect is None and effect_sd is not None:
         raise InputError("--effect-sd describes an --effect. Give both, or neither.")
     difference = None if effect is None else Difference.read(effect, effect_sd, template)
@@ -197,7 +197,7 @@ def _study(
     power_rows: Sequence[Any],
     rank_rows: Sequence[Any],
     difference: Difference | None,
-    origins: Sequence[str],
+    origins: Sequence[People],
 ) -> Recovery:
     estimates = recovery.estimates_beside_truth(results)
     recovered = recovery.summarise_recovery(estimates)
@@ -205,7 +205,7 @@ def _study(
     ranks = pd.DataFrame(rank_rows, columns=calibration.RANK_COLUMNS)
     calibrated, confusion = calibration.summarise_ranks(ranks), recovery.confusion_matrix(results)
     answer = [
-        *origins,
+        *(_origin(one, set(recovered["parameter"].map(parameter_of))) for one in origins),
         *plan_in_words(recovered, power, difference),
         *calibration_in_words(calibrated, ranks),
         *(f"{m}: {text}" for m, own in results.run["problems"].items() for text in own[:1]),
@@ -253,13 +253,14 @@ def _plan(
     return Drawn(replace(usual, parameters=tuple(fitted)), ranges, population)
 
 
-def _origin(people: People) -> str:
+def _origin(people: People, fitted: set[str]) -> str:
     """Reliability and power depend on how much people differ, so the answer says who they are."""
     start, ranges = f"The simulated people of {people.spec.label}", "ranges, and not real people"
     if not isinstance(people, Drawn):
         return f"{start} are like those of your fit."
     if people.population and any(p.name not in people.ranges for p in people.spec.free):
-        but = f", but for {listing(people.ranges, 20)}" if people.ranges else ""
+        ranged = [name for name in people.ranges if name in fitted]
+        but = f", but for {listing(ranged, 20)}" if ranged else ""
         return f"{start} are like those of {people.population.dataset}{but}."
     return f"{start} follow {ranges}. The answer holds only if yours differ as much."
 

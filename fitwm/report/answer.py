@@ -45,7 +45,10 @@ def _power(rows: pd.DataFrame, difference: Difference | None) -> str:
         what = f"{difference.name} = {difference.size:g}, whose SD is {difference.sd:g}"
     else:
         what = f"{first['parameter']} = {first['effect']:g} between two equal groups"
-    powers = (f"{r.power:.0%} ± {r.power_se:.0%} with {r.n_people:,}" for r in rows.itertuples())
+    powers = (
+        f"{row.power:.0%} ± {np.ceil(100 * row.power_se):.0f}% with {row.n_people:,}"
+        for row in rows.itertuples()
+    )
     needed = (
         f"{first['n_needed']:,.0f}" if pd.notna(first["n_needed"]) else f"over {LARGEST_STUDY:,}"
     )

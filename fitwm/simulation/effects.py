@@ -108,6 +108,14 @@ class WithDifference:
     def person(self, table: pd.DataFrame, rng: np.random.Generator) -> Person:
         person, wanted = self.people.person(table, rng), self.difference
         [parameter] = (p for p in self.spec.free if p.name == wanted.parameter)
+        # The fit holds the model's own account of the conditions at none, so the people must too.
+        held = {
+            own.name: own.effect.none
+            for own in self.spec.free
+            if own.effect and own.effect.column == wanted.factor
+            if parameter.name in (own.effect.on or [parameter.name])
+        }
+        person = person._replace(values=person.values | held, truth=person.truth | held)
         usual = parameter.axis.place(person.values[parameter.name]) + np.zeros(len(table))
         places = person.places.get(parameter.name, usual)
         first, second = ((table[wanted.factor] == level).to_numpy() for level in wanted.levels)

@@ -97,6 +97,14 @@ def test_conditions_differ_as_asked_and_their_power_is_that_of_a_paired_test(tmp
     assert (tmp_path / "plan.svg").stat().st_size
 
 
+def test_an_effect_replaces_the_models_own_account_of_the_cue():
+    options = {"set_sizes": 4, "cues": True, "n_trials": 30, "n": 2, **QUIET}
+    study = fitwm.recover("slots", task="colour", effect="kappa[valid]-kappa[neutral]=1", **options)
+    [weight] = (p for p in fitwm.model("slots").parameters if p.name == "cue_weight")
+    is_fitted = "cue_weight" in set(study.parameters["parameter"])
+    assert (study.results.data.table["true_cue_weight"] == weight.effect.none).all() != is_fitted
+
+
 def test_confusion_counts_winners_and_splits_ties():
     results = fitwm.recover([Normal(), Narrow()], n=3, n_trials=8, **BIASED).results
     fits = results.fits.assign(aic=(results.fits["label"] == "normal") * 1.0, bic=0.0)
@@ -106,10 +114,12 @@ def test_confusion_counts_winners_and_splits_ties():
 
 
 def test_a_study_can_start_from_a_fit():
-    fitted = fit_means(np.linspace(0.3, 0.7, 10))
+    fitted = fit_means(np.add.outer(np.linspace(0.3, 0.7, 10), [0, -0.5]), by="cell")
     study = fitwm.recover(like=fitted, n=30, **QUIET)
-    assert study.estimates["true"].mean() == pytest.approx(0.5, abs=0.08)
-    assert study.parameters["coverage"].item() > 0.8
+    means = study.estimates.groupby("parameter")["true"].mean().to_dict()
+    assert means == pytest.approx({"bias[0]": 0.5, "bias[1]": 0}, abs=0.1)
+    assert study.parameters["coverage"].min() > 0.8
+    assert set(study.confusion["n"]) == {30}
     assert study.power["power"].between(0.1, 1).all()
 
 

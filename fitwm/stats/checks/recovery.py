@@ -71,12 +71,14 @@ def confusion_matrix(results: Results) -> pd.DataFrame:
     """For each true model and criterion, the share of people whom each model fits best."""
     assert results.posteriors is not None
     models = list(results.run["models"])
-    fits = results.fits.merge(results.posteriors[["participant", "label", "log_evidence"]], "left")
+    keys = ["participant", *results.run["by"], "label"]
+    fits = results.fits.merge(results.posteriors[[*keys, "log_evidence"]], "left")
     fits = fits.assign(evidence=-2 * fits["log_evidence"].where(fits["likelihood"] != "marginal"))
     cells = pd.MultiIndex.from_product([models, fits[LENGTH].unique()])
     blocks = {}
     for criterion in CRITERIA:
-        values = fits.pivot(index=[*BY, "participant"], columns="label", values=criterion)
+        people = fits.astype({criterion: float}).groupby([*BY, "participant", "label"])
+        values = people[criterion].sum(skipna=False).unstack()
         shares = shares_of_best(values[models].dropna().astype(float)).groupby(BY)
         if len(shares):
             blocks[criterion] = pd.concat(

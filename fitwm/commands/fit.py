@@ -1,8 +1,9 @@
 """`fit`: from trials to a result folder."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,7 @@ from fitwm.stats.checks.predictive import posterior_predictive
 from fitwm.stats.comparison.table import compare_models
 from fitwm.stats.regression.links import relate_to_scores
 from fitwm.stats.sensitivity import guessers_note
-from fitwm.stats.variants import choose_variants
+from fitwm.stats.variants import Variant, choose_variants
 from fitwm.tasks.reading.privacy import keep_needed
 from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.summary import summarise
@@ -150,10 +151,21 @@ def _with_statistics(results: Results, runner: Runner, jobs: int | None) -> Resu
     predictive, problems = posterior_predictive(results, variants, (), runner)
     for label, problem in problems.items():
         results.run["problems"].setdefault(label, []).append(problem)
+
+    def stored(function: Callable[[], Any], variant: Variant, *more: str) -> Any:
+        """These sample the population again, which a rerun need not."""
+        name = digest(results.run["stored"][variant.key], variant.label, *more)
+        if (found := runner.store.get(name)) is None:
+            runner.store.put(name, found := function())
+        return found
+
     for variant in leading_variants(results):
-        name = digest("guessers", results.run["stored"][variant.key])
-        if (note := runner.store.get(name)) is None:
-            runner.store.put(name, note := guessers_note(variant))
-        results.run["guessers"][variant.key] = note
-    links = None if scores is None else relate_to_scores(variants, scores, jobs=jobs)
-    return replace(results, wmc=links, predictive=predictive)
+        results.run["guessers"][variant.key] = stored(partial(guessers_note, variant), variant)
+    results = replace(results, predictive=predictive)
+    if scores is None:
+        return results
+    links = [
+        stored(partial(relate_to_scores, [v], scores, jobs=jobs), v, scores.to_csv(), v.lacks_model)
+        for v in variants
+    ]
+    return replace(results, wmc=pd.concat([t for t in links if len(t)] or links, ignore_index=True))

@@ -146,9 +146,7 @@ def _distinct_trials(coded: Coded, cell: Indices) -> tuple[Indices, Floats]:
             else trials.tables,
         )
     )
-    mean, sd = np.transpose([(axis.mean, axis.sd) for axis in coded.axes])
-    x = mean + sd * np.random.default_rng(0).standard_normal((4, len(mean)))
-    kind, first = distinct([*codes, *probe.log_p(x).round(9)])
+    kind, first = distinct([*codes, *probe.log_p(probe.probes()).round(9)])
     return rows[first], np.bincount(kind).astype(float)
 
 

@@ -15,6 +15,7 @@ from fitwm.inference.gaussian import Gaussian
 from fitwm.models.contract import ExactModel, Floats, SimulatedModel
 from fitwm.models.lanes import N_LANES
 
+N_PROBES = 7
 BATCH_CELLS = 2**16  # draws x trials at a time, which stay in the processor's cache
 Naturals = Mapping[str, Floats]  # each free parameter in natural units: its coding's rows x draws
 Curve = Callable[[Mapping[str, Any]], Floats]
@@ -71,6 +72,11 @@ class Likelihood:
     def prior(self) -> Gaussian:
         axes = [self.coded.axes[k] for k in self.free]
         return Gaussian(np.array([a.mean for a in axes]), np.diag([a.sd**2 for a in axes]))
+
+    def probes(self) -> Floats:
+        """A few draws from the prior, always the same, with which to see how a model behaves."""
+        mean, sd = np.reshape([self.coded.axes[k][-2:] for k in self.free], (-1, 2)).T
+        return mean + sd * np.random.default_rng(0).standard_normal((N_PROBES, len(mean)))
 
     def rng(self, *stream: int) -> np.random.Generator:
         """Random numbers that depend on the seed, the person's name and `stream` alone."""
@@ -130,16 +136,37 @@ class Likelihood:
 
     def exactly(self, piece: Piece, naturals: Naturals, n: int) -> Floats:
         """The piece's trials x n draws."""
-        model = self.model
-        assert isinstance(model, ExactModel)
-        if model.batched and naturals:
-            values = {
-                name: naturals[name].take(pick, axis=0).T for name, pick in piece.picks.items()
-            }
-            found = model.log_p(piece.data, self._defaults | values)
-            return np.broadcast_to(found, (n, found.shape[-1])).T[piece.take]
-        each = [model.log_p(piece.data, self.values(piece, naturals, draw)) for draw in range(n)]
-        return np.transpose(each)[piece.take]
+        score = self._at_once if naturals and self.is_batched else self._in_turn
+        return score(piece, naturals, n)[piece.take]
+
+    def _at_once(self, piece: Piece, naturals: Naturals, n: int) -> Floats:
+        assert isinstance(self.model, ExactModel)
+        values = {name: naturals[name].take(pick, axis=0).T for name, pick in piece.picks.items()}
+        found = self.model.log_p(piece.data, self._defaults | values)
+        return np.broadcast_to(found, (n, found.shape[-1])).T
+
+    def _in_turn(self, piece: Piece, naturals: Naturals, n: int) -> Floats:
+        assert isinstance(self.model, ExactModel)
+        each = (self.values(piece, naturals, draw) for draw in range(n))
+        return np.transpose([self.model.log_p(piece.data, values) for values in each])
+
+    @cached_property
+    def is_batched(self) -> bool:
+        """Plain NumPy often takes many draws unasked. It is trusted if the numbers agree."""
+        if not isinstance(self.model, ExactModel) or self.model.batched:
+            return self.is_exact
+        naturals = self.naturals(self.probes())
+        try:
+            with np.errstate(all="ignore"):
+                return all(
+                    np.allclose(
+                        *(f(piece, naturals, N_PROBES) for f in (self._at_once, self._in_turn)),
+                        equal_nan=True,
+                    )
+                    for piece in self.pieces
+                )
+        except Exception:  # a user's model may raise anything
+            return False
 
     def log_p(
         self, x: Floats, rng: np.random.Generator | None = None, effort: float = 1.0

@@ -104,7 +104,7 @@ def _exact(likelihood: Likelihood) -> tuple[list[Top], Parts, Evaluations | None
         best[:, columns] = part.x[np.argsort(-part.log_lik)[: len(best)]]
         parts.append((columns, part))
     seen, rng = None, likelihood.rng(Stream.EMULATOR)
-    if model.is_costly:
+    if model.is_costly or not likelihood.is_batched:
         seen = evaluate(likelihood, _drawn(parts, N_KEPT // 2, rng, power=0.4), rng, 1.0)
     return exact.climbed_from(likelihood, best, tops), parts, seen
 

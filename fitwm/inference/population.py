@@ -15,7 +15,7 @@ from fitwm.inference.emulator.evaluations import Evaluations, evaluate_afresh, u
 from fitwm.inference.emulator.learning import Check, Learning
 from fitwm.inference.likelihood import MapTasks, Stream
 from fitwm.inference.posterior import Posterior
-from fitwm.inference.sampler.chains import N_CHAINS, Chains, Sample
+from fitwm.inference.sampler.chains import Chains, Sample, chains_for
 from fitwm.inference.sampler.state import Draws
 from fitwm.models.contract import ExactModel, Floats
 
@@ -104,13 +104,14 @@ def _cohort(
 
 def _start(layout: Layout, sources: Sequence[Source], cohorts: Sequence[Cohort]) -> Floats:
     """For each chain, the coefficients that come nearest to one draw of every unit."""
+    n_chains = chains_for(len(layout.people))
     matrix = sparse.vstack([cohort.to_columns for cohort in cohorts])
     wanted = np.hstack(
-        [x[np.linspace(0, len(x) - 1, N_CHAINS).astype(int)] for s in sources for x in s.starts]
+        [x[np.linspace(0, len(x) - 1, n_chains).astype(int)] for s in sources for x in s.starts]
     )
     normal = matrix.T @ matrix + 1e-6 * sparse.eye_array(matrix.shape[1])
     return (
-        splu(normal.tocsc()).solve(matrix.T @ wanted.T).T.reshape(N_CHAINS, len(layout.people), -1)
+        splu(normal.tocsc()).solve(matrix.T @ wanted.T).T.reshape(n_chains, len(layout.people), -1)
     )
 
 

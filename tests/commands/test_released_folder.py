@@ -71,6 +71,7 @@ def test_the_posteriors_of_format_2_give_its_population_and_links_again():
     results, links = fitwm.load(folder), fitwm.relate(folder, method="hierarchical")
     assert results.run["format_version"] == 2
     written = pd.read_csv(folder / "wmc.csv").query("method == 'hierarchical'")
-    assert links["r"].tolist() == pytest.approx(written["r"].tolist(), abs=0.15)
+    widths = (written["ci_high"] - written["ci_low"]).to_numpy()
+    assert (abs(links["slope"].to_numpy() - written["slope"].to_numpy()) < 0.1 * widths).all()
     means = fitwm.to_arviz(results).posterior["mean"].mean(("chain", "draw"))
     assert means.to_numpy() == pytest.approx(results.population["mean"].to_numpy(), abs=0.15)

@@ -154,6 +154,24 @@ def test_the_posterior_and_evidence_of_a_mean_are_the_conjugate_ones(model):
     assert result.alone.log_evidence == pytest.approx(exact, abs=0.05)
 
 
+def test_a_model_is_given_many_draws_at_once_only_if_that_changes_nothing():
+    class Mixing(Plain):
+        def log_p(self, data, values):
+            return super().log_p(data, values | {"bias": np.mean(values["bias"])})
+
+    class Branching(Plain):
+        def log_p(self, data, values):
+            return super().log_p(data, values | {"sd": max(values["sd"], 0.01)})
+
+    x = np.random.default_rng(0).normal(size=(5, 2))
+    plain, *others = (
+        Likelihood(*coded_units(m(), cohort(ERRORS))) for m in (Plain, Mixing, Branching)
+    )
+    assert [one.is_batched for one in (plain, *others)] == [True, False, False]
+    for other in others:
+        assert other.log_p(x) == pytest.approx(plain.log_p(x))
+
+
 def test_a_simulated_likelihood_gives_the_posterior_of_the_exact_one():
     errors, (size, bias) = ERRORS[:60], (p.axis for p in Averaged.parameters)
     x, y = np.linspace(-5, 8, 400)[:, None], np.linspace(-0.3, 0.5, 200)

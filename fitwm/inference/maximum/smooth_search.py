@@ -98,7 +98,7 @@ class SmoothSearch:
     ) -> None:
         model, self.space, self.rest = likelihood.model, space, rest
         self._function = log_p or likelihood.log_p
-        self.is_batched = isinstance(model, ExactModel) and model.batched
+        self.is_batched = likelihood.is_batched
         self.precision = precision_of(model)
         self._nudges = list(_nudges(likelihood, likelihood.free[space.moving]))
         self._directions = np.array([np.zeros(len(space)), *(axes for axes, _ in self._nudges)])

@@ -17,7 +17,6 @@ from fitwm.inference.sampler.together import Together
 from fitwm.inference.sampler.unknowns import draw_values, first_values
 from fitwm.models.contract import Floats
 
-N_CHAINS = 8
 WARM_UP = (10, 15, 30)  # sweeps, after each of which the sites are fitted again
 ACCEPTANCE = 0.55  # that the steps' sizes are tuned to
 LEANING = 0.35  # the share of a person's posterior precision that the population gives
@@ -27,6 +26,11 @@ PASSING_R_HAT, UNSETTLED_R_HAT = 1.05, 1.3
 MOST_SWEEPS = 8192
 
 Move = Callable[[np.random.Generator, State, Floats], tuple[State, np.ndarray]]
+
+
+def chains_for(n_people: int) -> int:
+    """In a small cohort, more chains cost next to nothing."""
+    return 8 if n_people <= 60 else 4
 
 
 class Sample(NamedTuple):
@@ -166,7 +170,8 @@ class Chains:
 
         Draws from the fitted population alone would only confirm it.
         """
-        hierarchy, rng, draws = self.hierarchy, self.rng, self.draws.take(np.arange(n) % N_CHAINS)
+        hierarchy, rng = self.hierarchy, self.rng
+        draws = self.draws.take(np.arange(n) % len(self.draws.people))
         wider = np.diag(hierarchy.scale[hierarchy.term] ** 2) * rng.random((n, 1, 1))
         shared, coefficients = draws.shared(hierarchy), draws.coefficients.copy()
         coefficients[:, len(hierarchy.column) :] += (

@@ -7,7 +7,7 @@ import pandas as pd
 
 import fitwm
 from analyses import study_tables
-from analyses.publish import RESULTS, copy_of, put_figure, put_table, with_error
+from analyses.publish import RESULTS, copy_of, put_figure, put_table
 
 PAGE, SPAN_DATA = "studies", "lewandowsky2011"
 FORGETFUL, PAPERS = FILTERS = "forgetful_filter", "particle_filter"
@@ -51,13 +51,6 @@ def free_moves(label: str) -> fitwm.Results:
     return fitwm.fit(SPAN_DATA, FORGETFUL, out=RESULTS / "lewandowsky-moves", **options)
 
 
-def second_seed() -> fitwm.Results:
-    """Both seeds' fits of the same few people."""
-    options = {"participants": every(10), "population": False}
-    variation("seeds", seed=1, label="1", **options)
-    return variation("seeds", seed=2, label="2", **options)
-
-
 def halves() -> pd.DataFrame:
     """Its halves are alternate problems."""
     options = {"participants": every(2), "out": RESULTS / "lewandowsky-halves", **QUICK}
@@ -66,22 +59,9 @@ def halves() -> pd.DataFrame:
     return pd.concat(fitwm.reliability(options["out"], population=kind) for kind in kinds)
 
 
-def sampling(run: fitwm.Results) -> dict[str, object]:
-    draws, [row] = run.parameters.groupby("participant")["ess"].min(), run.comparison.itertuples()
-    return {
-        "model": f"`{row.label}`",
-        "effort": run.run["models"][row.label]["effort"],
-        "people with 100 effective draws": f"{(draws >= 100).mean():.0%}",
-        "fewest": f"{draws.min():.0f}",
-        "summed maximum": with_error(row.log_lik, row.log_lik_se, 0),
-        "log evidence": with_error(row.log_evidence, row.log_evidence_se, 1),
-    }
-
-
 def put_models() -> None:
     runs = {variant: lewandowsky(variant) for variant in VARIANTS}
     put_table(PAGE, "lewandowsky", study_tables.comparison(*runs.values()))
-    put_table("recovery", "sampling", pd.DataFrame(sampling(runs[name]) for name in FILTERS))
     checks = pd.concat(runs[name].predictive for name in FILTERS)
     first = checks.query("statistic == 'learning' and x == '1'")
     bands = first.assign(band=study_tables.intervals(first, "predicted", "low", "high"))
@@ -124,13 +104,6 @@ def put_nosofsky() -> None:
     )
 
 
-def put_seeds() -> None:
-    table = second_seed().comparison.sort_values("label")
-    shown = {"seed": table["label"], "people": table["n_people"]}
-    shown["log evidence"] = study_tables.errors(table, "log_evidence", 1)
-    put_table("recovery", "seeds", pd.DataFrame(shown))
-
-
 if __name__ == "__main__":
-    for put in (put_models, put_links, put_halves, put_moves, put_nosofsky, put_seeds):
+    for put in (put_models, put_links, put_halves, put_moves, put_nosofsky):
         put()

@@ -21,6 +21,7 @@ from fitwm.models.contract import ExactModel, Floats
 
 ROUNDS, MOST_CHECKS = 2, 8
 EARLY = 1 / 8  # of the most sweeps
+FEW_PEOPLE = 40
 FEW_MISSED = 0.2  # of the people
 DRAWS_A_ROUND, STEPS_A_ROUND = 32, 300
 
@@ -119,11 +120,13 @@ def _sample_while_learning(
     chains: Chains, cohorts: Sequence[Learning], effort: float
 ) -> tuple[Sample, list[Check]]:
     """Evaluate widely round the posterior and learn, in turns. Where a check fails, spend more."""
-    n = int(DRAWS_A_ROUND * max(effort, 0.5))
+    n, n_people = int(DRAWS_A_ROUND * max(effort, 0.5)), chains.hierarchy.n_people
 
     def learn(steps: int, widely: Any = True) -> None:
         """`widely` marks the people to evaluate at new places first."""
-        x = chains.explore(n) if np.any(widely) else None
+        # A few people teach the network less, and cost less, so each of them gets more.
+        n_marked = np.broadcast_to(widely, n_people).sum()
+        x = chains.explore(int(n * np.clip(FEW_PEOPLE / n_marked, 1, 4))) if n_marked else None
         for cohort in cohorts:
             if x is not None:
                 cohort.observe(x, widely)

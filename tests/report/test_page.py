@@ -54,7 +54,7 @@ def test_the_methods_come_from_the_run(page):
         "n_items (1, 2, 3, 4, 8; prior median 3, SD 0.832 on the log scale)",
         "kappa (0.5 to 200; prior",
         "(Zhang &amp; Luck, 2008)",
-        "Nature 453",
+        "Nature, 453",
         "Rigoux",
         "population model as a predictor",
         "fits best",
@@ -134,7 +134,7 @@ def test_a_model_keeps_its_colour_whatever_it_is_fitted_with(colour_trials, colo
 
 def test_the_methods_say_where_a_model_departs_from_its_source(colour_trials):
     results = fitwm.fit(colour_trials, "slots", participants="007", **QUIET)
-    assert "differs from that source as follows. K could be fractional" in render_report(results)
+    assert "differs from that source as follows. Spare slots were not used" in render_report(results)
 
 
 def test_saved_figures_leave_matplotlib_as_it_was(tmp_path, kr):

@@ -134,7 +134,9 @@ def test_a_model_keeps_its_colour_whatever_it_is_fitted_with(colour_trials, colo
 
 def test_the_methods_say_where_a_model_departs_from_its_source(colour_trials):
     results = fitwm.fit(colour_trials, "slots", participants="007", **QUIET)
-    assert "differs from that source as follows. Spare slots were not used" in render_report(results)
+    assert "differs from that source as follows. Spare slots were not used" in render_report(
+        results
+    )
 
 
 def test_saved_figures_leave_matplotlib_as_it_was(tmp_path, kr):

@@ -18,6 +18,7 @@ from fitwm.models.contract import Floats
 
 N_CHUNKS = 6
 AIMED_VARIANCE = 1.5  # of one evaluation
+AIMED_CHUNK_VARIANCE = 0.4  # beyond it, two half runs no longer undo the bias of its log
 EFFORTS = (0.2, 0.4, 1.5)  # the least, the first and the most
 IMPOSSIBLE = -1e3  # stands in for a trial's log(0)
 
@@ -35,13 +36,16 @@ class Evaluations(NamedTuple):
         return self.log_lik.sum(axis=(1, 2))
 
     @property
+    def chunk_noise(self) -> Floats:
+        """Each chunk's variance in a run at an effort of 1, in the higher places."""
+        higher = np.argsort(self.totals)[-(16 + len(self.totals) // 16) :]
+        variances = (self.variance * self.effort[:, None, None])[higher]
+        whole = variances.sum(axis=(1, 2), keepdims=True) + 1e-300
+        return (variances * np.minimum(4 * np.median(whole) / whole, 1)).mean(axis=0)
+
+    @property
     def noise(self) -> float:
-        """The variance of a run at an effort of 1, in the higher places."""
-        higher = (
-            self.totals >= np.sort(self.totals)[-min(len(self.totals), 16 + len(self.totals) // 16)]
-        )
-        variances = (self.variance.sum(axis=(1, 2)) * self.effort)[higher]
-        return float(np.minimum(variances, 4 * np.median(variances)).mean())
+        return float(self.chunk_noise.sum())
 
     def latest(self, n: int) -> Evaluations:
         return Evaluations(*(part[-n:] for part in self))
@@ -52,7 +56,10 @@ class Evaluations(NamedTuple):
 
 def usual_effort(seen: Evaluations | None) -> float:
     least, first, most = EFFORTS
-    return first if seen is None else float(np.clip(seen.noise / AIMED_VARIANCE, least, most))
+    if seen is None:
+        return first
+    wanted = max(seen.noise / AIMED_VARIANCE, seen.chunk_noise.max() / AIMED_CHUNK_VARIANCE)
+    return float(np.clip(wanted, least, most))
 
 
 def parts_of(coded: Coded) -> tuple[Indices, dict[str, Indices]]:

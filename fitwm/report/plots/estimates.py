@@ -28,7 +28,8 @@ def plot_links(results: Results, links: pd.DataFrame | None = None) -> Figure:
     links = results.wmc if links is None else links
     if links is not None:
         links = links[links["sample"].eq(EVERYONE) & links["method"].ne("loading")]
-        links = headline_links(links).dropna(subset="r")
+        links = headline_links(links)
+        links = links.dropna(subset="r") if links["r"].count() else links
     if links is None or links.empty:
         raise InputError("There is no link to draw.")
     label = links["label"].iloc[0]
@@ -49,7 +50,7 @@ def plot_links(results: Results, links: pd.DataFrame | None = None) -> Figure:
     panel.axvline(0, color="0.7", linewidth=0.8)
     panel.hlines(rows, links["r_low"], links["r_high"], color=colour)
     panel.plot(links["r"], rows, "o", color=colour, markersize=4.5)
-    panel.set_yticks(rows, names, size=8)
+    panel.set_yticks(rows, names + np.where(links["r"].isna(), " (no r)", ""), size=8)
     panel.set(
         ylim=(len(links) - 0.4, -0.6),
         xlim=(min(-1, links["r_low"].min()), max(1, links["r_high"].max())),

@@ -438,7 +438,9 @@ KINDS = (
         (
             Term("level", "Of", "the population's mean or SD, or one person's value"),
             Term("n_cohorts", "Cohorts", foldable=True),
-            Term("mean_rank", "Mean rank", "share of draws below the truth; .5 is right", "bounded"),
+            Term(
+                "mean_rank", "Mean rank", "share of draws below the truth; .5 is right", "bounded"
+            ),
             Term("coverage", "Coverage", "share of 95% intervals that hold the truth", "bounded"),
             Term("p", "*p*", "Kolmogorov-Smirnov test of even ranks", "p"),
         ),

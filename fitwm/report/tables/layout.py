@@ -63,7 +63,7 @@ class Layout:
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
-    def panels(self, width: int) -> list["Layout"]:
+    def panels(self, width: int) -> list[Layout]:
         """The table in as few even parts as fit the width, each led by the stub columns."""
         stubs, rest = self.columns[: self.n_stubs], self.columns[self.n_stubs :]
         panels, widths = [self], np.array([column.width + GAP for column in rest])

@@ -63,7 +63,11 @@ def _column_ems(panel: Layout) -> list[float]:
 
     widths = []
     for index, column in enumerate(panel.columns):
-        texts = [*map(ems, column.cells, panel.bold), *map(ems, plain(column.heading).split()), 1]
+        texts = [
+            *map(ems, column.cells, panel.bold, strict=False),
+            *map(ems, plain(column.heading).split()),
+            1,
+        ]
         marks = max(map(ems, panel.marks), default=0) * (index == panel.marked)
         widths.append(min(max(texts), 0.6 * LONGEST_CELL) + marks + 0.1)
     return widths

@@ -76,9 +76,8 @@ def one_cohort(name: str, seed: int) -> pd.DataFrame:
     score = LINK * z[driver] + np.sqrt(1 - LINK**2) * rng.normal(size=N_PEOPLE)
     scores = pd.DataFrame({"participant": trials.table["participant"].unique(), "score": score})
     formulas = [f"{p} ~ score" for p in usual]  # as `relate` has it
-    with patch.object(
-        command, "relate_to_scores", return_value=pd.DataFrame()
-    ):  # that would fit it again
+    # So `fit` need not sample the same model again for its own links.
+    with patch.object(command, "relate_to_scores", return_value=pd.DataFrame()):
         results = fitwm.fit(trials, name, wmc=scores, formulas=formulas, seed=seed, **QUIET)
     link = results.population.set_index("parameter").loc[f"{capacity}:score"]
     for p, (median, sd) in usual.items():

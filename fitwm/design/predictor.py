@@ -23,12 +23,23 @@ class Ramp(NamedTuple):
     taken: Floats  # rows x steps
 
     def reached(self, x: Floats) -> tuple[Floats, Floats]:
-        """Rows x draws, and its slope on each step's coefficient."""
-        log_chance = log_ndtr(z := x[self.steps])
-        total = -log_chance.sum(axis=1, keepdims=True)
-        reached = -(log_chance * self.taken[..., None]).sum(axis=1, keepdims=True) / total
-        growth = -np.exp(-(z**2) / 2 - log_chance) / np.sqrt(2 * np.pi)
-        return reached[:, 0], (self.taken[..., None] - reached) * growth / total
+        """Rows x draws, and the total that it is a share of."""
+        sizes = -log_ndtr(x)
+        total, taken = (self._summing(weights, len(x)) @ sizes for weights in (1.0, self.taken))
+        return taken / total, total
+
+    def slopes(self, x: Floats, by_row: Floats) -> Floats:
+        """From a function's slopes on `reached`, to those on the steps' coefficients."""
+        (reached, total), growth = self.reached(x), -np.exp(-(x**2) / 2 - log_ndtr(x))
+        every, taken = (self._summing(weights, len(x)).T for weights in (1.0, self.taken))
+        on_sizes = taken @ (by_row / total) - every @ (by_row * reached / total)
+        return np.where(on_sizes == 0, 0, on_sizes * growth / np.sqrt(2 * np.pi))
+
+    def _summing(self, weights: Any, size: int) -> Any:
+        n_rows, n_steps = self.steps.shape
+        values = np.broadcast_to(weights, self.steps.shape).ravel()
+        starts = np.arange(n_rows + 1) * n_steps
+        return sparse.csr_array((values, self.steps.ravel(), starts), (n_rows, size))
 
 
 class Predictor(NamedTuple):
@@ -47,9 +58,8 @@ class Predictor(NamedTuple):
         """The chain rule: from a function's slopes on the rows, to those on the coefficients."""
         found = self.matrix.T @ by_row
         for ramp in self.ramps:
-            reached, by_step = ramp.reached(x)
-            found += ramp.matrix.T @ (by_row * reached)
-            np.add.at(found, ramp.steps, (by_row * (ramp.matrix @ x))[:, None] * by_step)
+            found += ramp.matrix.T @ (by_row * ramp.reached(x)[0])
+            found += ramp.slopes(x, by_row * (ramp.matrix @ x))
         return found
 
     def only(self, rows: NDArray[np.bool_]) -> Predictor:

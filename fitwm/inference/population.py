@@ -120,7 +120,8 @@ def _sample_while_learning(
     chains: Chains, cohorts: Sequence[Learning], effort: float
 ) -> tuple[Sample, list[Check]]:
     """Evaluate widely round the posterior and learn, in turns. Where a check fails, spend more."""
-    n, n_people = int(DRAWS_A_ROUND * max(effort, 0.5)), chains.hierarchy.n_people
+    n_people = chains.hierarchy.n_people
+    n = int(DRAWS_A_ROUND * max(effort, 0.5 if n_people > FEW_PEOPLE else 1))
 
     def learn(steps: int, widely: Any = True) -> None:
         """`widely` marks the people to evaluate at new places first."""
@@ -147,7 +148,7 @@ def _sample_while_learning(
         if is_promising or not number:
             chains.warm_up(20, 30)
             # Chains that disagree may have found an invented peak, so they are checked early too.
-            for patience in (EARLY, 1) if number else (1,):
+            for patience in EARLY, 1:
                 checks = check((sample := chains.sample(effort, patience)).draws)
                 has_passed = all(one.has_passed for one in checks)
                 if sample.has_converged or not has_passed:

@@ -56,7 +56,7 @@ class Chains:
             rng,
             population.CovariancePrior.of(hierarchy),
         )
-        self.draws = _first_draws(hierarchy, start)
+        self.draws = _first_draws(hierarchy, start, rng)
         for _ in range(3):
             self.draws = self._draw_population(self.draws)
         self.own_sizes, self.sizes = np.full((hierarchy.n_people, 1), 0.5), dict[str, Any]()
@@ -220,10 +220,14 @@ def watched(draws: Draws, hierarchy: Hierarchy) -> Floats:
     return np.concatenate([coefficients, variances, draws.widths], axis=2)
 
 
-def _first_draws(hierarchy: Hierarchy, start: Floats) -> Draws:
+def _first_draws(hierarchy: Hierarchy, start: Floats, rng: np.random.Generator) -> Draws:
     n, n_own, unknowns = len(start), hierarchy.n_own, hierarchy.unknowns
     coefficients = np.tile(hierarchy.mean, (n, 1))
     coefficients[:, len(hierarchy.column) :] = start[..., n_own:].mean(axis=1)
+    # Items that all start at 0 would hold their SD there.
+    items = len(hierarchy.column) + hierarchy.items
+    spread = hierarchy.scale[hierarchy.term[hierarchy.variance_of[n_own + hierarchy.items]]]
+    coefficients[:, items] += spread / 4 * rng.standard_normal((n, len(items)))
     values = np.empty((hierarchy.n_people, 0)) if unknowns is None else first_values(unknowns)
     return Draws(
         start[..., :n_own],

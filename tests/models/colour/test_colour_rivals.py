@@ -6,20 +6,20 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import fitwm
-from fitwm.design.specification import specify
 from fitwm.errors import InputError
 from fitwm.inference.person import fit_person
 from fitwm.tasks.colour.design import design
 from fitwm.tasks.reading.read import read_trials
+from tests.inference.toy_models import coded_units
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 
 ERRORS = np.array([0.0, 0.3, -1.1, 2.9])
 
 
 def fits(name, trials, **params):
-    [spec] = specify(name, trials, params=params, effort=0.1)
-    people = trials.table.groupby("participant")
-    return pd.DataFrame({who: fit_person(spec, table).summary for who, table in people}).T
+    people = coded_units(name, trials, params=params, effort=0.1)
+    found = {one.table["participant"][0]: fit_person(one, {}, True).summary for one in people}
+    return pd.DataFrame(found).T
 
 
 @pytest.fixture(scope="module")

@@ -1,16 +1,18 @@
 """The SVGP as a model: its Monte Carlo estimate, its effects, and what it refuses."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from fitwm.inference.smooth_search import SmoothSearch
 from scipy import stats
 
 from fitwm.design.specification import specify
 from fitwm.errors import InputError
 from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.maximum.smooth_search import SmoothSearch
+from fitwm.inference.maximum.space import Space
 from fitwm.models.colour import svgp
 from fitwm.models.colour.svgp import compiled_engine
 from fitwm.models.colour.svgp.model import settings_from
@@ -19,6 +21,7 @@ from fitwm.models.lanes import N_LANES
 from fitwm.tasks.colour.design import design
 from fitwm.tasks.reading.read import read_trials
 from fitwm.tasks.trials import Reading, Trials
+from tests.inference.toy_models import coded_units
 from tests.models.colour.colour_cases import BY_NAME, circle, display, log_p, simulate, values_of
 
 SVGP = BY_NAME["svgp"]
@@ -188,14 +191,13 @@ def test_the_likelihood_peaks_at_the_true_capacity(true):
 def test_beats_sdm_on_bays_with_five_parameters(public_data):
     """The readout is fitted on one simulation, and scored on another."""
     trials, rng, total = read_trials("bays2009"), np.random.default_rng(0), 0.0
-    [spec] = specify("svgp", trials, ladder=(3, 4))
-    for _, table in trials.table.groupby("participant"):
-        likelihood = Likelihood(spec, table)
-        assert len(likelihood.columns) == 5
-        space, capacity = likelihood.space, {"n_inducing": 4}
-        search = SmoothSearch(likelihood, capacity, space, rng, 1.0)
-        best = space.estimates(search.climb(space.point({}), space.cube).point)
-        total += likelihood.simulated_log_p(capacity | best, rng, 2.0).sum()
+    for coded in coded_units("svgp", trials, ladder=(3, 4)):
+        assert len(coded.columns) == 5
+        likelihood = Likelihood(coded, {"n_inducing": np.log(4)})
+        space, log_p = Space(likelihood.columns), partial(likelihood.log_p, rng=rng)
+        search = SmoothSearch(likelihood, space, likelihood.prior.mean, log_p)
+        best = search.top(search.climb(space.default, space.cube))
+        total += likelihood.runs(best.x[None], rng, 2.0, 1).sum()
     assert total > -5377
 
 

@@ -12,7 +12,7 @@ from fitwm import design, models, report
 
 del design, models, report
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _COMMANDS = (
     *("check", "compare", "context_sensitivity", "datasets", "demo", "draws", "effects", "fit"),

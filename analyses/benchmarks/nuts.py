@@ -139,7 +139,8 @@ def by_cell(results):
 
 def with_formulas(results):
     """Written from the manual alone."""
-    table, (kappa, guess) = results.data.table, axes_of(results.run["models"]["mixture2"]).values()
+    table, axes = results.data.table, axes_of(results.run["models"]["mixture2"])
+    kappa, guess = axes["kappa"], axes["guess_rate"]
     person, item, step = (
         pd.factorize(table[c], sort=True)[0] for c in ("participant", "item", "set_size")
     )

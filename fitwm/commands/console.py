@@ -42,7 +42,7 @@ def predictions_text(table: pd.DataFrame) -> str:
 
 def strategies_text(table: pd.DataFrame) -> str:
     """Only the trials on which something changes."""
-    state = table.filter(["participant", "label", "problem", "rule"]).fillna("")
+    state = table.filter(["participant", "label", "problem", "rule"]).astype("string").fillna("")
     state = state.join(table.filter(like="uses_").gt(0.5).where(table["rule"].isna(), False))
     changes = table[state.ne(state.shift()).any(axis=1)]
     return (

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_models
 from fitwm.commands.exporting import exporter, illustrator
-from fitwm.commands.people import choose_people
+from fitwm.commands.people import choose_people, refuse_idle_scores
 from fitwm.errors import InputError
 from fitwm.running.workers import on_threads
 from fitwm.stats.regression.effects import estimate_effects, has_conditions
@@ -48,6 +48,7 @@ def effects(
             "This fit has no conditions to compare. Fit with --formula, --vary NAME=COL or --by "
             "COL, or name groups of people with --group COL."
         )
+    refuse_idle_scores(wmc, reading, groups)
     scores, people = choose_people([run], wmc, reading, progress)
     work = [
         partial(estimate_effects, variant, groups, scores, people, parameters)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_models
 from fitwm.commands.exporting import exporter
-from fitwm.commands.people import choose_people
+from fitwm.commands.people import choose_people, refuse_idle_scores
 from fitwm.errors import InputError
 from fitwm.stats.regression.effects import in_groups, with_doubts
 from fitwm.stats.regression.estimates import Estimates
@@ -49,6 +49,7 @@ def hypothesis(
     if not (texts := list(dict.fromkeys(map(str, [*as_list(hypotheses), *more])))):
         raise InputError('Give a hypothesis, such as "kappa[valid] > kappa[neutral]".')
     variants = with_model(choose_variants([run], names), "A hypothesis needs")
+    refuse_idle_scores(wmc, reading, as_list(group))
     scores, people = choose_people([run], wmc, reading, progress)
     tables, unknown = [], dict[str, list[UnknownNameError]]()
     for variant in variants:

@@ -16,7 +16,7 @@ from fitwm.tasks.reading.scores import with_scores
 from fitwm.tasks.reading.selection import people_where, value_by_person
 from fitwm.tasks.trials import Trials
 
-_ABOUT_A_FILE = ("sheet", "header", "file_name", "encoding")
+_ABOUT_A_FILE = ("accept", "sheet", "header", "file_name", "encoding")
 
 
 class Chosen(NamedTuple):
@@ -52,6 +52,13 @@ def choose_people(
     text = scores.select_dtypes(exclude="number").columns.drop("participant")
     ordered = {name: pd.CategoricalDtype(alone.levels(name), ordered=True) for name in text}
     return Chosen(scores.astype(ordered), people)
+
+
+def refuse_idle_scores(file: Any, reading: dict[str, Any], groups: Sequence[str]) -> None:
+    """For a command in which scores only form groups, or choose people."""
+    given = ["wmc"] * (file is not None) + [name for name, value in reading.items() if value]
+    if given and not (groups or reading.get("where")):
+        raise InputError(f"{flag_of(given[0])} is about the groups, so name one with --group COL.")
 
 
 def _describes_people(condition: Condition, trials: Trials) -> bool:

@@ -52,8 +52,8 @@ class Design:
             ]
             self.population[name] = terms.joined(levels, [(*t, *by) for t in own]) if own else terms
         between = {
-            name: self.values[name]
-            for terms in self.population.values()
+            name: self.values[name].where(self._bears[parameter])
+            for parameter, terms in self.population.items()
             for name, variable in terms.variables.items()
             if variable.is_between
         }

@@ -12,7 +12,7 @@ from fitwm.design.overrides import override, with_ladder, with_prior
 from fitwm.errors import InputError
 from fitwm.models.contract import Model, is_own_code
 from fitwm.models.parameters import Axis, Parameter, defaults, hold_irrelevant
-from fitwm.models.registry import all_models, default_models, get_model, refusal
+from fitwm.models.registry import default_models, get_model, refusal
 from fitwm.tasks.contract import Task
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.trials import Trials
@@ -22,8 +22,6 @@ from fitwm.wording import in_prose, listing
 DEFAULT_SEED = 1
 MAX_EFFORT = 64
 STRUCTURES = ("correlated", "independent")
-# Choosing how to compute is harmless for a model that has only one way.
-_COMPUTATION = ("likelihood", "engine")
 
 
 @dataclass(frozen=True)
@@ -165,6 +163,10 @@ def specify(
         texts = {f.parameter: text for f, text in typed if f.parameter in defaults(parameters)}
         settings = its_shared, effort, folds, seed, kind, texts
         specifications.append(Specification(model, name, tuple(parameters), *settings))
+    if ladder is not None and not (problems or any(s.capacity for s in specifications)):
+        problems.append(
+            "--ladder has nothing to act on: no chosen model has a free capacity on one."
+        )
     if problems:
         raise InputError(*dict.fromkeys(problems))
     for specification in specifications:
@@ -205,15 +207,8 @@ def _name_problems(
     models: list[Model], params: Mapping[str, Any], freed: list[str]
 ) -> Iterable[str]:
     known = dict.fromkeys(parameter.name for model in models for parameter in model.parameters)
-    built_in = {p.name: p for model in all_models() for p in model.parameters}
-    for name in [*params, *freed]:
-        if name in known:
-            continue
-        if name not in _COMPUTATION or name in freed:
-            names = ", ".join(known) or "none"
-            yield f"No chosen model has a parameter {name!r}. They have: {names}."
-        elif params[name] not in (choices := built_in[name].choices):
-            yield f"{name} must be one of {', '.join(choices)}, not {params[name]!r}."
+    for name in (name for name in [*params, *freed] if name not in known):
+        yield f"No chosen model has a parameter {name!r}. They have: {', '.join(known) or 'none'}."
 
 
 def _model_problems(model: Model, trials: Trials) -> Iterable[str]:

@@ -32,21 +32,21 @@ LINES = {
     "context_sensitivity": f"{DATA / 'kr.csv'}",
     "design": "--task change --out lists",
     "simulate": f"--model fixed_capacity {SIMULATED} --out new.csv",
-    "recover": f"--model fixed_capacity {SIMULATED} --out new",
+    "recover": f"--model fixed_capacity {SIMULATED} --n 6 --out new",  # power needs a population
 }
 # The last of an option that is given twice counts. These values make sense wherever they can.
 VALUES = {
     "accept": "nothing", "by": "block", "calibrate": "0", "columns": "participant=block",
-    "condition": "KP-first", "constant": "change=1", "context": "height",
+    "condition": "KP-first", "constant": "participant=1", "context": "height",
     "contrast": "span,updating", "covariates": "updating", "criterion": "2",
     "design": "set_sizes=3", "effect": "n_slots[4]-n_slots[6]=0.3", "effect_sd": "0.3",
-    "effort": "0.5", "encoding": "utf-16", "engine": "none", "export": "table.md",
+    "effort": "0.5", "encoding": "utf-16", "engine": "torch", "export": "table.md",
     "figure": "figure.png", "figures": "png", "file_name": "{participant}_run", "folds": "2",
     "formulas": "n_slots~set_size", "group": "group", "header": "a,b", "ignore": "participant",
     "keep": "delay", "label": "mine", "ladder": "1,2", "levels": "group=z,y", "like": "{few}",
-    "likelihood": "none", "link": "n_slots=0.5", "links": "0.9", "method": "pearson",
+    "likelihood": "marginal", "link": "n_slots=0.5", "links": "0.9", "method": "pearson",
     "missing": "span=19", "model": "signal_detection", "models": "signal_detection", "n": "3",
-    "non_target_period": "180", "non_targets": "relative", "other_keys": "missing",
+    "non_target_period": "180", "non_targets": "relative", "other_keys": "none",
     "out": "other.html", "parameter": "attention", "params": "attention=0.5",
     "participants": "sim001", "people": "77", "people_from": "defaults", "period": "180",
     "population": "independent", "priors": "n_slots=1:0.1", "recode": "participant:sim001=sim002",

@@ -42,7 +42,7 @@ def scored():
         fits = fits.reset_index(name="log_lik").assign(log_lik_se=se, flags="")
         for name, value in {"n_params": n_params, "n_shared": n_shared}.items():
             fits[name] = fits["label"].map(value) if isinstance(value, dict) else value
-        run = {"models": {label: specification(label, likelihood) for label in log_p}}
+        run = {"models": {name: specification(name, likelihood) for name in log_p}, "problems": {}}
         profiles = pd.DataFrame(columns=["participant", "label", "capacity", "log_lik"])
         return Results(fits, profiles, trials.dropna().reset_index(drop=True), data, run)
 
@@ -62,7 +62,11 @@ def cohort():
         spec = specification("m", likelihood, ["size", "gain"], capacity="size")
         profiles = profiles[["participant", "label", "capacity", "log_lik"]]
         return Results(
-            fits, profiles, pd.DataFrame(), colour_data(people, 2), {"models": {"m": spec}}
+            fits,
+            profiles,
+            pd.DataFrame(),
+            colour_data(people, 2),
+            {"models": {"m": spec}, "problems": {}},
         )
 
     return build

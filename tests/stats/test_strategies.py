@@ -110,7 +110,8 @@ def test_a_person_who_switches_rules_is_seen_to_within_a_few_trials(switcher, tm
         "B if size is large; otherwise A",
     )
     assert table["rule"].iloc[-1] == "A if shade is 0; otherwise B"
-    assert 48 <= (table["uses_shade"] > 0.5).idxmax() <= 58
+    learnt = table.iloc[16:]  # in the first trials no rule leads
+    assert 48 <= (learnt["uses_shade"] > 0.5).idxmax() <= 58
     assert (tmp_path / "rules.png").stat().st_size > 10_000
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fitwm.inference.emulator.evaluations import IMPOSSIBLE
 from fitwm.inference.gaussian import log_mean
 from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.inference.maximum.space import WEIGHTLESS, Top
@@ -63,15 +64,16 @@ def score_at(
     while True:
         [runs] = likelihood.runs(x[None], rng, min(effort, model.max_effort), n_runs, is_rough)
         score = average(runs, starts, likelihood.kind == "sequential", likelihood.scored)
-        if n_runs != FIRST_RUNS or effort >= most or not score.se**2 > 3 * wanted:
+        # The jackknife sees only the best runs, and so misses how far the others fell.
+        totals = np.fmax(runs[:, likelihood.scored], IMPOSSIBLE).sum(axis=1)
+        scatter = max(score.se**2, totals.var() / 4 / n_runs)
+        if n_runs != FIRST_RUNS or effort >= most or not scatter > 3 * wanted:
             # A few runs may agree by chance, so the error also leans on the noise that is usual.
             usual = noise / n_runs / np.clip(effort, model.min_effort, model.max_effort)
             return score._replace(se=float(np.sqrt(max(score.se**2, (score.se**2 + usual) / 2))))
         # Runs that collapsed onto a few simulations are thrown away for more and larger ones.
-        effort, n_runs = (
-            min(max(effort, model.min_effort) * score.se**2 / wanted / 2, most),
-            2 * n_runs,
-        )
+        effort = min(max(effort, model.min_effort) * scatter / wanted / 2, most)
+        n_runs *= 2
 
 
 def score_rungs(

@@ -73,10 +73,14 @@ class SimulatedSearch:
             leaning = partial(_leaning, mean, sd, max(1 - 4 * number / n_rounds, 0))
             x = self._round(leaning, number % 3 != 1, 1.3 - 0.8 * number / n_rounds)
             self._evaluate(x, usual_effort(self.seen) * (number + 2) / (n_rounds + 1))
+        # A hopeless rung has had few evaluations, so every rung also tries the best place of all.
+        points = self._fit_surface(True)
+        assert self.surface
+        best = points[[self.surface(points).argmax()]]
+        self._evaluate(self.x(self._best_at(best)), usual_effort(self.seen))
         # The last tops have not been tried, so they must win by more than the surface's own error.
         points = self._fit_surface(False)
         tops = self._best_at(np.vstack([points, self._climbed(points)]), caution=1.0)
-        assert self.surface
         return self._polished(
             [Top(*top) for top in zip(self.x(tops), self.surface(tops), strict=True)]
         )

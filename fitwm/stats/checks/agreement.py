@@ -56,7 +56,9 @@ def agreement(refit: Results, pairs: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(_rows(pairs, keys), columns=[*keys[:-3], *COLUMNS])
     problems = table["label"].map(lambda label: " ".join(refit.run["problems"].get(label, ())))
     notes = (table["note"].astype(str) + " " + problems).str.strip()
-    return table.assign(structure=table["label"].map(structure).fillna("none"), note=notes)
+    return table.assign(
+        structure=table["label"].map(lambda label: structure.get(label, "none")), note=notes
+    )
 
 
 def _rows(pairs: pd.DataFrame, keys: list[str]) -> Iterator[dict[str, Any]]:

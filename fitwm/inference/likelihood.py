@@ -160,7 +160,8 @@ class Likelihood:
             with np.errstate(all="ignore"):
                 return all(
                     np.allclose(
-                        *(f(piece, naturals, N_PROBES) for f in (self._at_once, self._in_turn)),
+                        self._at_once(piece, naturals, N_PROBES),
+                        self._in_turn(piece, naturals, N_PROBES),
                         equal_nan=True,
                     )
                     for piece in self.pieces

@@ -107,6 +107,7 @@ def test_simulate_and_recover(run):
     assert set(pd.read_csv("recovery/recovery.csv")["parameter"]) == {"kappa[2]", "guess_rate[2]"}
 
 
+@pytest.mark.slow
 def test_the_demo_runs_and_reruns(run, monkeypatch, fitted):
     monkeypatch.setattr("fitwm.commands.demo.N_PEOPLE", 2)
     assert "n_particles" in run("demo --jobs 1").stdout

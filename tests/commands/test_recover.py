@@ -42,6 +42,7 @@ def study(tmp_path_factory):
     return fitwm.recover(Normal(), n=40, out=out, **options, **BIASED), out
 
 
+@pytest.mark.slow
 def test_recovery_agrees_with_a_direct_calculation(study):
     study, out = study
     own = study.results.parameters.query("n_trials_offered == 64")
@@ -85,6 +86,7 @@ def test_the_people_needed_are_the_fewest_that_reach_the_aim():
     assert row["n_needed"] == 85  # Cohen's table 3.4.1
 
 
+@pytest.mark.slow
 def test_conditions_differ_as_asked_and_their_power_is_that_of_a_paired_test(tmp_path):
     design = {"cues": ["valid", "neutral"], "n_trials": 40, "figure": tmp_path / "plan.svg"}
     effect = {"effect": "bias[valid] - bias[neutral] = 0.08", "effect_sd": 0.05}
@@ -113,6 +115,7 @@ def test_confusion_counts_winners_and_splits_ties():
     assert table["n"].tolist() == [3] * 4
 
 
+@pytest.mark.slow
 def test_a_study_can_start_from_a_fit():
     fitted = fit_means(np.add.outer(np.linspace(0.3, 0.7, 10), [0, -0.5]), by="cell")
     study = fitwm.recover(like=fitted, n=30, **QUIET)
@@ -171,6 +174,7 @@ def test_a_question_that_cannot_be_answered_is_refused(tmp_path, options, messag
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_populations_are_drawn_from_the_prior_that_the_fit_uses():
     [variant] = split_variants([fit_means(np.linspace(0, 0.2, 30), params={}, effort=0.25)])
     layout, rng = variant.posterior.layout, np.random.default_rng(0)

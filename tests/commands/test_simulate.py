@@ -106,6 +106,7 @@ def test_refusals_write_nothing(tmp_path, monkeypatch, options, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_probabilities_belong_to_the_learner_who_responded():
     params = {"n_particles": 1, "determinism": 1000}
     trials = fitwm.simulate("particle_filter", task="kr", n=4, params=params, probabilities=True)

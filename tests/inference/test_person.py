@@ -120,6 +120,7 @@ def test_a_shared_parameter_takes_the_joint_maximum():
     assert list(fits["n_params"]) == list(fits["n_shared"]) == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_simulated_model_can_share_its_capacity_and_its_other_parameters():
     rng = np.random.default_rng(2)
     samples = [Averaged().simulate(ERRORS, {"n": 2, "bias": 0.2}, rng) for _ in range(3)]
@@ -188,6 +189,7 @@ def test_a_simulated_likelihood_gives_the_posterior_of_the_exact_one():
     )
 
 
+@pytest.mark.slow
 def test_the_filters_evidence_is_that_of_the_hidden_markov_model():
     trials = learner("single_particle", "shj", determinism=2.0, lapse=0.1)
     trials = replace(trials, table=trials.table.query("type == 2").head(64).reset_index(drop=True))

@@ -47,6 +47,7 @@ def test_the_population_its_people_and_its_evidence_agree_with_quadrature(n, sd)
     assert table["log_evidence_se"] < 0.2
 
 
+@pytest.mark.slow
 def test_reliability_is_the_share_of_true_variance_and_people_who_are_alike_are_said_to_be():
     apart, alike = fit_means(means_of(80, 0.1)), fit_means(0.8 * means_of(30, 0.0))
     assert apart.population["reliability"].item() == pytest.approx(
@@ -67,6 +68,7 @@ def test_a_shared_parameter_has_the_evidence_of_one_value_for_everyone():
     assert results.parameters["estimate"].to_numpy() == pytest.approx(0.2, abs=0.01)
 
 
+@pytest.mark.slow
 def test_correlated_parameters_borrow_from_each_other_and_have_the_evidence_of_their_prior():
     rng = np.random.default_rng(0)
     truth = 0.1 * rng.normal(size=(40, 1)) + 0.01 * rng.normal(size=(40, 2))

@@ -24,6 +24,7 @@ def swappers():
     )
 
 
+@pytest.mark.slow
 def test_bands_cover_the_true_model_and_expose_a_false_one(swappers):
     table = fitwm.predict(swappers, split="side", **QUIET)
     assert table["condition"].str.contains("side l").any()
@@ -74,6 +75,7 @@ def test_where_scores_those_trials_by_their_prediction_from_the_others():
         fitwm.compare(results, where={"cell": "transfer"})
 
 
+@pytest.mark.slow
 def test_reliability_refits_the_parts_and_correlates_them(tmp_path):
     rng = np.random.default_rng(1)
     means = 0.1 * rng.normal(size=(40, 1)) + 0.075 * rng.normal(size=(40, 2))
@@ -97,6 +99,7 @@ def test_halves_of_a_learning_task_are_whole_problems():
     assert halves.groupby(trials["type"]).mean().tolist() == [0, 1, 0, 1, 0, 1]
 
 
+@pytest.mark.slow
 def test_new_people_come_from_the_fitted_population():
     means = np.c_[stats.zscore(MEANS[:, 0]) * 0.2, 0.5 + stats.zscore(MEANS[:, 1]) * 0.1]
     results = fit_means(np.tile(means, (4, 1)), vary={"bias": "cell"}, model=Normal())

@@ -50,6 +50,7 @@ def answers(rule, table):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_particles", [1, 3])
 def test_the_inferred_rule_is_the_true_one_as_often_as_its_probability_says(n_particles):
     model, rng, stated, right, uses = (

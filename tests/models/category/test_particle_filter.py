@@ -83,6 +83,7 @@ def test_ideal_bayes_equals_the_sum_over_all_trees(trials, leaf_prior):
     assert np.exp(found) == pytest.approx(exact[:, 1], rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("general_trees", [False, True])
 def test_with_three_categories_the_filter_approaches_the_exact_posterior(
     general_trees, monkeypatch

@@ -19,6 +19,7 @@ def rulex_accuracy(stimuli, labels, **values):
     return np.exp(model.run_once(data, values, np.random.default_rng(0), 8))
 
 
+@pytest.mark.slow
 def test_rulex_keeps_a_feature_until_it_fails():
     # Trial 1 sets a rule on one of three features, and one of those is right on trial 2. The
     # others are dropped, and their successors have no answer yet.
@@ -78,6 +79,7 @@ def test_atrium_follows_its_equations():
     assert np.exp(model.log_p(data, values)) == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("condition", "first"), [("KP-first", 1), ("CI-first", 0)])
 def test_atrium_partitions_knowledge_when_it_attends_to_context(condition, first):
     trials = fitwm.simulate("atrium", task="kr", condition=condition, n=5, probabilities=True)

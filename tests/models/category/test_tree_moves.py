@@ -115,6 +115,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_continuous_check_fails_with_a_planted_fault(fault):
     source, namespace = inspect.getsource(forest_moves), {"__name__": __name__}

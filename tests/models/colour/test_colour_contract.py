@@ -36,6 +36,7 @@ def trials():
     return table.assign(error=simulate(BY_NAME["mixture3"], table))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", DISPLAYS)
 def test_density_integrates_to_one_and_matches_the_simulator(model, case):
     table = display(circle(360), *DISPLAYS[case])
@@ -48,6 +49,7 @@ def test_density_integrates_to_one_and_matches_the_simulator(model, case):
     assert kstest(errors, lambda x: np.interp(x, edges, cumulative)).pvalue > 0.01 / n_tests
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(data=st.data())
 def test_density_integrates_to_one_anywhere_in_the_bounds(model, data):

@@ -227,6 +227,7 @@ def test_every_fit_is_as_good_as_mixturs(name, theirs, bays, public_data):
     assert lead.between(-0.01, 0.1).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "least"), [("sdm", -5378), ("variable_precision", -5386)])
 def test_the_resource_models_are_strong_rivals(name, least, bays):
     assert fits(name, bays)["log_lik"].sum() > least

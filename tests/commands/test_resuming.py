@@ -167,6 +167,7 @@ def test_a_newer_format_is_neither_read_nor_replaced(colour, out):
         fitwm.fit(colour, Items(), out=out)
 
 
+@pytest.mark.slow
 def test_a_newcomer_reuses_everyones_first_stage_and_joins_the_population(
     seven, out, fitted, assert_same
 ):

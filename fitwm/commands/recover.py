@@ -41,6 +41,7 @@ from fitwm.typed import as_list
 from fitwm.wording import listing
 
 DEFAULT_PEOPLE = 40
+USUAL_LINKS, USUAL_SIZES = (0.3, 0.5), (30, 60, 120)
 MOST_COHORTS = 2000
 _FILES = {
     "recovery.csv": "parameters",
@@ -87,10 +88,10 @@ def recover(
     known: bool = False,
     criterion: int | None = None,
     parameter: str | None = None,
-    links: float | Sequence[float] = (0.3, 0.5),
+    links: float | Sequence[float] = USUAL_LINKS,
     effect: str | None = None,
     effect_sd: float | None = None,
-    people: int | Sequence[int] = (30, 60, 120),
+    people: int | Sequence[int] = USUAL_SIZES,
     calibrate: int | None = None,
     studies: int | None = None,
     likelihood: str | None = None,
@@ -132,8 +133,14 @@ def recover(
         tell.say("Power is computed, and no longer counted in studies. Leave out --studies.")
     params = as_params(params, likelihood=likelihood, engine=engine)
     template = trials_to_answer(task, fitted or like, n, DEFAULT_PEOPLE, seed, options)
-    if calibrate and template.table["participant"].nunique() < FEWEST_PEOPLE:
-        raise InputError(f"--calibrate needs cohorts of {FEWEST_PEOPLE} people. Raise --n.")
+    if template.table["participant"].nunique() < FEWEST_PEOPLE:
+        if calibrate:
+            raise InputError(f"--calibrate needs cohorts of {FEWEST_PEOPLE} people. Raise --n.")
+        if parameter or (tuple(links), tuple(people)) != (USUAL_LINKS, USUAL_SIZES):
+            raise InputError(
+                f"--parameter, --link and --people are for power, which needs {FEWEST_PEOPLE} "
+                "simulated people. Raise --n."
+            )
     sources: list[People]
     if fitted:
         found = fitted_people(fitted, models, seed, params or known or ladder or people_from)

@@ -32,7 +32,7 @@ LINES = {
     "context_sensitivity": f"{DATA / 'kr.csv'}",
     "design": "--task change --out lists",
     "simulate": f"--model fixed_capacity {SIMULATED} --out new.csv",
-    "recover": f"--model fixed_capacity {SIMULATED} --n 6 --out new",  # power needs a population
+    "recover": f"--model fixed_capacity {SIMULATED} --out new",
 }
 # The last of an option that is given twice counts. These values make sense wherever they can.
 VALUES = {

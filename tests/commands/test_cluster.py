@@ -58,7 +58,7 @@ def test_a_cluster_gives_the_local_population(address, seven, assert_same):
 
 
 def test_recover_runs_on_a_cluster(address):
-    options = {"task": "colour", "n": 4, "n_trials": 40, "links": ()}
+    options = {"task": "colour", "n": 4, "n_trials": 40}
     remote = fitwm.recover(Items(), scheduler=address, **options)
     pd.testing.assert_frame_equal(remote.estimates, fitwm.recover(Items(), **options).estimates)
 

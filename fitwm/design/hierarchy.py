@@ -75,16 +75,17 @@ class Hierarchy:
     def may_correlate(self) -> NDArray[np.bool_]:
         return self.block[:, None] == self.block
 
+    @cached_property
+    def _pairs(self) -> tuple[Indices, NDArray[np.bool_]]:
+        own = self.variance_of[: self.n_own]
+        are_tied = (own[:, None] != own) | np.eye(len(own), dtype=bool)
+        return own[:, None] * len(self.block) + own, are_tied
+
     def for_people(self, matrices: Floats) -> Floats:
         """From matrices over the variances, to matrices over a person's coefficients."""
-        own = self.variance_of[: self.n_own]
-        return matrices[..., own[:, None], own] * (
-            (own[:, None] != own) | np.eye(len(own), dtype=bool)
-        )
-
-    def means(self, coefficients: Floats, predictors: Floats) -> Floats:
-        """Draws x people x their coefficients."""
-        return predictors @ self.slopes(coefficients)
+        places, are_tied = self._pairs
+        flat = matrices.reshape(*matrices.shape[:-2], len(self.block) ** 2)
+        return flat.take(places, axis=-1) * are_tied
 
     def slopes(self, coefficients: Floats) -> Floats:
         """The population's coefficients as draws x predictors x a person's coefficients."""

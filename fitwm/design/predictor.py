@@ -1,6 +1,8 @@
 """From coefficients to a parameter's values on its scale, in some rows of a design."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,47 +21,48 @@ class Ramp(NamedTuple):
     """
 
     matrix: Any
-    steps: NDArray[np.intp]  # rows x steps, into the coefficients
-    taken: Floats  # rows x steps
+    steps: NDArray[np.intp]  # sets of steps x steps, into the coefficients
+    taken: Any  # rows x the steps of all the sets
 
-    def reached(self, x: Floats) -> tuple[Floats, Floats]:
-        """Rows x draws, and the total that it is a share of."""
-        sizes = -log_ndtr(x)
-        total, taken = (self._summing(weights, len(x)) @ sizes for weights in (1.0, self.taken))
-        return taken / total, total
+    def _shares(self, x: Floats) -> tuple[Floats, Floats]:
+        """Sets x steps x draws, and the totals that they are shares of."""
+        sizes = -log_ndtr(x[self.steps])
+        return sizes / (total := sizes.sum(axis=1, keepdims=True)), total
+
+    def reached(self, x: Floats) -> Floats:
+        return self.taken @ self._shares(x)[0].reshape(self.steps.size, -1)
 
     def slopes(self, x: Floats, by_row: Floats) -> Floats:
         """From a function's slopes on `reached`, to those on the steps' coefficients."""
-        (reached, total), growth = self.reached(x), -np.exp(-(x**2) / 2 - log_ndtr(x))
-        every, taken = (self._summing(weights, len(x)).T for weights in (1.0, self.taken))
-        on_sizes = taken @ (by_row / total) - every @ (by_row * reached / total)
-        return np.where(on_sizes == 0, 0, on_sizes * growth / np.sqrt(2 * np.pi))
-
-    def _summing(self, weights: Any, size: int) -> Any:
-        n_rows, n_steps = self.steps.shape
-        values = np.broadcast_to(weights, self.steps.shape).ravel()
-        starts = np.arange(n_rows + 1) * n_steps
-        return sparse.csr_array((values, self.steps.ravel(), starts), (n_rows, size))
+        (shares, total), own = self._shares(x), x[self.steps]
+        on_shares = (self.taken.T @ by_row).reshape(*self.steps.shape, -1)
+        on_sizes = (on_shares - (shares * on_shares).sum(axis=1, keepdims=True)) / total
+        return -on_sizes * np.exp(-(own**2) / 2 - log_ndtr(own)) / np.sqrt(2 * np.pi)
 
 
-class Predictor(NamedTuple):
+@dataclass(frozen=True)
+class Predictor:
     """It takes coefficients x draws, and gives rows x draws."""
 
     matrix: Any
     ramps: tuple[Ramp, ...] = ()
 
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.matrix.T
+
     def __call__(self, x: Floats) -> Floats:
         found = self.matrix @ x
         for ramp in self.ramps:
-            found += ramp.matrix @ x * ramp.reached(x)[0]
+            found += ramp.matrix @ x * ramp.reached(x)
         return found
 
     def slopes(self, x: Floats, by_row: Floats) -> Floats:
         """The chain rule: from a function's slopes on the rows, to those on the coefficients."""
-        found = self.matrix.T @ by_row
+        found = self._transposed @ by_row
         for ramp in self.ramps:
-            found += ramp.matrix.T @ (by_row * ramp.reached(x)[0])
-            found += ramp.slopes(x, by_row * (ramp.matrix @ x))
+            found += ramp.matrix.T @ (by_row * ramp.reached(x))
+            found[ramp.steps] += ramp.slopes(x, by_row * (ramp.matrix @ x))
         return found
 
     def only(self, rows: NDArray[np.bool_]) -> Predictor:
@@ -71,7 +74,12 @@ class Predictor(NamedTuple):
     def stacked(cls, parts: Sequence[Predictor]) -> Predictor:
         """The rows of dense parts that have the same coefficients."""
         same = zip(*(part.ramps for part in parts), strict=True)
-        ramps = (Ramp(*map(np.vstack, zip(*ramp, strict=True))) for ramp in same)
+        ramps = (
+            Ramp(
+                np.vstack([r.matrix for r in own]), own[0].steps, np.vstack([r.taken for r in own])
+            )
+            for own in same
+        )
         return cls(np.vstack([part.matrix for part in parts]), tuple(ramps))
 
     def moved(self, places: NDArray[np.intp], size: int) -> Predictor:
@@ -94,7 +102,7 @@ class Predictor(NamedTuple):
             Ramp(
                 sparse.block_diag([ramp.matrix for ramp in same], "csr"),
                 np.vstack([ramp.steps + start for ramp, start in zip(same, starts, strict=False)]),
-                np.vstack([ramp.taken for ramp in same]),
+                sparse.block_diag([sparse.csr_array(ramp.taken) for ramp in same], "csr"),
             )
             for same in zip(*(part.ramps for part in parts), strict=True)
         )

@@ -150,9 +150,11 @@ class Terms:
                 {**bases, one: which}, [one, *one.part], n
             )
         ramps = (
-            Ramp(matrices[name], steps, np.broadcast_to(bases.get(name, 0.0), steps.shape))
+            Ramp(
+                matrices[name], steps[None], np.broadcast_to(bases.get(name, 0.0), (n, len(steps)))
+            )
             for name in self.ramps
-            for steps in [np.tile(self.places[name], (n, 1))]
+            for steps in [np.array(self.places[name])]
         )
         return Predictor(matrices[None], tuple(ramps))
 

@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fitwm.design.coded import Coded, Coding, Indices, distinct
+from fitwm.design.coded import Coded, Indices, distinct
 from fitwm.design.design import Design
 from fitwm.design.layout import Layout
 from fitwm.inference.likelihood import Likelihood
-from fitwm.inference.sampler.state import LogLikelihood
+from fitwm.inference.sampler.state import LogLikelihood, finite
 from fitwm.models.contract import ExactModel, Floats
 from fitwm.models.parameters import Axis
 
@@ -85,26 +86,21 @@ class Exact(Cohort):
         naturals, steps = {}, {}
         for k, coding in enumerate(codings):
             axis, on_scale = self._axes[coding.parameter.name], coding.predictor(columns)
-            values = coding.natural(on_scale, axis)
-            values = np.tile(values if axis.ladder else values.astype(self._type), 1 + len(nudged))
+            on_scale = on_scale if axis.ladder else on_scale.astype(self._type)
+            values = coding.natural(on_scale, axis)[:, None].repeat(1 + len(nudged), axis=1)
             if k in nudged:
                 moved, steps[k] = _nudged(on_scale, axis)
-                values.reshape(len(values), -1, n_draws)[:, 1 + nudged.index(k)] = coding.natural(
-                    moved, axis
-                )
-            naturals[coding.parameter.name] = values
+                values[:, 1 + nudged.index(k)] = coding.natural(moved, axis)
+            naturals[coding.parameter.name] = values.reshape(len(values), -1)
         sums = np.zeros((self._to_people.shape[1], n_draws * (1 + len(nudged))))
         for piece, (cells, summing) in zip(self.likelihood.pieces, self._sums, strict=True):
             sums[cells] += summing @ self.likelihood.exactly(piece, naturals, sums.shape[1])
-        log_lik, *others = np.split(sums, 1 + len(nudged), axis=1)
+        sums = sums.reshape(len(sums), -1, n_draws)
         slopes = np.zeros(columns.shape) if with_slopes else None
-        for k, other in zip(nudged, others, strict=True):
-            slopes += _slopes(codings[k], columns, self._to_rows[k] @ (other - log_lik) / steps[k])
-        return self._to_people @ log_lik, slopes
-
-
-def _slopes(coding: Coding, columns: Floats, by_row: Floats) -> Floats:
-    return coding.predictor.slopes(columns, np.nan_to_num(by_row, posinf=0, neginf=0))
+        for place, k in enumerate(nudged, 1):
+            by_row = self._to_rows[k] @ (sums[:, place] - sums[:, 0]) / steps[k]
+            slopes += codings[k].predictor.slopes(columns, finite(by_row))
+        return self._to_people @ sums[:, 0], slopes
 
 
 def _nudged(x: Floats, axis: Axis) -> tuple[Floats, Any]:
@@ -157,8 +153,8 @@ class Joined:
         self.parts = parts
 
     def __call__(self, x: Floats) -> Floats:
-        return np.sum([part(x) for part in self.parts], axis=0)
+        return reduce(np.add, (part(x) for part in self.parts))
 
     def with_slopes(self, x: Floats) -> tuple[Floats, Floats]:
         heights, slopes = zip(*(part.with_slopes(x) for part in self.parts), strict=True)
-        return np.sum(heights, axis=0), np.sum(slopes, axis=0)
+        return reduce(np.add, heights), reduce(np.add, slopes)

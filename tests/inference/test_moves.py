@@ -83,7 +83,7 @@ def moves(log_lik, loose):
     )
     together, prior = (
         Together(HIERARCHY, log_lik, sites, loose),
-        population.CovariancePrior.of(HIERARCHY),
+        population.CovariancePrior(HIERARCHY),
     )
     some = np.random.default_rng(1).normal(0.5, 1, (50, 3, 3))
     swelling = Swelling(

@@ -168,7 +168,7 @@ class _Coordinates:
         )
 
     def log_prior(self, draws: Draws) -> Floats:
-        hierarchy, prior = self.hierarchy, CovariancePrior.of(self.hierarchy)
+        hierarchy, prior = self.hierarchy, CovariancePrior(self.hierarchy)
         precisions, (logs, others) = draws.prior_precisions(hierarchy), self._factor(draws)
         squares = precisions * (draws.coefficients - hierarchy.mean) ** 2
         found = (np.log(precisions / (2 * np.pi)) - squares).sum(axis=1) / 2

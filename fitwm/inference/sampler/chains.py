@@ -54,7 +54,7 @@ class Chains:
         self.hierarchy, self.rng, self.prior = (
             hierarchy,
             rng,
-            population.CovariancePrior.of(hierarchy),
+            population.CovariancePrior(hierarchy),
         )
         self.draws = _first_draws(hierarchy, start, rng)
         for _ in range(3):

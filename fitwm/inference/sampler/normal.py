@@ -1,5 +1,6 @@
 """Stacks of small normal distributions, each given by its precision, and their proposals."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,11 +31,17 @@ def _invert_roots(precisions: Floats, out: Floats) -> None:
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
+    if matrices.ndim > 2 and matrices.shape[-3] == 1:  # one for everyone is one large product
+        return vectors @ matrices[..., 0, :, :].mT
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    return np.einsum("...i,...i->...", a, b)
+    return np.vecdot(a, b)
+
+
+def diagonal_of(matrices: Floats) -> Floats:
+    return matrices.diagonal(0, -2, -1)
 
 
 class Normal(NamedTuple):
@@ -45,16 +52,16 @@ class Normal(NamedTuple):
     @classmethod
     def of(cls, precision: Floats) -> Normal:
         root = np.zeros(precision.shape)
-        shape = (int(np.prod(root.shape[:-2])), *root.shape[-2:])
+        shape = (math.prod(root.shape[:-2]), *root.shape[-2:])
         _invert_roots(np.ascontiguousarray(precision).reshape(shape), root.reshape(shape))
         return cls(root)
 
     @property
     def log_volume(self) -> Floats:
-        return np.log(np.diagonal(self.root, axis1=-2, axis2=-1)).sum(axis=-1)
+        return np.log(diagonal_of(self.root)) @ np.ones(self.root.shape[-1])
 
     def spread(self, z: Floats) -> Floats:
-        return np.einsum("...ji,...j->...i", self.root, z)
+        return times(self.root.mT, z)
 
     def solve(self, pull: Floats) -> Floats:
         return self.spread(times(self.root, pull))

@@ -4,50 +4,38 @@ Each block of the covariance is inverse Wishart, round scales that are themselve
 SD is then half-t, and a correlation is a little likelier near 0 (Huang & Wand, 2013).
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import gammaln
 
 from fitwm.design.hierarchy import Hierarchy
-from fitwm.inference.sampler.normal import Normal, dot, times
+from fitwm.inference.sampler.normal import Normal, diagonal_of, dot, times
 from fitwm.inference.sampler.state import Draws, accepted
 from fitwm.models.contract import Floats
 
 FREEDOM = 4.0  # of the half-t
 
 
-class CovariancePrior(NamedTuple):
+class CovariancePrior:
     """By variance: its block's size and its place there. By term: which variances it has."""
 
-    size: Floats
-    place: Floats
-    of_term: Floats
-    scale: Floats
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        same, self.scale = hierarchy.may_correlate, hierarchy.scale
+        self.size, self.place = same.sum(axis=1), np.tril(same, -1).sum(axis=1)
+        self.of_term = 1.0 * (hierarchy.term[:, None] == np.arange(len(self.scale)))
+        self.freedom = FREEDOM + self.size - 1
+        self.shape = (1 + self.freedom @ self.of_term) / 2
+        wishart = self.freedom / 2 * np.log(FREEDOM) - gammaln((self.freedom - self.place) / 2)
+        self._constant = (wishart - self.place / 2 * np.log(np.pi)).sum()
+        self._constant += (gammaln(self.shape) - gammaln(0.5) - np.log(self.scale)).sum()
 
-    @classmethod
-    def of(cls, hierarchy: Hierarchy) -> CovariancePrior:
-        same = hierarchy.may_correlate
-        of_term = hierarchy.term[:, None] == np.arange(len(hierarchy.scale))
-        return cls(same.sum(axis=1), np.tril(same, -1).sum(axis=1), 1.0 * of_term, hierarchy.scale)
-
-    @property
-    def freedom(self) -> Floats:
-        return FREEDOM + self.size - 1
-
-    def scales_given(self, precision: Floats) -> tuple[Floats, Floats]:
-        """The shape and the rate of each term's gamma distribution."""
-        rate = self.scale**-2 + FREEDOM * np.diagonal(precision, axis1=1, axis2=2) @ self.of_term
-        return (1 + self.freedom @ self.of_term) / 2, rate
+    def rate(self, diagonal: Floats) -> Floats:
+        """Given the precision's diagonal, each term's scale has a gamma of this and `shape`."""
+        return self.scale**-2 + FREEDOM * diagonal @ self.of_term
 
     def log_density(self, covariance: Floats) -> Floats:
-        normal = Normal.of(covariance)
-        shape, rate = self.scales_given(normal.root.mT @ normal.root)
-        volume = np.log(np.diagonal(normal.root, axis1=1, axis2=2)) @ (self.freedom + self.size + 1)
-        wishart = self.freedom / 2 * np.log(FREEDOM) - gammaln((self.freedom - self.place) / 2)
-        constant = (wishart - self.place / 2 * np.log(np.pi)).sum()
-        constant += (gammaln(shape) - gammaln(0.5) - np.log(self.scale)).sum()
-        return constant + volume - np.log(rate) @ shape
+        root = Normal.of(covariance).root
+        volume = np.log(diagonal_of(root)) @ (self.freedom + self.size + 1)
+        return self._constant + volume - np.log(self.rate((root**2).sum(axis=1))) @ self.shape
 
 
 def summed(hierarchy: Hierarchy, predictors: Floats, by_person: Floats) -> Floats:
@@ -87,8 +75,8 @@ def draw_covariance(
     apart = (draws.people - draws.means(hierarchy)) / hierarchy.stretch(draws.widths)
     uses = 1.0 * (hierarchy.variance_of[:, None] == np.arange(size))
     scatter = uses[:n_own].T @ (apart.mT @ apart * hierarchy.for_people(hierarchy.may_correlate))
-    shape, rate = prior.scales_given(np.linalg.inv(draws.covariance))
-    diagonal = 2 * FREEDOM * rng.gamma(shape, 1 / rate) @ prior.of_term.T
+    rate = prior.rate(diagonal_of(np.linalg.inv(draws.covariance)))
+    diagonal = 2 * FREEDOM * rng.gamma(prior.shape, 1 / rate) @ prior.of_term.T
     diagonal += draws.shared(hierarchy) ** 2 @ uses[n_own:]
     scatter = scatter @ uses[:n_own] + diagonal[..., None] * np.eye(size)
     counts = hierarchy.n_people * uses[:n_own].sum(axis=0) + uses[n_own:].sum(axis=0)

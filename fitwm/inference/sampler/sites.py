@@ -7,7 +7,7 @@ import numpy as np
 
 from fitwm.design.hierarchy import Hierarchy
 from fitwm.inference.sampler.normal import Normal, times
-from fitwm.inference.sampler.state import Draws, LogLikelihood, State
+from fitwm.inference.sampler.state import Draws, LogLikelihood, State, finite
 from fitwm.models.contract import Floats
 
 FIRM = 1e8  # a curvature at which nothing moves
@@ -78,5 +78,5 @@ def curvature_at(
             falls = (state.slopes - log_lik.with_slopes(moved)[1]) / (sides * steps[:, k])[
                 ..., None
             ]
-            total[:, k] += np.nan_to_num(falls, posinf=0, neginf=0).mean(axis=0)
+            total[:, k] += finite(falls).mean(axis=0)
     return total / len(states)

@@ -87,13 +87,18 @@ class State(NamedTuple):
     @classmethod
     def at(cls, draws: Draws, hierarchy: Hierarchy, log_lik: LogLikelihood) -> State:
         heights, slopes = log_lik.with_slopes(draws.seen(hierarchy))
-        return cls(draws, heights, np.nan_to_num(slopes, posinf=0, neginf=0))
+        return cls(draws, heights, finite(slopes))
 
     def updated(self, new: State, taken: np.ndarray) -> State:
         """With the chains that are `taken` as they are in `new`."""
         pairs = zip(new.draws, self.draws, strict=True)
         draws = Draws(*(b if a is b else either(taken, a, b) for a, b in pairs))
         return State(draws, *(either(taken, a, b) for a, b in zip(new[1:], self[1:], strict=True)))
+
+
+def finite(slopes: Floats) -> Floats:
+    """With 0 for each that is no number."""
+    return np.where(np.isfinite(slopes), slopes, 0)
 
 
 def either(taken: np.ndarray, new: Floats, old: Floats) -> Floats:

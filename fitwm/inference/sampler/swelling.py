@@ -5,12 +5,14 @@ their z-scores lets an SD go far. So the SDs take several steps as if the sites 
 integrates the people out. The likelihood then accepts or refuses the whole way (Liu, 2001).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fitwm.design.hierarchy import Hierarchy
-from fitwm.inference.sampler.normal import Normal, dot, times
+from fitwm.inference.sampler.normal import Normal, diagonal_of, dot, times
 from fitwm.inference.sampler.population import CovariancePrior
-from fitwm.inference.sampler.sites import Given, Sites
+from fitwm.inference.sampler.sites import FIRM, Given, Sites
 from fitwm.inference.sampler.state import Draws, LogLikelihood, State, accepted, either
 from fitwm.models.contract import Floats
 
@@ -29,7 +31,7 @@ class Swelling:
         earlier: Floats,
     ) -> None:
         self.hierarchy, self.log_lik, self.sites = hierarchy, log_lik, sites
-        self.prior, self.loose = CovariancePrior.of(hierarchy), loose[: hierarchy.n_own]
+        self.prior, self.loose = CovariancePrior(hierarchy), loose[: hierarchy.n_own]
         variances = hierarchy.variance_of[: hierarchy.n_own][self.loose]
         self.of_term = self.prior.of_term[:, np.unique(hierarchy.term[variances])]
         sds = self._sds(earlier)
@@ -46,26 +48,20 @@ class Swelling:
     def __call__(
         self, rng: np.random.Generator, state: State, size: Floats
     ) -> tuple[State, np.ndarray]:
-        draws, hierarchy = state.draws, self.hierarchy
-        height, old = self._marginal(draws)
-        new = old
-        for terms in rng.choice(len(self.chances), (self.n_steps, len(height)), p=self.chances):
-            # Steps in the SD itself, unlike those in its log, soon come back from near 0.
-            sd = self._sds(draws.covariance)[range(len(terms)), terms]
-            factor = np.abs(1 + size[:, 0] * self.reach[terms] / sd * rng.standard_normal(len(sd)))
-            factors = factor[:, None] ** self.of_term.T[terms]
-            covariance = draws.covariance * factors[:, None] * factors[..., None]
-            tried, given = self._marginal(draws._replace(covariance=covariance))
+        draws, hierarchy, sites = state.draws, self.hierarchy, self.sites
+        old = sites.given(draws, hierarchy, self.loose)
+        marginal, sds = self._marginal(draws, old), self._sds(draws.covariance)
+        height = marginal(factors := np.ones(sds.shape))
+        terms = rng.choice(len(self.chances), (self.n_steps, len(sds), 1), p=self.chances)
+        # Steps in the SD itself, unlike those in its log, soon come back from near 0.
+        steps = size * self.reach / sds * rng.standard_normal(terms.shape)
+        for step in steps * (terms == np.arange(sds.shape[1])):
+            tried = marginal(wider := np.abs(factors + step))
             taken = accepted(rng, tried - height)
-            draws = draws._replace(covariance=either(taken, covariance, draws.covariance))
-            centre, root = (
-                either(taken, given.centre, new.centre),
-                either(taken, given.normal.root, new.normal.root),
-            )
-            height, new = (
-                either(taken, tried, height),
-                new._replace(centre=centre, normal=Normal(root)),
-            )
+            factors, height = either(taken, wider, factors), either(taken, tried, height)
+        each = np.exp(np.log(factors) @ self.of_term.T)
+        draws = draws._replace(covariance=draws.covariance * each[:, None] * each[..., None])
+        new = sites.given(draws, hierarchy, self.loose)
         z = times(old.normal.root, times(old.precision, draws.people - old.centre))
         people = np.where(self.loose, new.centre + new.normal.spread(z), draws.people)
         moved = State.at(draws._replace(people=people), hierarchy, self.log_lik)
@@ -76,20 +72,26 @@ class Swelling:
     def _site(self, x: Floats, given: Given) -> Floats:
         return dot(x, given.pull - times(self.sites.own, x) / 2)
 
-    def _marginal(self, draws: Draws) -> tuple[Floats, Given]:
-        """The log posterior of the terms' SDs, if the sites were right."""
-        given, covariance = self.sites.given(draws, self.hierarchy, self.loose), draws.covariance
-        apart, volume = (
-            given.centre - given.means,
-            given.normal.log_volume - Normal.of(given.population).log_volume,
+    def _marginal(self, draws: Draws, given: Given) -> Callable[[Floats], Floats]:
+        """The log posterior of factors on the terms' SDs, if the sites were right."""
+        hierarchy, prior = self.hierarchy, self.prior
+        variance_of = hierarchy.variance_of[: hierarchy.n_own]
+        diagonal = diagonal_of(np.linalg.inv(draws.covariance))
+        # People are measured from where they are, so that those who are held add nothing.
+        own, means = self.sites.own + np.diag(FIRM * ~self.loose), given.means - draws.people
+        slopes = given.pull - times(self.sites.own, draws.people)
+        counts = prior.freedom + hierarchy.n_people * np.bincount(
+            variance_of, None, len(prior.size)
         )
-        people = (
-            self._site(given.centre, given)
-            - dot(apart, times(given.population, apart)) / 2
-            + volume
-        )
-        stretch = np.log(np.diagonal(covariance, axis1=1, axis2=2)) @ (self.prior.size + 1) / 2
-        log_prior = (
-            self.prior.log_density(covariance) + stretch - np.log(self._sds(covariance)).sum(axis=1)
-        )
-        return people.sum(axis=1) + log_prior, given
+
+        def height(factors: Floats) -> Floats:
+            narrowing = np.exp(-(logs := np.log(factors) @ self.of_term.T))
+            each = narrowing[:, None, variance_of]
+            population = given.population * each[..., None] * each[..., None, :]
+            normal, pull = Normal.of(own + population), times(population, means)
+            z = times(normal.root, slopes + pull)
+            people = ((dot(z, z) - dot(means, pull)) / 2 + normal.log_volume).sum(axis=1)
+            scales = np.log(prior.rate(diagonal * narrowing**2)) @ prior.shape
+            return people - logs @ counts - scales - np.log(factors).sum(axis=1)
+
+        return height

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitwm.design.hierarchy import Hierarchy
-from fitwm.inference.sampler.normal import Normal, dot, times
+from fitwm.inference.sampler.normal import Normal, diagonal_of, dot, times
 from fitwm.inference.sampler.population import FREEDOM, CovariancePrior, summed, summed_curvature
 from fitwm.inference.sampler.sites import FIRM, Sites
 from fitwm.inference.sampler.state import LogLikelihood, State, accepted
@@ -25,7 +25,7 @@ class Together:
         self, hierarchy: Hierarchy, log_lik: LogLikelihood, sites: Sites, loose: np.ndarray
     ) -> None:
         self.hierarchy, self.log_lik, self.sites, self.loose = hierarchy, log_lik, sites, loose
-        self.prior, self.ways = CovariancePrior.of(hierarchy), _ways(hierarchy, loose)
+        self.prior, self.ways = CovariancePrior(hierarchy), _ways(hierarchy, loose)
 
     def shift(
         self, rng: np.random.Generator, state: State, size: Floats
@@ -142,7 +142,7 @@ class Together:
         )
         height -= dot(draws.widths, draws.widths) / 2
         # The prior's part is that of a few more people, less what its uncertain scales give back.
-        shape, rate = prior.scales_given(precision)
+        shape, rate = prior.shape, prior.rate(diagonal_of(precision))
         scales, is_sd = 2 * FREEDOM * (shape / rate) @ prior.of_term.T, rows == columns
         slope = (precision * scales[:, None])[:, rows, columns] - (
             freedom := prior.freedom[rows] * is_sd

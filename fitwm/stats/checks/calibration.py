@@ -24,7 +24,7 @@ CALIBRATION_COLUMNS = ["model", "parameter", "level", "n_cohorts", "mean_rank", 
 
 def population_from_prior(layout: Layout, rng: np.random.Generator) -> Posterior:
     """One population, as a posterior with a single draw."""
-    hierarchy, prior = layout.hierarchy, CovariancePrior.of(layout.hierarchy)
+    hierarchy, prior = layout.hierarchy, CovariancePrior(layout.hierarchy)
     scales = 2 * FREEDOM * rng.gamma(0.5, hierarchy.scale**2)[hierarchy.term]
     covariance = np.zeros((len(scales), len(scales)))
     for block in np.unique(hierarchy.block):

@@ -64,7 +64,7 @@ def sample_population(
         chains.warm_up()
         sample = chains.sample(spec.effort)
     else:
-        sample, found = _sample_while_learning(chains, list(learning.values()), spec.effort)
+        sample, found = _sample_while_learning(chains, cohorts, spec.effort)
         checks = [dict(zip(learning, found, strict=True)).get(k) for k in range(len(cohorts))]
     if isinstance(spec.model, ExactModel) and checks[0] and not checks[0].has_passed:
         # The emulator was only a short cut, so the chains go on with the model itself.
@@ -117,17 +117,19 @@ def _start(layout: Layout, sources: Sequence[Source], cohorts: Sequence[Cohort])
 
 
 def _sample_while_learning(
-    chains: Chains, cohorts: Sequence[Learning], effort: float
+    chains: Chains, every: Sequence[Cohort], effort: float
 ) -> tuple[Sample, list[Check]]:
     """Evaluate widely round the posterior and learn, in turns. Where a check fails, spend more."""
-    n_people = chains.hierarchy.n_people
+    n_people, cohorts = chains.hierarchy.n_people, [c for c in every if isinstance(c, Learning)]
     n = int(DRAWS_A_ROUND * max(effort, 0.5 if n_people > FEW_PEOPLE else 1))
 
     def learn(steps: int, widely: Any = True) -> None:
         """`widely` marks the people to evaluate at new places first."""
         # A few people teach the network less, and cost less, so each of them gets more.
         n_marked = np.broadcast_to(widely, n_people).sum()
-        x = chains.explore(int(n * np.clip(FEW_PEOPLE / n_marked, 1, 4))) if n_marked else None
+        hopes = Joined([c.hopeful() if isinstance(c, Learning) else c for c in every])
+        n_places = int(n * np.clip(FEW_PEOPLE / max(n_marked, 1), 1, 4))
+        x = chains.explore(n_places, hopes) if n_marked else None
         for cohort in cohorts:
             if x is not None:
                 cohort.observe(x, widely)

@@ -1,9 +1,11 @@
 """Fitting the emulator to evaluations, and checking it against fresh ones."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from fitwm.design.design import Design
 from fitwm.design.layout import Layout
@@ -17,6 +19,8 @@ from fitwm.wording import in_prose, listing
 NEAR = 4.0  # nats below a part's top; deeper values need only be roughly right
 DEEPEST = 300.0
 LEAST_VARIANCE = 0.01  # of a chunk, since even an exact value is not met exactly
+LEAST_REACH = 0.3  # SDs of the higher places
+HOPE, N_NEIGHBOURS = 3.0, 16
 ALLOWED_MISS = 0.5  # nats, beyond what noise explains
 ALLOWED_SHIFT = 0.25  # posterior SDs of the population, likewise
 
@@ -86,30 +90,29 @@ class Learning(Emulated):
             self.seen[k] = self.seen[k].joined(new)
         return found
 
-    def _stacked(self) -> tuple[Floats, Floats, Floats, np.ndarray]:
-        """Parts x places: inputs, chunks, their usual noise, and which are not padding."""
+    def _stacked(self) -> tuple[Floats, Floats, Floats, Floats, np.ndarray]:
+        """Parts x places: inputs, chunks, their variances, efforts, and which are not padding."""
         n, parts = max(len(own.x) for own in self.seen), []
         for own, slots in zip(self.seen, self.own_slots, strict=True):
             rows, is_real = np.arange(n) % len(own.x), np.arange(n) < len(own.x)
-            x = np.column_stack([own.x, np.zeros(len(own.x))])[rows][:, slots].swapaxes(0, 1)
-            higher = own.totals >= np.median(own.totals)
-            noise = (own.variance.clip(0, 2) * own.effort[:, None, None])[higher].mean(axis=0)
-            noise = noise[:, None] / own.effort[rows, None]
-            noise = (2 * noise + own.variance[rows].swapaxes(0, 1)) / 3 + LEAST_VARIANCE
-            parts.append(
-                (x, own.log_lik[rows].swapaxes(0, 1), noise, np.tile(is_real, (len(slots), 1)))
-            )
-        x, log_lik, noise, is_real = map(np.concatenate, zip(*parts, strict=True))
-        return (
-            np.where((self.slots >= 0)[:, None], self.flattened(x)[0], np.nan),
-            log_lik,
-            noise,
-            is_real,
-        )
+            x = np.column_stack([own.x, np.zeros(len(own.x))])[:, slots]
+            by_part = (array[rows].swapaxes(0, 1) for array in (x, own.log_lik, own.variance))
+            alike = (np.tile(array, (len(slots), 1)) for array in (own.effort[rows], is_real))
+            parts.append((*by_part, *alike))
+        x, log_lik, variance, effort, is_real = map(np.concatenate, zip(*parts, strict=True))
+        inputs = np.where((self.slots >= 0)[:, None], self.flattened(x)[0], np.nan)
+        return inputs, log_lik, variance, effort[..., None], is_real
+
+    def hopeful(self) -> Learning:
+        """As it would be if it were trusted further. Else it would never look where it has not."""
+        found = copy(self)
+        found.emulator = self.emulator._replace(reach=HOPE * self.emulator.reach)
+        return found
 
     def fit(self, steps: int) -> None:
-        values, chunks, noise, is_real = self._stacked()
+        values, chunks, variance, effort, is_real = self._stacked()
         inputs = np.nan_to_num((values - self._centre) / self._unit).astype(np.float32)
+        noise = _noise_nearby(inputs, variance * effort, is_real) / effort + LEAST_VARIANCE
         chunks = np.maximum(chunks, chunks.max(axis=1, keepdims=True) - DEEPEST)
         totals = believed = chunks.sum(axis=2)
         if self._believed.size:
@@ -123,25 +126,22 @@ class Learning(Emulated):
         # A deep value counts more where the emulator ever took it for high, or the error returns.
         depth = 0.8 * (top - believed).clip(0) + 0.2 * (top - totals)
         trust = (is_real / (noise.sum(axis=2) + ((depth - NEAR).clip(0) / NEAR) ** 2))[..., None]
-        share = (noise / noise.sum(axis=2, keepdims=True)).mean(axis=1, keepdims=True)
         best = np.take_along_axis(chunks, totals.argmax(axis=1)[:, None, None], axis=1)
-        self._network.train(inputs, (chunks - best) / share**0.5, trust, steps, self.rng)
-        features, usual = (
-            self._network.features(inputs)[0],
-            self._network.usual * chunks.shape[2] ** 0.5,
-        )
+        targets, n_used = _targets(chunks - best, noise)
+        self._network.train(inputs, targets, trust, steps, self.rng)
+        features, usual = self._network.features(inputs)[0], self._network.usual * n_used**0.5
         weights, covariance = regress(features, (totals - top)[..., None], trust, usual)
         weights[:, 0] += top
         seen, shortest = np.ascontiguousarray(inputs.mT), is_real.sum(axis=1).min()
         others = np.ascontiguousarray(np.delete(seen[..., :shortest], np.s_[::8], axis=2))
-        reach = np.quantile(gaps(np.ascontiguousarray(inputs[:, :shortest:8]), others), 0.9) + 0.1
+        reach = np.quantile(gaps(np.ascontiguousarray(inputs[:, :shortest:8]), others), 0.9)
         regressions = Regressions(weights[..., 0], covariance, seen, totals.max(axis=1) + 1)
         self.emulator = Emulator(
             self.parts,
             self.inputs,
             self._centre,
             self._unit,
-            np.array(reach),
+            np.array(reach + LEAST_REACH),
             self._network,
             regressions,
         )
@@ -183,3 +183,31 @@ class Learning(Emulated):
         spec = self.units[0].spec
         readouts = getattr(spec.model, "readout_parameters", None)
         return bool(readouts and readouts(spec.values()))
+
+
+def _noise_nearby(inputs: Floats, variances: Floats, is_real: np.ndarray) -> Floats:
+    """Each place's variances, as its neighbours show them.
+
+    Its own would not do. Two runs that disagree get a larger correction, so to trust them less
+    would make the emulator too low wherever the noise is great.
+    """
+    found = np.zeros(variances.shape)
+    for part in np.flatnonzero(variances.any(axis=(1, 2))):
+        places, own = inputs[part, is_real[part]], variances[part, is_real[part]]
+        others = list(range(2, min(N_NEIGHBOURS + 2, len(places) + 1)))
+        nearest = KDTree(places).query(places, others)[1]
+        found[part, is_real[part]] = own[nearest].mean(axis=1)
+    return found
+
+
+def _targets(chunks: Floats, noise: Floats) -> tuple[Floats, float]:
+    """Each chunk on the scale of its part's noise, and how many chunks a part usually has.
+
+    A part with few chunks repeats them, since empty ones would teach the network to learn less.
+    """
+    is_used = chunks.any(axis=1, keepdims=True)
+    n_used = is_used.sum(axis=2, keepdims=True).clip(1)
+    share = (noise / noise.sum(axis=2, keepdims=True)).mean(axis=1, keepdims=True)
+    first = np.argsort(~is_used, axis=2, kind="stable")
+    pick = np.take_along_axis(first, np.arange(chunks.shape[2]) % n_used, axis=2)
+    return np.take_along_axis(chunks / share**0.5, pick, axis=2), float(n_used.mean())

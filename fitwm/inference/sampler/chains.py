@@ -165,8 +165,8 @@ class Chains:
             self._fit_sites(states)
         return Draws.in_turn([state.draws for state in states])
 
-    def explore(self, n: int) -> Floats:
-        """What the likelihood would see in n draws from a wider population.
+    def explore(self, n: int, log_lik: LogLikelihood) -> Floats:
+        """What this likelihood would see in n draws from a wider population.
 
         Draws from the fitted population alone would only confirm it.
         """
@@ -178,8 +178,8 @@ class Chains:
             3 * shared.std(axis=0) * rng.standard_normal(shared.shape)
         )
         draws = draws._replace(covariance=1.2 * draws.covariance + wider, coefficients=coefficients)
-        state = State.at(draws, hierarchy, self.log_lik)
-        people = People(hierarchy, self.log_lik, self.sites.given(draws, hierarchy))
+        state = State.at(draws, hierarchy, log_lik)
+        people = People(hierarchy, log_lik, self.sites.given(draws, hierarchy))
         with np.errstate(all="ignore"):
             for _ in range(8 if hierarchy.n_own else 0):
                 state = people.jump(rng, state, self.earlier)

@@ -1,11 +1,10 @@
-"""Prints the CPU seconds of one piece of work, in a way that every version of fitwm can run."""
+"""Times one piece of work, in a way that every version of fitwm can run."""
 
 import json
 import sys
 import time
 
 import numpy as np
-import pandas as pd
 
 import fitwm
 from fitwm.models.registry import get_model
@@ -31,16 +30,23 @@ def trees() -> float:
     return best / (N_PARTICLES * N_LEARNERS * table["category"].count())
 
 
-def exemplars(model: str, params: str) -> float:
-    """One simulated person, who learns a diagonal boundary."""
-    rng = np.random.default_rng(1)
-    x, y = rng.random((2, 1000))
-    lead = (x - y) * 12 * (1 - np.exp(-np.arange(1000) / 150)) + rng.logistic(size=1000)
-    trials = pd.DataFrame({"participant": "p", "feature_x": x, "feature_y": y})
-    trials = trials.assign(category=(x > y).astype(int), response=(lead > 0).astype(int))
-    fitwm.fit(trials.head(30), model, **QUIET)  # compiles
-    return seconds(fitwm.fit, trials, model, params=json.loads(params), **QUIET)
+def fit(model: str, data: str, step: int, options: dict) -> dict:
+    people = list(fitwm.read(data)["participant"].unique())
+    options["params"] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in options.get("params", {}).items()
+    }
+    first = fitwm.read(data).query("participant == @people[0]").head(60)
+    fitwm.fit(first, model, effort=0.1, **options, **QUIET)  # compiles
+    start = time.process_time()
+    results = fitwm.fit(data, model, participants=people[::step], **options, **QUIET)
+    return {
+        "seconds": time.process_time() - start,
+        "evidence": results.comparison["log_evidence"].item(),
+        "maxima": results.fits.sort_values("participant")["log_lik"].tolist(),
+    }
 
 
 if __name__ == "__main__":
-    print(trees() if sys.argv[1] == "trees" else exemplars(*sys.argv[1:]))
+    name, *arguments = json.loads(sys.argv[1])
+    print(json.dumps({"trees": trees, "fit": fit}[name](*arguments)))

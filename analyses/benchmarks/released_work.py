@@ -9,7 +9,7 @@ import numpy as np
 import fitwm
 from fitwm.models.registry import get_model
 
-N_PARTICLES, N_LEARNERS = 16, 128  # both versions simulate this many at an effort of 1
+N_PARTICLES = 16
 QUIET = {"jobs": 1, "progress": False}
 
 
@@ -27,7 +27,7 @@ def trees() -> float:
     table = table[table["participant"] == "sim001"]
     data = model.prepare(table)
     best = min(seconds(model.run_once, data, values, rng, 1.0) for _ in range(60))
-    return best / (N_PARTICLES * N_LEARNERS * table["category"].count())
+    return best / (N_PARTICLES * model.n_learners(values, 1.0) * table["category"].count())
 
 
 def fit(model: str, data: str, step: int, options: dict) -> dict:

@@ -27,8 +27,10 @@ from fitwm.inference.proposal import tempered
 from fitwm.models.contract import Floats
 
 REACH = 2.5  # prior SDs to either side, within which Optuna looks
-STUDY_TRIALS, ROUNDS, ROUND_POINTS = 4, 17, 2.0  # trials and points are for each column, and one
+STUDY_TRIALS, ROUNDS, ROUND_POINTS = 10, 22, 2.0  # trials and points are for each column, and one
 LEAST_SHARE = 0.08  # of a hopeless rung, beside the best one
+OTHERS, FAR = 0.4, 0.35  # shares of a round
+ROUGH = 0.7  # of the usual effort, by the last round
 CANDIDATES = 12  # for each point
 
 
@@ -72,7 +74,7 @@ class SimulatedSearch:
             # Where the likelihood is flat, the first rounds keep to what the prior allows.
             leaning = partial(_leaning, mean, sd, max(1 - 4 * number / n_rounds, 0))
             x = self._round(leaning, number % 3 != 1, 1.3 - 0.8 * number / n_rounds)
-            self._evaluate(x, usual_effort(self.seen) * (number + 2) / (n_rounds + 1))
+            self._evaluate(x, usual_effort(self.seen) * ROUGH * (number + 1) / n_rounds)
         # A hopeless rung has had few evaluations, so every rung also tries the best place of all.
         points = self._fit_surface(True)
         assert self.surface
@@ -128,26 +130,42 @@ class SimulatedSearch:
         return points
 
     def _round(self, leaning: Any, keeps_metric: bool, width: float) -> Floats:
-        """Many points are scattered round each rung's top, and the most promising are chosen.
+        """Many points are scattered round some starts, and the most promising are chosen.
 
-        Every rung that may yet be near the best gets its share, so that a ridge is followed.
+        Most start at a rung's top. Others start at any high place, which keeps a second peak alive.
+        Some go far along one side, or a parameter that began badly would never be tried again.
         """
         points, rng, size = self._fit_surface(keeps_metric), self.rng, len(self.space)
         assert self.surface
         n, tops = int(ROUND_POINTS * (points.shape[1] + 1)), self._climbed(points)
         weights = tempered(self.surface(points) / 2 + leaning(self.x(points)), 2 * size + 4)
         spread = moments(points, weights).covariance + 1e-4 * np.eye(points.shape[1])
-        hopes = self.surface(tops, caution=-2.0)
-        shares = normalised(
-            np.log(1 / (1 + ((hopes.max() - hopes) / WEIGHTLESS) ** 4) + LEAST_SHARE)
-        )
-        starts = tops[resampled(shares, n, rng.random())].repeat(CANDIDATES, axis=0)
+        starts = tops[resampled(self._shares(tops), n, rng.random())]
+        is_other, is_far = rng.random((2, n, 1)) < np.c_[[OTHERS, FAR]][..., None] * width
+        starts = np.where(is_other, points[rng.choice(len(points), n, p=weights)], starts)
+        sides = is_far & (rng.integers(max(size, 1), size=(n, 1)) == np.arange(size))
+        starts, sides = starts.repeat(CANDIDATES, axis=0), sides.repeat(CANDIDATES, axis=0)
         steps = Gaussian(0 * starts[0], spread).draw(rng, len(starts))
         steps *= width * rng.uniform(0.2, 1.3, (len(starts), 1))
-        starts[:, :size] = (starts + steps)[:, :size].clip(0, 1)
+        anywhere = self.space.points(self.likelihood.prior.draw(rng, n)).repeat(CANDIDATES, axis=0)
+        starts[:, :size] = np.where(sides, anywhere, (starts + steps)[:, :size].clip(0, 1))
         x = self.x(starts)
         promise = self.surface(starts, caution=-1.0) + leaning(x) + rng.gumbel(size=len(x))
         return x[promise.reshape(n, -1).argmax(axis=1) + CANDIDATES * np.arange(n)]
+
+    def _shares(self, tops: Floats) -> Floats:
+        """Every rung that may yet be near the best gets some, so that a ridge is followed.
+
+        The prior spares the high rungs, which cost the most and differ the least.
+        """
+        assert self.surface
+        hopes, prior = self.surface(tops, caution=-2.0), self.likelihood.prior
+        usual = _leaning(
+            prior.mean[self.is_capacity], prior.sd[self.is_capacity], 1, tops[:, len(self.space) :]
+        )
+        return normalised(
+            np.log(1 / (1 + ((hopes.max() - hopes) / WEIGHTLESS) ** 4) + LEAST_SHARE) + usual
+        )
 
     def _best_at(self, points: Floats, caution: float = 0.0) -> Floats:
         """For each case, the best of these places. Several capacities add the likeliest cases."""

@@ -228,8 +228,8 @@ class HiddenLearner(Stepwise, SimulatedModel):
     min_effort = 0.1
 
     def n_learners(self, values: Values, effort: float) -> int:
-        """Learners with more particles are more alike, so fewer are needed. Whole vectors of 16."""
-        return 16 * max(1, round(effort * 64 / values.get("n_particles", 1) ** 0.75))
+        """In whole vectors of 16. Error is least for its cost if they fall as that cost's root."""
+        return 16 * max(1, round(effort * 48 / values.get("n_particles", 1) ** 0.5))
 
     def likelihood_kind(self, values: Values) -> LikelihoodKind:
         return values["likelihood"]

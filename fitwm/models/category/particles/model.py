@@ -103,6 +103,11 @@ class ParticleFilter(HiddenLearner):
     def regions(self, table: pd.DataFrame) -> list[dict[str, Bounds]]:
         return LEAF_PRIOR_REGIONS
 
+    def n_learners(self, values: Values, effort: float) -> int:
+        """Learners who seldom move stay apart for longer, so it takes more to meet the person."""
+        rate = np.clip(np.mean(values["n_moves"]), 0.05, 4)
+        return super().n_learners(values, effort / rate**0.3)
+
     def plan(self, problem: Problem) -> Plan:
         return table.plan(problem) if table.suits(problem) else forest.plan(problem)
 

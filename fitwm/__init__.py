@@ -4,6 +4,9 @@ Every command of the `fitwm` program is a function of the same name here. Each i
 it is first used, so that start-up stays quick.
 """
 
+import sys
+from typing import Any
+
 import lazy_loader
 
 # Three commands share their name with a folder. Python names a folder here only when it first
@@ -20,7 +23,7 @@ _COMMANDS = (
     *("predict", "read", "recover", "relate", "reliability", "report", "strategies", "to_arviz"),
 )
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(
+_load, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         **{f"commands.{name}": [name] for name in _COMMANDS},
@@ -37,3 +40,11 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "results.results": ["Results"],
     },
 )
+
+
+def __getattr__(name: str) -> Any:
+    found = _load(name)
+    if folder := sys.modules.get(f"{__name__}.{name}"):
+        # The command shows the folder's contents, so that `fitwm.models.registry` is found too.
+        found.__dict__ = vars(folder)
+    return found

@@ -40,7 +40,6 @@ COMMANDS = {
         "Fit models to each participant and to the population, and write a result folder.",
         "fit_text",
         ("no_population", "quiet", *READING_FLAGS),
-        ["out"],
     ),
     "relate": Command(
         "Relate capacity and the other parameters to scores.", "links_text", TABLE_FLAGS
@@ -180,6 +179,10 @@ def _run(name: str, given: dict[str, Any]) -> None:
 def _call(name: str, given: dict[str, Any]) -> Any:
     """Call a public function with the options that were given, and turn errors into statuses."""
     try:
+        if name == "fit":
+            from fitwm.commands.config import folder_to_write
+
+            given["out"] = folder_to_write(given)
         arguments = parse_options(name, given)
         positional = [arguments.pop("results")] if "results" in arguments else []
         return getattr(fitwm, name)(*positional, **arguments)

@@ -117,6 +117,7 @@ _FLAGS = (
         "hypotheses": Flag(
             "HYPOTHESIS...", None, 'Such as "kappa[valid] > kappa[neutral]".', list[str]
         ),
+        "config": Flag("--config", "FILE", "Options in TOML, such as a folder's analysis.toml."),
         # What is written.
         "out": Flag("--out", "DIR", "The result folder. A rerun resumes it."),
         "export": _many("--export", "FILE", "Write .csv .md .tex .html .docx or .xlsx."),
@@ -194,6 +195,7 @@ _FLAGS = (
 _FOLDERS = Flag("DIR...", None, "Result folders.", list[str])
 # Where a command gives an argument a meaning of its own.
 _OWN_FLAGS = {
+    ("fit", "data"): _FLAGS["data"]._replace(name="[DATA]"),
     ("fit", "models"): _FLAGS["models"]._replace(help="By default, the task's usual ones."),
     ("fit", "params"): _FLAGS["params"]._replace(help="Fix or free a parameter."),
     ("relate", "results"): _FOLDERS,

@@ -14,6 +14,7 @@ from pandas.api.types import is_numeric_dtype
 from pyarrow import csv as arrow_csv
 
 from fitwm.errors import InputError
+from fitwm.results.analysis_file import to_toml
 from fitwm.results.migration import migrated
 from fitwm.results.results import FORMAT_VERSION, Results
 from fitwm.tables.cells import guard_formulas, unguard_formulas
@@ -22,6 +23,7 @@ from fitwm.tasks.trials import Reading, Trials
 
 RUN = "run.json"
 REPORT = "report.html"
+ANALYSIS = "analysis.toml"
 CHECKED_TRIALS = "checked_trials.parquet"
 CHECKED_SCORES = "checked_scores.parquet"
 POSTERIORS, SAMPLES = "posteriors.parquet", "samples.parquet"
@@ -39,6 +41,7 @@ RESULT_FILES = (
     CHECKED_SCORES,
     POSTERIORS,
     SAMPLES,
+    ANALYSIS,
     REPORT,
     RUN,
 )
@@ -90,6 +93,9 @@ def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, b
         else:
             files[name], index[name] = table.to_parquet(index=False), {}
         index[name]["sha256"] = checksum(files[name])
+    if "options" in results.run:
+        files[ANALYSIS] = to_toml(results.run["options"]).encode()
+        index[ANALYSIS] = {"sha256": checksum(files[ANALYSIS])}
     run = json.dumps(results.run | {"files": index}, indent=1, ensure_ascii=False)
     return files | {RUN: run.encode()}
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fitwm import __version__
 from fitwm.design.units import Unit, keep_participants
+from fitwm.models.contract import Model
 from fitwm.results.posteriors import POSTERIOR_COLUMNS, SAMPLE_COLUMNS, to_row, to_samples
 from fitwm.results.results import FORMAT_VERSION, Results
 from fitwm.running.cohort import CohortFit
@@ -74,12 +75,14 @@ def assemble(
         run=loads(to_json(_describe_run(cohorts, units, trials, by, seed))),
         parameters=_with_reliability(_stack(names, estimates, _ESTIMATE), population, by),
         population=population,
-        models={
-            c.spec.label: c.spec.model for c in cohorts if c.spec and c.description["own_code"]
-        },
+        models=own_models(cohorts),
         posteriors=_stack(names, posteriors, POSTERIOR_COLUMNS),
         samples=pd.DataFrame(samples, columns=SAMPLE_COLUMNS) if samples else None,
     )
+
+
+def own_models(cohorts: Sequence[CohortFit]) -> dict[str, Model]:
+    return {c.spec.label: c.spec.model for c in cohorts if c.spec and c.description["own_code"]}
 
 
 def _summary(cohort: CohortFit, unit: Unit) -> dict[str, Any]:

@@ -17,11 +17,13 @@ from fitwm.errors import InputError
 from fitwm.models.registry import built_in
 from fitwm.results.files import paths_among, write_atomically
 from fitwm.results.result_files import (
+    ANALYSIS,
     CHECKED_SCORES,
     REPORT,
     RESULT_FILES,
     RUN,
     checksum,
+    load,
     read_file,
     read_run,
     to_files,
@@ -38,7 +40,7 @@ class ResultFolder:
     def __init__(self, path: Path, progress: Progress) -> None:
         self.path, self._progress = path, progress
         self.store = FitStore(path / STORE)
-        self._earlier = read_run(path) or {"by": [], "stored": {}, "files": {}}
+        self.earlier = read_run(path) or {"by": [], "stored": {}, "files": {}}
 
     def with_earlier_fits(
         self, cohorts: Sequence[CohortFit], units: Sequence[Unit], by: Sequence[str]
@@ -46,16 +48,15 @@ class ResultFolder:
         """This run's work, and that in the folder's tables which still holds for `units`."""
         current = {cohort.description["label"]: cohort for cohort in cohorts}
         kept, n_kept = {}, 0
-        for label, stored in self._earlier["stored"].items() if self._earlier["by"] == by else ():
-            cohort = current.get(label) or _earlier_cohort(self._earlier["models"][label], stored)
+        for label, stored in self.earlier["stored"].items() if self.earlier["by"] == by else ():
+            cohort = current.get(label) or _earlier_cohort(self.earlier["models"][label], stored)
             if cohort.key == stored["key"]:
                 wanted = {*stored["units"], *(unit.digest for unit in cohort.units)}
                 n_before, cohort.units = len(cohort.units), [u for u in units if u.digest in wanted]
                 if not cohort.spec and len(cohort.units) == len(stored["units"]):
                     cohort.entry = stored.get("entry", "")
-                n_kept += (len(cohort.units) - n_before) * bool(
-                    cohort.spec or cohort.entry in self.store
-                )
+                if cohort.spec or cohort.entry in self.store:
+                    n_kept += len(cohort.units) - n_before
             if cohort.units:
                 kept[label] = cohort
         if n_kept:
@@ -66,14 +67,14 @@ class ResultFolder:
 
     def earlier_scores(self, units: Sequence[Unit]) -> pd.DataFrame | None:
         """The scores given before, provided that they belong to these very people."""
-        earlier = {name for stored in self._earlier["stored"].values() for name in stored["units"]}
+        earlier = {name for stored in self.earlier["stored"].values() for name in stored["units"]}
         return self._scores() if earlier <= {unit.digest for unit in units} else None
 
     def save(self, results: Results, extra: Mapping[str, pd.DataFrame] = {}) -> None:
         """Write the tables. If that would lose anything, copy the earlier ones first."""
         files = to_files(results, extra)
         # A damaged run.json no longer lists its tables, so every name that could be one counts.
-        listed = self._earlier["files"] or RESULT_FILES
+        listed = self.earlier["files"] or RESULT_FILES
         present = [name for name in {*listed, *files, REPORT} if self._has(name)]
         if self._drops_results(results) or any(self._is_foreign(n, files) for n in present):
             copy = next(p for n in count(1) if not (p := self.path / f"earlier-{n}").exists())
@@ -82,7 +83,7 @@ class ResultFolder:
                 shutil.copyfile(self.path / name, copy / name)
             self._progress.say(
                 f"The data, settings or scores differ from those of the earlier tables in "
-                f"{self.path}, so those are now in {copy}."
+                f"{self.path}, or a file was edited, so those are now in {copy}."
             )
         stale = [self.path / name for name in present if name not in files]
         write_atomically({self.path / name: content for name, content in files.items()}, stale)
@@ -90,19 +91,34 @@ class ResultFolder:
     def save_report(self, page: str) -> None:
         write_atomically({self.path / REPORT: page.encode()})
 
+    def mark_finished(self, request: str) -> None:
+        """Note that the folder, as it now stands, is the whole answer to this request."""
+        self.store.put(request, self._checksums())
+
+    def finished(self, request: str) -> Results | None:
+        """The folder's results, if they answer this request and no file has changed since."""
+        with suppress(InputError, OSError):
+            if self.store.get(request) == self._checksums():
+                return load(self.path)
+        return None
+
+    def _checksums(self) -> list[str]:
+        """run.json vouches for the tables."""
+        return [checksum((self.path / name).read_bytes()) for name in (RUN, REPORT, ANALYSIS)]
+
     def _has(self, name: str) -> bool:
         return Path(name).name == name and (self.path / name).is_file()
 
     def _scores(self) -> pd.DataFrame | None:
         try:
-            return read_file(self.path, self._earlier, CHECKED_SCORES)
+            return read_file(self.path, self.earlier, CHECKED_SCORES)
         except InputError:
             return None
 
     def _drops_results(self, results: Results) -> bool:
         """Whether a fit or a score in the earlier tables is absent from the new ones."""
         return not (
-            _fits_in(self._earlier) <= _fits_in(results.run)
+            _fits_in(self.earlier) <= _fits_in(results.run)
             and _lines_of(self._scores()) <= _lines_of(results.data.scores)
         )
 
@@ -110,7 +126,7 @@ class ResultFolder:
         """Whether the file is neither as the earlier run wrote it nor as this one would."""
         if name in (RUN, REPORT):
             return False
-        written = self._earlier["files"].get(name, {}).get("sha256")
+        written = self.earlier["files"].get(name, {}).get("sha256")
         return checksum((self.path / name).read_bytes()) not in (
             written,
             checksum(files.get(name, b"")),

@@ -48,6 +48,9 @@ import fitwm.report.tables.layout
 from fitwm import models, report
 assert "svgp" in set(models()["model"]) and "svgp" in set(fitwm.models()["model"])
 assert callable(report) and callable(fitwm.report) and fitwm.plots.plot_errors
+import fitwm.models.registry as registry
+import fitwm.design.formula
+assert fitwm.models.registry is registry and fitwm.design.formula and callable(fitwm.design)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -37,7 +37,8 @@ LINES = {
 # The last of an option that is given twice counts. These values make sense wherever they can.
 VALUES = {
     "accept": "nothing", "by": "block", "calibrate": "0", "columns": "participant=block",
-    "condition": "KP-first", "constant": "participant=1", "context": "height",
+    "condition": "KP-first", "config": "{config}",
+    "constant": "participant=1", "context": "height",
     "contrast": "span,updating", "covariates": "updating", "criterion": "2",
     "design": "set_sizes=3", "effect": "n_slots[4]-n_slots[6]=0.3", "effect_sd": "0.3",
     "effort": "0.5", "encoding": "utf-16", "engine": "torch", "export": "table.md",
@@ -75,6 +76,8 @@ def files(tmp_path_factory):
         strict=True,
     ):
         table.to_csv(path, index=False)
+    found["config"] = folder / "options.toml"
+    found["config"].write_text("seed = 2")
     found |= {name: folder / name for name in ("fit", "alone", "learners")}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(render, "render_report", lambda results: "")
@@ -104,7 +107,7 @@ def outcome(command, line, folder, files, monkeypatch):
     written = {
         p.relative_to(folder): p.read_bytes()
         for p in folder.rglob("*.*")
-        if p.is_file() and p.suffix not in (".json", ".zip")
+        if p.is_file() and p.suffix not in (".json", ".toml", ".zip")
     }
     return found.exit_code, found.stdout, written, sorted(files["alone"].iterdir())
 

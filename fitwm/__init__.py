@@ -36,6 +36,7 @@ _load, __dir__, __all__ = lazy_loader.attach(
         "models.contract": ["ExactModel", "SimulatedModel"],
         "models.parameters": ["Derived", "Parameter"],
         "report": ["plots"],
+        "report.page.overview": ["overview"],
         "results.result_files": ["load"],
         "results.results": ["Results"],
     },

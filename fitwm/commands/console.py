@@ -1,6 +1,5 @@
 """What the `fitwm` program prints about each command's result."""
 
-from collections.abc import Sequence
 from textwrap import fill
 from typing import Any
 
@@ -14,13 +13,15 @@ _ROWS_SHOWN = 300
 
 
 def table_text(table: pd.DataFrame) -> str:
-    from fitwm.report.tables.layout import console_text
+    from fitwm.report.tables.layout import console_text, lay_out
 
-    rest = (
-        f"\nThese are the first {_ROWS_SHOWN} of {len(table):,} rows. --export FILE writes them "
-        "all."
+    text = console_text(lay_out(table.head(_ROWS_SHOWN)))
+    if len(table) <= _ROWS_SHOWN:
+        return text
+    return (
+        f"{text}\nThese are the first {_ROWS_SHOWN} of {len(table):,} rows. --export FILE writes "
+        "them all."
     )
-    return console_text(table.head(_ROWS_SHOWN)) + rest * (len(table) > _ROWS_SHOWN)
 
 
 def links_text(links: pd.DataFrame, method: Any = None) -> str:
@@ -29,7 +30,7 @@ def links_text(links: pd.DataFrame, method: Any = None) -> str:
 
     shown = links if method else headline_links(links)
     rest = "\n--method NAME shows another method, and --export FILE writes them all."
-    return table_text(shown) + rest * (len(shown) < len(links))
+    return table_text(shown) + (rest if len(shown) < len(links) else "")
 
 
 def predictions_text(table: pd.DataFrame) -> str:
@@ -70,30 +71,19 @@ def simulation_text(table: pd.DataFrame, out: str) -> str:
 
 
 def fit_text(fitted: Results, out: str = "fitwm-demo") -> str:
-    return _run_text(fitted, (), out)
+    return f"\n{fitted}\n\nThe results are in {out}. Its report.html has the full tables."
 
 
 def recovery_text(study: Any, out: str) -> str:
+    from fitwm.report.page.overview import flag_counts
+
     tables = [study.parameters, study.confusion, study.power, study.calibration]
-    return _run_text(study.results, [*tables, study.answer], out)
-
-
-def _run_text(results: Results, tables: Sequence[pd.DataFrame | str], out: str) -> str:
-    """The main tables of a run, what they say, how many fits are flagged, and where the rest is."""
-    from fitwm.report.page.findings import findings, leading_tables
-
-    shown = tables or leading_tables(results)
-    parts = [_prose(one) if isinstance(one, str) else table_text(one) for one in shown if len(one)]
-    parts += [] if tables else ["\n".join(fill(sentence, _WIDTH) for sentence in findings(results))]
-    flags = results.fits["flags"].str.split("; ").explode().str.partition(":")[0]
-    counts = flags[flags != ""].reset_index().drop_duplicates()[0].value_counts()
-    if len(counts):
-        listed = ", ".join(f"{flag} {count}" for flag, count in counts.items())
-        parts.append(f"Flags on the {len(results.fits)} fits (see fits.csv): {listed}.")
-    start = "recovery.csv" if tables else "report.html"
-    return "\n\n".join(["", *parts, f"The results are in {out}. Start with {start}."]).removeprefix(
-        "\n"
-    )
+    parts = [
+        *(table_text(table) for table in tables if len(table)),
+        *(fill(text, _WIDTH) for text in [*study.answer.splitlines(), *flag_counts(study.results)]),
+        f"The results are in {out}. Start with recovery.csv.",
+    ]
+    return "\n" + "\n\n".join(parts)
 
 
 def failures_text(results: Any) -> str:
@@ -142,10 +132,6 @@ def datasets_text(datasets: pd.DataFrame) -> str:
         f"{_wrapped(row.description, '  ')}\n{_wrapped(row.citation, '  ')}"
         for row in datasets.itertuples()
     )
-
-
-def _prose(text: str) -> str:
-    return "\n\n".join(fill(paragraph, _WIDTH) for paragraph in text.splitlines())
 
 
 def _wrapped(text: str, indent: str, hanging: int = 2) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+import fitwm
 from fitwm.models.contract import Model
 from fitwm.tasks.trials import Trials
 
@@ -53,8 +54,7 @@ class Results:
     models: Mapping[str, Model] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
-        people, labels = self.fits["participant"].nunique(), ", ".join(self.fits["label"].unique())
-        return (
-            f"<Results of {labels} for {people:,} people: "
-            ".parameters, .population, .comparison, .wmc, .fits, .profiles, .trials, .data, .run>"
-        )
+        return str(fitwm.overview(self))
+
+    def _repr_html_(self) -> str:
+        return fitwm.overview(self)._repr_html_()

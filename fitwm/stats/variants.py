@@ -94,6 +94,20 @@ class Variant:
         return pd.DataFrame(columns=["parameter", *self.by]) if table is None else self._own(table)
 
     @property
+    def estimates(self) -> pd.DataFrame:
+        """Each person's. A folder in format 1 has only the capacity's, from its profile."""
+        if self.results.parameters is not None:
+            return self._own(self.results.parameters)
+        names = {"capacity_mean": "estimate", "capacity_low": "low", "capacity_high": "high"}
+        fits = self.fits[["participant", *self.by, *names]].rename(columns=names)
+        return fits.assign(parameter=self.capacity).dropna(subset=["parameter", "estimate"])
+
+    def description_of(self, parameter: str) -> str:
+        """Empty if the model is not at hand."""
+        known = self._model.parameters if self._model else ()
+        return next((one.description for one in known if one.name == parameter), "")
+
+    @property
     def problems(self) -> list[str]:
         """The checks that failed in the fit, in words."""
         return self.results.run["problems"].get(self.key, [])

@@ -107,8 +107,8 @@ def test_the_best_model_and_monte_carlo_ties_are_marked(tmp_path, colour):
     text = (tmp_path / "t.md").read_text(encoding="utf-8")
     assert "| **first** |" in text
     assert "| second <sup>†</sup> |" in text
-    assert "first *" in console_text(table)
-    assert "(†) Within Monte Carlo error" in console_text(table)
+    assert "first *" in console_text(lay_out(table))
+    assert "(†) Within Monte Carlo error" in console_text(lay_out(table))
 
 
 @pytest.mark.parametrize("name", ["comparison", "wmc"])

@@ -48,6 +48,33 @@ def test_the_page_stands_alone_and_keeps_names_as_text(page, names):
     assert page.count("<img") >= 6
 
 
+def test_results_show_the_capacity_then_its_link_then_the_best_model(colour):
+    text = " ".join(repr(colour).split())
+    [row] = colour.population.query("parameter == 'n_items'").itertuples()
+    [r] = colour.wmc.query("parameter == 'n_items' and method == 'hierarchical'")["r"].head(1)
+    assert text.startswith(
+        f"Under items (_$z^$<u>), the typical person's n_items (items held) is {row.median:.2f} ["
+    )
+    assert f"reliability of {row.reliability:.2f}".replace("0.", ".") in text.partition(". U")[0]
+    link = "no estimate of its" if np.isnan(r) else f"correlates {r:.2f}".replace("0.", ".")
+    assert text.index(link) < text.index("fits best") < text.index("Model Comparison")
+
+
+def test_a_notebook_keeps_names_as_text(colour):
+    shown = colour._repr_html_()
+    assert "<table>" in shown
+    assert all(html.escape(name) in shown for name in ("_$z^$<u>", "$y^$ <i>"))
+    assert "<u>" not in shown
+
+
+def test_angles_are_printed_short(colour_trials):
+    radians = colour_trials.filter(regex="target|response$").apply(np.radians)
+    trials = colour_trials.assign(**radians).query("participant == '007'")
+    results = fitwm.fit(trials, Items(), unit="radians", **QUIET)
+    assert "-0.754" in set(results.predictive["x"])
+    assert "Model Comparison" not in repr(results)
+
+
 def test_the_methods_come_from_the_run(page):
     for fact in [
         "each of 8 participants",
@@ -86,6 +113,7 @@ def test_chromium_draws_the_page_and_its_figures(tmp_path, page):
 def test_simulated_data_and_invented_stimuli_are_announced(kr):
     page = render_report(kr)
     assert all(part in page for part in ("are simulated", "reconstruction", "Context Sensitivity"))
+    assert "Which model fits best" not in page
     assert "The responses are simulated." in words(plots.plot_learning_curves(kr))
     real = replace(kr.data, table=kr.data.table.drop(columns=["source", "stimuli"]))
     assert 'class="warning"' not in render_report(replace(kr, data=real))

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import fitwm
 from fitwm import InputError
 from fitwm.cli import build_app
+from fitwm.commands.console import table_text
 from tests.inference import quadrature
 from tests.stats.known_means import ERROR, PRIOR_SD, fit_means
 
@@ -114,6 +115,23 @@ def test_arviz_gets_the_same_draws_chain_by_chain(cued, population):
     np.testing.assert_allclose(posterior["mean"], population["bias[valid]"].unstack())
     own = fitwm.draws(cued, parameter="bias[valid]", participants="003").dropna()
     np.testing.assert_allclose(np.ravel(posterior["person"].sel(participant="003")), own["value"])
+
+
+def test_arviz_gets_each_trials_log_likelihood_at_each_draw(cued):
+    pytest.importorskip("arviz")
+    draws, trials = fitwm.to_arviz(cued), cued.data.table
+    assert draws.log_likelihood["response"].sizes["trial"] == len(trials)
+    for trial in trials.iloc[[0, 29, -1]].itertuples():
+        cell = "bias[valid]" if trial.cue == "valid" else 'bias["no, none"]'
+        bias = draws.posterior["person"].sel(participant=trial.participant, parameter=cell)
+        found = draws.log_likelihood["response"].sel(trial=f"{trial.participant}:{trial.row}")
+        np.testing.assert_allclose(found, -(((trial.error - bias) / ERROR) ** 2) / 8, atol=1e-4)
+    assert not hasattr(fitwm.to_arviz(cued, log_likelihood=False), "log_likelihood")
+
+
+def test_one_factors_main_effect_is_not_printed_beside_its_contrast(cued):
+    text = table_text(fitwm.effects(cued, parameter="bias"))
+    assert text.count("cue: valid - no, none") == 1
 
 
 @pytest.mark.slow

@@ -1,32 +1,37 @@
-"""What a run found, in plain sentences: which model won, what goes with what, what to doubt."""
+"""What a run found, in plain sentences: the answers, and the reasons for caution."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
 from fitwm.inference.person import UNINFORMED
-from fitwm.report.tables.numbers import Rounding
+from fitwm.report.page.answers import best_model, main_estimate, main_links, two_places
 from fitwm.results.results import Results
-from fitwm.stats.regression.links import HIERARCHICAL, headline_links
 from fitwm.stats.regression.outcomes import measurably_differ
-from fitwm.stats.regression.questions import EVERYONE
 from fitwm.stats.variants import NEEDS_REFIT, Variant, choose_variants, has_flag
-from fitwm.wording import counted, in_prose, listing
+from fitwm.wording import counted, listing
 
-CLEAR = 2  # standard errors over people
-TELLING = 3  # a Bayes factor, or 1 over it
 LOW_RELIABILITY = 0.5
-MOST_LINKS = 4
-_TWO_PLACES = Rounding(2, "bounded").text
 
 
 def findings(results: Results) -> list[str]:
+    return [*problems(results), *answers(results), *cautions(results)]
+
+
+def answers(results: Results) -> list[str]:
+    """The capacity comes first, also where a model without one fits best."""
+    leading = leading_variants(results)[::-1]
+    return [
+        *(sentence for variant in leading for sentence in main_estimate(variant)),
+        *(sentence for variant in leading for sentence in main_links(variant)),
+        *best_model(results.comparison),
+    ]
+
+
+def cautions(results: Results) -> list[str]:
     variants = [variant for variant in choose_variants([results], ()) if len(variant.fits)]
-    sentences = [*problems(results), *_winner(results.comparison)]
-    if leading := leading_variants(results):
-        sentences += _links(results.wmc, leading[0])
-    for variant in leading:
-        sentences += _doubts(variant)
+    leading = leading_variants(results)
+    sentences = [sentence for variant in leading for sentence in _cautions(variant)]
     if results.posteriors is None:
         sentences.append(
             f"There are no pooled estimates, evidence or predictive bands: {NEEDS_REFIT}."
@@ -53,54 +58,6 @@ def leading_variants(results: Results) -> list[Variant]:
     return list(dict.fromkeys([*variants[:1], *[v for v in variants if v.capacity][:1]]))
 
 
-def leading_tables(results: Results) -> list[pd.DataFrame]:
-    """The comparison, and the population and headline links of the leading models."""
-    labels, links = [variant.key for variant in leading_variants(results)], results.wmc
-    if links is not None:
-        links = headline_links(links[links["sample"] == EVERYONE])
-    own = (t[t["label"].isin(labels)] for t in (results.population, links) if t is not None)
-    return [table for table in (results.comparison, *own) if table is not None]
-
-
-def _winner(comparison: pd.DataFrame | None) -> Iterator[str]:
-    if comparison is None or len(table := comparison.dropna(subset="aic")) < 2:
-        return
-    best, second = table.iloc[0], table.iloc[1]
-    name = best["criterion"].replace("evidence", "log_evidence")
-    lead, error = abs(second[f"delta_{name}"]), second[f"delta_{name}_se"]
-    gap = f"{lead:,.1f} in {name.replace('_', ' ') if '_' in name else name.upper()}"
-    gap += f" (standard error over people {error:,.1f})" if pd.notna(error) else ""
-    is_clear = lead > CLEAR * error and not second["within_mc_error"]
-    verdict = "fits best, and is clearly" if is_clear else "fits best, but is not clearly"
-    yield (
-        f"{best['label']} {verdict} ahead of {second['label']}: it leads by {gap}. It is the best "
-        f"model for {best['n_best_' + best['criterion']]:g} of "
-        f"{counted(int(best['n_people']), 'participant')}."
-    )
-
-
-def _links(links: pd.DataFrame | None, variant: Variant) -> Iterator[str]:
-    if links is None:
-        return
-    wanted = pd.Series({"label": variant.key, "method": HIERARCHICAL, "sample": EVERYONE})
-    own = links[links[wanted.index].eq(wanted).all(axis=1)].reindex(
-        columns=[*links, *{"bf10"} - {*links}]
-    )
-    if (own := own.dropna(subset="bf10").sort_values("bf10", ascending=False)).empty:
-        return
-    found, absent = own[own["bf10"] > TELLING], own[own["bf10"] < 1 / TELLING]
-    told = [
-        f"{row.parameter} goes with {row.score} (r = {_TWO_PLACES(row.r)}, "
-        f"{_TWO_PLACES(row.r_low)} to {_TWO_PLACES(row.r_high)})"
-        for row in found.head(MOST_LINKS).itertuples()
-    ]
-    yield (
-        f"Under {variant.label}, {in_prose(told) or 'no parameter clearly goes with a score'}. Of "
-        f"{counted(len(own), 'link')} tested, the Bayes factor is above {TELLING} for "
-        f"{len(found)} and below 1/{TELLING}, which speaks for no link, for {len(absent)}."
-    )
-
-
 def people_differ(population: pd.DataFrame) -> pd.Series:
     differ = measurably_differ(*(population[name] for name in ("sd", "sd_low", "reliability")))
     return differ | (population["structure"] == "shared")
@@ -117,13 +74,13 @@ def alike(population: pd.DataFrame) -> list[str]:
     ]
 
 
-def _doubts(variant: Variant) -> Iterator[str]:
+def _cautions(variant: Variant) -> Iterator[str]:
     if len(population := variant.population):
         yield from alike(population)
         weak = population[people_differ(population) & (population["reliability"] < LOW_RELIABILITY)]
         if len(weak):
             named = (
-                f"{row.parameter} ({_TWO_PLACES(row.reliability)})" for row in weak.itertuples()
+                f"{row.parameter} ({two_places(row.reliability)})" for row in weak.itertuples()
             )
             yield (
                 f"Under {variant.label}, single people's estimates have low reliability for "
@@ -157,9 +114,10 @@ def misfits(predictive: pd.DataFrame) -> list[str]:
             f"{', '.join(filter(None, (row.statistic, row.condition)))} at {row.x}"
             for row in missed.loc[gap.nlargest(3).index].fillna({"condition": ""}).itertuples()
         )
+        furthest = f" The furthest are: {'; '.join(worst)}." if len(missed) else ""
         sentences.append(
             f"The data fall outside the 95% band of {label} in {len(missed):,} of "
             f"{counted(len(own), 'statistic')} ({len(missed) / len(own):.0%}; up to 5% is "
-            "expected)." + f" The furthest are: {'; '.join(worst)}." * bool(len(missed))
+            f"expected).{furthest}"
         )
     return sentences

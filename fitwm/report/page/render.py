@@ -22,12 +22,12 @@ from fitwm.tasks.summary import summarise
 MOST_ROWS = 1000
 MOST_NAMES = 12
 SECTIONS = {
-    "data": "How the data were read",
-    "comparison": "Which model fits best",
     "estimates": "Estimates",
     "capacity": "Links with scores",
+    "comparison": "Which model fits best",
     "profiles": "Each person's profile",
     "behaviour": "Data against model",
+    "data": "How the data were read",
     "flags": "Flags",
     "methods": "Methods",
 }
@@ -51,11 +51,9 @@ def render_report(results: Results) -> str:
     assert results.comparison is not None
     drawn = [(e, b64encode(picture(e.figure, ".svg")).decode()) for e in exhibits(results)]
     summary = summarise(results.data)
-    tables = {
-        "data": _performance(summary.conditions),
-        "comparison": lay_out(results.comparison),
-        "flags": _flags(results),
-    }
+    tables = {"data": _performance(summary.conditions), "flags": _flags(results)}
+    if len(results.comparison) > 1:
+        tables["comparison"] = lay_out(results.comparison)
     details: dict[str, dict[str, Layout]] = {"estimates": {}, "capacity": {}}
     leading = [variant.key for variant in leading_variants(results)]
     if (population := results.population) is not None:
@@ -140,7 +138,7 @@ def _flags(results: Results) -> Layout | None:
     for (flag, label), people in fits.loc[flags.index].groupby([flags.to_numpy(), "label"]):
         if flag:
             names = people["participant"].unique()
-            more = f" and {len(names) - MOST_NAMES:,} more" * (len(names) > MOST_NAMES)
+            more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
             rows.append((flag, label, len(people), ", ".join(names[:MOST_NAMES]) + more))
     if not rows:
         return None

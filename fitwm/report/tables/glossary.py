@@ -1,6 +1,9 @@
 """The heading, rounding and definition of each column of fitwm's tables. *Stars* mean italics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+
+import pandas as pd
 
 from fitwm.report.tables.numbers import Style
 
@@ -23,12 +26,26 @@ class Term:
 
 @dataclass(frozen=True)
 class Kind:
-    """A table of fitwm's, known by its `signature` columns. `hidden` ones stay out of print."""
+    """A table of fitwm's, known by its `signature` columns. `hidden` ones stay out of print.
+
+    `rows` gives those of a table that are worth printing.
+    """
 
     title: str
     signature: tuple[str, ...]
     terms: tuple[Term, ...]
     hidden: tuple[str, ...] = ()
+    rows: Callable[[pd.DataFrame], pd.DataFrame] = lambda table: table
+
+
+def _without_repeats(effects: pd.DataFrame) -> pd.DataFrame:
+    """With one factor, a main effect is the contrast again. That takes its overall Bayes factor."""
+    keys = ["label", "parameter", "term"]
+    is_repeat = effects.duplicated(keys) & (effects["kind"] == "main effect")
+    if "bf10_overall" in effects:
+        same = effects.groupby(keys, dropna=False)["bf10_overall"]
+        effects = effects.assign(bf10_overall=same.transform("last"))
+    return effects[~is_repeat]
 
 
 _MODEL = Term("label", "Model")
@@ -244,6 +261,7 @@ KINDS = (
             ),
         ),
         ("model", "difference", "difference_low", "difference_high"),
+        _without_repeats,
     ),
     Kind(
         "Hypotheses",

@@ -1,6 +1,7 @@
 """Lays a DataFrame out as a reader would want it, for every format to print."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from textwrap import fill
 from typing import NamedTuple
@@ -94,13 +95,14 @@ def printable(value: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", str(value))
 
 
-def lay_out(table: pd.DataFrame, *, joined: bool = True) -> Layout:
-    """`joined` prints an estimate and its error or interval in one cell."""
+def lay_out(table: pd.DataFrame, *, joined: bool = True, only: Collection[str] = ()) -> Layout:
+    """`joined` prints an estimate and its error or interval in one cell. `only` chooses columns."""
     table = flattened(table)
     unknown = Kind("", (), ())
     kind = next(
         (k for k in KINDS if table.columns.is_unique and set(k.signature) <= set(table)), unknown
     )
+    table = kind.rows(table)
     bold, marks, footnotes, closing = _annotations(table if kind is not unknown else table[[]])
     if kind is not unknown:
         annotations = [
@@ -116,7 +118,7 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True) -> Layout:
     columns: list[Column] = []
     facts: Phrase = []
     definitions: Phrase = []
-    for name, values in table.items():
+    for name, values in (table.filter(only) if only else table).items():
         term = terms.get(name)
         if term is None:
             if name not in absorbed and (kind is unknown or _has_content(values)):
@@ -177,7 +179,7 @@ def _annotations(table: pd.DataFrame) -> tuple[list[bool], list[str], dict[str, 
     for note, is_close in zip(given["note"], given["within_mc_error"].eq(True), strict=True):
         clauses = filter(None, printable(note).split("; "))
         own = [letters.setdefault(clause, _letter(len(letters))) for clause in clauses]
-        marks.append(",".join(own + [NOISE_MARK] * is_close))
+        marks.append(",".join([*own, NOISE_MARK] if is_close else own))
     footnotes = {letter: f"{text[0].upper()}{text[1:]}." for text, letter in letters.items()}
     if given["within_mc_error"].eq(True).any():
         footnotes[NOISE_MARK] = "Within Monte Carlo error of the best model."
@@ -225,14 +227,17 @@ def _cell(numbers: list[float], rounding: Rounding) -> str:
     return f"{estimate} ({rest[0]})" if len(rest) == 1 and rest[0] and numbers[1] else estimate
 
 
-def console_text(table: pd.DataFrame) -> str:
+def console_text(layout: Layout) -> str:
     """Aligned plain text, with a star where print would use bold."""
-    layout = lay_out(table)
     blocks = ["\n".join(_console_lines(panel)) for panel in layout.panels(CONSOLE_WIDTH)]
     notes = [plain(layout.note).replace("is in bold", "has a star")]
     notes += [f"({mark}) {text}" for mark, text in layout.footnotes.items()]
     lines = [layout.title, "\n\n".join(blocks), *(fill(note, CONSOLE_WIDTH) for note in notes)]
-    return "\n".join(filter(None, lines)).translate(_PLAIN_SIGNS)
+    return plain_signs("\n".join(filter(None, lines)))
+
+
+def plain_signs(text: str) -> str:
+    return text.translate(_PLAIN_SIGNS)
 
 
 def _console_lines(panel: Layout) -> list[str]:
@@ -241,7 +246,7 @@ def _console_lines(panel: Layout) -> list[str]:
         cells = column.cells
         if index == panel.marked:
             cells = [
-                cell + " *" * bold + f" ({marks})" * bool(marks)
+                cell + (" *" if bold else "") + (f" ({marks})" if marks else "")
                 for cell, bold, marks in zip(cells, panel.bold, panel.marks, strict=True)
             ]
         width = max(map(len, [plain(column.heading), *cells]))

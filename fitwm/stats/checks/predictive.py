@@ -24,6 +24,7 @@ from fitwm.tasks.behaviour import Behaviour
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.summary import condition_columns
 from fitwm.tasks.trials import Trials
+from fitwm.wording import level_name
 
 N_REPLICATES = 99
 MOST_LEVELS, N_BANDS = 12, 4  # a column of numbers with more levels is cut into bands
@@ -95,8 +96,9 @@ def tabulate(labelled: Iterable[tuple[str, str, pd.DataFrame]]) -> pd.DataFrame:
         table.assign(model=model, label=label) for model, label, table in labelled if len(table)
     ]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
-    named = table["x"].map(lambda x: x if isinstance(x, str) else f"{x:.6g}").astype("str")
-    return table.assign(x=named, outside=table["outside"].eq(True))[COLUMNS]
+    named = table["x"].map(lambda x: x if isinstance(x, str) else level_name(round(x, 3) + 0))
+
+    return table.assign(x=named.astype("str"), outside=table["outside"].eq(True))[COLUMNS]
 
 
 def posterior_predictive(

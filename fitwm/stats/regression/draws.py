@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fitwm.design.design import Design
 from fitwm.design.names import Quantity
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.posterior import Posterior
 from fitwm.models.contract import Floats
 from fitwm.stats.regression.estimates import Estimates, is_chosen
 
@@ -53,3 +56,17 @@ def long_form(
     table = pd.DataFrame(keys, columns=["participant", "parameter"], dtype="str")
     table = table.iloc[np.repeat(np.arange(len(keys)), n_chains * n_draws)].reset_index(drop=True)
     return pd.DataFrame({"chain": chain, "draw": draw, **table, "value": np.ravel(values)})
+
+
+def pointwise_log_likelihood(design: Design, posterior: Posterior) -> tuple[list[str], Floats]:
+    """The scored trials, as "participant:row", and their log-likelihoods as draws x trials."""
+    layout, units = posterior.layout, [design.coded(unit) for unit in design.units]
+    coefficients = posterior.draws.seen(layout.hierarchy).reshape(len(posterior.draws.people), -1)
+    columns = layout.to_columns(design, design.units) @ coefficients.T
+    by_unit = np.split(columns.T, np.cumsum([len(unit.columns) for unit in units])[:-1], axis=1)
+    log_p = [
+        Likelihood(unit).log_p(x)[:, unit.scored].astype(np.float32)
+        for unit, x in zip(units, by_unit, strict=True)
+    ]
+    trials = pd.concat(unit.table.loc[unit.scored, ["participant", "row"]] for unit in units)
+    return [f"{name}:{row}" for name, row in trials.itertuples(index=False)], np.hstack(log_p)

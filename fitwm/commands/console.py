@@ -13,9 +13,9 @@ _ROWS_SHOWN = 300
 
 
 def table_text(table: pd.DataFrame) -> str:
-    from fitwm.report.tables.layout import console_text, lay_out
+    from fitwm.report.tables.layout import console_text, typeset
 
-    text = console_text(lay_out(table.head(_ROWS_SHOWN)))
+    text = console_text(typeset(table.head(_ROWS_SHOWN)))
     if len(table) <= _ROWS_SHOWN:
         return text
     return (

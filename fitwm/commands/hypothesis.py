@@ -9,7 +9,7 @@ from fitwm.commands.arguments import FilePath, Names, Run, as_result, with_own_m
 from fitwm.commands.exporting import exporter
 from fitwm.commands.people import choose_people, refuse_idle_scores
 from fitwm.errors import InputError
-from fitwm.stats.regression.effects import in_groups, with_doubts
+from fitwm.stats.regression.effects import in_groups, with_cautions
 from fitwm.stats.regression.estimates import Estimates
 from fitwm.stats.regression.hypotheses import Hypothesis, UnknownNameError
 from fitwm.stats.variants import choose_variants, with_model
@@ -60,7 +60,7 @@ def hypothesis(
             except UnknownNameError as error:
                 unknown.setdefault(text, []).append(error)
         if read:
-            table = with_doubts(variant, estimates, partial(_weighed, read), people)
+            table = with_cautions(variant, estimates, partial(_weighed, read), people)
             tables.append(table.assign(model=variant.model, label=variant.label))
     for errors in unknown.values():
         if len(errors) == len(variants):

@@ -56,7 +56,7 @@ def choose_people(
 
 def refuse_idle_scores(file: Any, reading: dict[str, Any], groups: Sequence[str]) -> None:
     """For a command in which scores only form groups, or choose people."""
-    given = ["wmc"] * (file is not None) + [name for name, value in reading.items() if value]
+    given = [name for name, value in {"wmc": file is not None, **reading}.items() if value]
     if given and not (groups or reading.get("where")):
         raise InputError(f"{flag_of(given[0])} is about the groups, so name one with --group COL.")
 

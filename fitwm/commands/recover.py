@@ -12,7 +12,7 @@ import pandas as pd
 from fitwm.commands.arguments import FilePath, as_fitted, as_params
 from fitwm.commands.cohorts import fitted_people, given_ranges, trials_to_answer, with_length
 from fitwm.commands.exporting import illustrator
-from fitwm.commands.studies import calibration_ranks, grouped, joined, posterior_of, power_of
+from fitwm.commands.studies import calibration_ranks, cohort_posterior, grouped, joined, power_of
 from fitwm.design.layout import FEWEST_PEOPLE
 from fitwm.design.names import column_name, parameter_of
 from fitwm.design.overrides import override
@@ -180,7 +180,7 @@ def recover(
             {"model": label, "n_trials": length} | row
             for source, (label, length) in product(sources, parts)
             if label == source.spec.label
-            if (posterior := posterior_of(cohorts[label, label, length], simulated, by))
+            if (posterior := cohort_posterior(cohorts[label, label, length], simulated, by))
             for row in power_of(source, posterior, runner, parameter, links, difference, people)
         ]
         shortest = with_length(template, min(lengths, default=None))
@@ -316,7 +316,7 @@ def _simulate(
         table = simulate_cohort(source, with_length(template, length), criterion).table
         label = source.spec.label
         table["participant"] = (
-            f"{label}:" + table["participant"] + f":{length}" * (len(lengths) > 1)
+            f"{label}:" + table["participant"] + (f":{length}" if len(lengths) > 1 else "")
         )
         tables.append(
             table.assign(**{recovery.TRUE_MODEL: label, recovery.LENGTH: length or usual})

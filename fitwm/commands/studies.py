@@ -35,7 +35,7 @@ def joined(template: Trials, tables: Sequence[pd.DataFrame]) -> Trials:
     return replace(template, table=table.assign(row=np.arange(1, len(table) + 1)))
 
 
-def posterior_of(cohort: CohortFit, trials: Trials, by: Sequence[str]) -> Posterior | None:
+def cohort_posterior(cohort: CohortFit, trials: Trials, by: Sequence[str]) -> Posterior | None:
     if not (cohort.arrays and cohort.spec):
         return None
     keys = {unit.key for unit in cohort.units if not has_failed(cohort.fits[unit.digest])}
@@ -102,7 +102,7 @@ def calibration_ranks(
     cohorts = [CohortFit.of(spec, units) for units in parts.values()]
     fit_cohorts(cohorts, trials, by, runner)
     for number, (cohort, truth, table) in enumerate(zip(cohorts, truths, tables, strict=True)):
-        if fitted := posterior_of(cohort, trials, by):
+        if fitted := cohort_posterior(cohort, trials, by):
             first = table[table["participant"] == fitted.layout.people.index[0]].iloc[0]
             true = {str(name).removeprefix(TRUE): value for name, value in first.items()}
             found = calibration.ranks(truth, true, fitted, stream(spec.seed, "ranks", number))

@@ -134,7 +134,7 @@ def _is_whole(run: Mapping[str, Any]) -> bool:
         return False
 
 
-def read_file(folder: Path, run: Mapping[str, Any], name: str) -> pd.DataFrame | None:
+def read_table(folder: Path, run: Mapping[str, Any], name: str) -> pd.DataFrame | None:
     """One table, exactly as it was written; None if this run has no such table."""
     if name not in run["files"]:
         return None
@@ -174,10 +174,10 @@ def load(folder: str | PathLike[str]) -> Results:
             f"{folder} is not a result folder: it has no whole {RUN}. Give the --out folder "
             "of a `fitwm fit`; if that fit was interrupted, run it again to finish it."
         )
-    tables: dict[str, Any] = {name: read_file(folder, run, f"{name}.csv") for name in _TABLES}
-    tables |= {Path(name).stem: read_file(folder, run, name) for name in (POSTERIORS, SAMPLES)}
+    tables: dict[str, Any] = {name: read_table(folder, run, f"{name}.csv") for name in _TABLES}
+    tables |= {Path(name).stem: read_table(folder, run, name) for name in (POSTERIORS, SAMPLES)}
     reading = Reading(**{name: _as_tuples(value) for name, value in run["reading"].items()})
-    checked, scores = (read_file(folder, run, name) for name in (CHECKED_TRIALS, CHECKED_SCORES))
+    checked, scores = (read_table(folder, run, name) for name in (CHECKED_TRIALS, CHECKED_SCORES))
     del run["files"]
     return migrated(Results(**tables, data=Trials(run["task"], checked, reading, scores), run=run))
 

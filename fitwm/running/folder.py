@@ -24,8 +24,8 @@ from fitwm.results.result_files import (
     RUN,
     checksum,
     load,
-    read_file,
     read_run,
+    read_table,
     to_files,
 )
 from fitwm.results.results import Results
@@ -111,7 +111,7 @@ class ResultFolder:
 
     def _scores(self) -> pd.DataFrame | None:
         try:
-            return read_file(self.path, self.earlier, CHECKED_SCORES)
+            return read_table(self.path, self.earlier, CHECKED_SCORES)
         except InputError:
             return None
 

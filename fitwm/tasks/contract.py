@@ -38,7 +38,7 @@ class Needs(NamedTuple):
     absent: list[str]
 
 
-class Design(NamedTuple):
+class BuiltInDesign(NamedTuple):
     """Trials to simulate on.
 
     build    Given random numbers and options, one person's checked table without the outcomes.
@@ -99,7 +99,7 @@ class Task(ABC):
     carried: ClassVar[tuple[str, ...]] = tuple(COUNTERS)
     conditions: ClassVar[tuple[str, ...]]
     orders: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    designs: ClassVar[Mapping[str, Design]]
+    designs: ClassVar[Mapping[str, BuiltInDesign]]
     datasets: ClassVar[Mapping[str, Dataset]]
 
     @abstractmethod

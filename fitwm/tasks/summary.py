@@ -80,8 +80,9 @@ def summarise(trials: Trials) -> Summary:
     if trials.scores is not None:
         overview["Scores"] = ", ".join(trials.scores.columns[1:])
     for column, _ in reading.orders:
-        if (column in table and column not in task.orders) or column in reading.named:
-            overview[f"Order of {column}"] = listing(map(level_name, trials.levels(column)), 12)
+        is_users = (column in table and column not in task.orders) or column in reading.named
+        if is_users and len(levels := trials.levels(column)) > 1:
+            overview[f"Order of {column}"] = listing(map(level_name, levels), 12)
     if reading.not_stored:
         example = option("--keep", reading.not_stored[0])
         overview["Not stored"] = (

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 
 from fitwm.errors import InputError
 from fitwm.report.tables.export import MOST_CELLS, export_table
-from fitwm.report.tables.layout import console_text, lay_out, plain
+from fitwm.report.tables.layout import console_text, typeset, unstyled
 from fitwm.report.tables.numbers import MINUS, Rounding, choose_roundings
 
 TABLES = {
@@ -107,20 +107,20 @@ def test_the_best_model_and_monte_carlo_ties_are_marked(tmp_path, colour):
     text = (tmp_path / "t.md").read_text(encoding="utf-8")
     assert "| **first** |" in text
     assert "| second <sup>†</sup> |" in text
-    assert "first *" in console_text(lay_out(table))
-    assert "(†) Within Monte Carlo error" in console_text(lay_out(table))
+    assert "first *" in console_text(typeset(table))
+    assert "(†) Within Monte Carlo error" in console_text(typeset(table))
 
 
 @pytest.mark.parametrize("name", ["comparison", "wmc"])
 def test_the_note_defines_every_column_of_numbers(colour, name):
-    layout = lay_out(getattr(colour, name))
+    layout = typeset(getattr(colour, name))
     for column in (column for column in layout.columns if column.numbers):
-        heading = re.sub(r" (\(SE\)|\[.*\])$", "", plain(column.heading))
-        assert f"{heading} = " in plain(layout.note)
+        heading = re.sub(r" (\(SE\)|\[.*\])$", "", unstyled(column.heading))
+        assert f"{heading} = " in unstyled(layout.note)
 
 
 def test_a_wide_table_is_cut_without_losing_a_column():
-    layout = lay_out(TABLES["wide and long"])
+    layout = typeset(TABLES["wide and long"])
     panels = layout.panels(80)
     assert max(panel.width for panel in panels) <= 80
     assert [column for panel in panels for column in panel.columns[1:]] == layout.columns[1:]

@@ -42,9 +42,9 @@ def describe_methods(
     results: Results, comparison: pd.DataFrame, links: pd.DataFrame | None
 ) -> Methods:
     specs = list(results.run["models"].values())
-    several = comparison["aic"].count() > 1
+    criterion = comparison["criterion"].iloc[0] if comparison["aic"].count() > 1 else ""
     paragraphs = [_fitting(results), *(_model(spec, results.population) for spec in specs)]
-    paragraphs.append(_statistics(results, comparison["criterion"].iloc[0] * bool(several), links))
+    paragraphs.append(_statistics(results, criterion, links))
     cited = "\n".join([results.data.reading.citation, *(spec["citation"] for spec in specs)])
     # Where the data and a model cite one paper, the fuller reference stays.
     by_length = sorted(cited.splitlines(), key=len)
@@ -147,15 +147,15 @@ def _model(spec: dict[str, Any], population: pd.DataFrame | None) -> str:
         for k, v in spec["fixed"].items()
         if v != ""
     ]
+    departures = spec.get("departures")
     sentences = [
         f"Model {name}: {spec['summary'].rstrip('.')}{source}.",
-        f"It differs from that source as follows. {spec.get('departures')}"
-        * bool(spec.get("departures")),
+        f"It differs from that source as follows. {departures}" if departures else "",
         LIKELIHOODS[spec["likelihood"]],
         f"Free parameters: {in_prose(map(free, spec['free']) if spec['free'] else ['none'])}.",
-        f"Over participants they were {kind}." * bool(kind),
+        f"Over participants they were {kind}." if kind else "",
         f"Fixed: {in_prose(fixed)}." if fixed else "",
-        f"The seed was {spec['seed']}, and the effort {spec['effort']:g}." * bool(spec["free"]),
+        f"The seed was {spec['seed']}, and the effort {spec['effort']:g}." if spec["free"] else "",
     ]
     return " ".join(filter(None, sentences))
 
@@ -180,9 +180,8 @@ def _statistics(results: Results, criterion: str, links: pd.DataFrame | None) ->
         measure = "AIC and BIC summed over participants"
         if criterion == "evidence":
             measure = "their evidence (the marginal likelihood)"
-            measure += ", found by bridge sampling (Meng & Wong, 1996)" * (
-                results.population is not None
-            )
+            if results.population is not None:
+                measure += ", found by bridge sampling (Meng & Wong, 1996)"
         sentences.append(
             f"We compared the models on the trials that they have in common, by {measure}, and by "
             "random-effects model selection (Stephan et al., 2009) with protected exceedance "

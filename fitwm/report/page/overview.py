@@ -5,7 +5,7 @@ from textwrap import fill
 
 from fitwm.report.page.findings import answers, cautions, leading_variants, problems
 from fitwm.report.provenance import caveats
-from fitwm.report.tables.layout import Layout, console_text, lay_out, plain_signs, printable
+from fitwm.report.tables.layout import PrintedTable, console_text, plain_signs, printable, typeset
 from fitwm.results.results import Results
 from fitwm.wording import counted
 
@@ -18,7 +18,7 @@ class Overview:
     """Sentences stand before and after a few short tables."""
 
     before: list[str]
-    tables: list[Layout]
+    tables: list[PrintedTable]
     after: list[str]
 
     def __repr__(self) -> str:
@@ -40,18 +40,18 @@ def overview(results: Results) -> Overview:
     return Overview([*problems(results), *answers(results)], _tables(results), after)
 
 
-def _tables(results: Results) -> list[Layout]:
+def _tables(results: Results) -> list[PrintedTable]:
     tables = []
     for variant in leading_variants(results)[::-1]:
         names = ["label", "parameter", *variant.by]
         if len(variant.population):
-            tables.append(lay_out(variant.population, only=[*names, "median", "reliability", "n"]))
+            tables.append(typeset(variant.population, only=[*names, "median", "reliability", "n"]))
         elif results.parameters is not None and 0 < len(variant.estimates) <= MOST_ROWS:
-            tables.append(lay_out(variant.estimates, only=["participant", *names, "estimate"]))
+            tables.append(typeset(variant.estimates, only=["participant", *names, "estimate"]))
     if (comparison := results.comparison) is not None and len(comparison) > 1:
         criterion = comparison["criterion"].iloc[0]
         gap = f"delta_{criterion.replace('evidence', 'log_evidence')}"
-        tables.append(lay_out(comparison, only=["label", gap, f"n_best_{criterion}"]))
+        tables.append(typeset(comparison, only=["label", gap, f"n_best_{criterion}"]))
     return tables
 
 

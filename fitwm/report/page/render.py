@@ -9,7 +9,7 @@ from fitwm.report.page.figures import exhibits, picture
 from fitwm.report.page.findings import alike, findings, leading_variants
 from fitwm.report.page.methods import describe_methods
 from fitwm.report.provenance import caveats
-from fitwm.report.tables.layout import Layout, lay_out, styled
+from fitwm.report.tables.layout import PrintedTable, styled, typeset
 from fitwm.report.web import fill_template
 from fitwm.results.results import Results
 from fitwm.stats.checks.predictive import from_stored_simulations
@@ -53,8 +53,8 @@ def render_report(results: Results) -> str:
     summary = summarise(results.data)
     tables = {"data": _performance(summary.conditions), "flags": _flags(results)}
     if len(results.comparison) > 1:
-        tables["comparison"] = lay_out(results.comparison)
-    details: dict[str, dict[str, Layout]] = {"estimates": {}, "capacity": {}}
+        tables["comparison"] = typeset(results.comparison)
+    details: dict[str, dict[str, PrintedTable]] = {"estimates": {}, "capacity": {}}
     leading = [variant.key for variant in leading_variants(results)]
     if (population := results.population) is not None:
         tables["estimates"] = _shortened(
@@ -107,8 +107,8 @@ def _with_tables(results: Results) -> Results:
     return results
 
 
-def _shortened(table: pd.DataFrame, file: str) -> Layout:
-    layout = lay_out(table.head(MOST_ROWS))
+def _shortened(table: pd.DataFrame, file: str) -> PrintedTable:
+    layout = typeset(table.head(MOST_ROWS))
     rest = styled(f"These are the first {MOST_ROWS:,} rows; {file} has them all.")
     return replace(layout, note=layout.note + rest) if len(table) > MOST_ROWS else layout
 
@@ -120,9 +120,9 @@ def _warning(results: Results) -> str:
     return " ".join(sentences)
 
 
-def _performance(conditions: pd.DataFrame) -> Layout:
+def _performance(conditions: pd.DataFrame) -> PrintedTable:
     headings = {"mean_abs_error": "Mean absolute error", "circular_sd": "Circular SD"}
-    layout = lay_out(
+    layout = typeset(
         conditions.head(MOST_ROWS).rename(
             columns=lambda name: headings.get(name, name.replace("_", " ").capitalize())
         )
@@ -131,7 +131,7 @@ def _performance(conditions: pd.DataFrame) -> Layout:
     return replace(layout, title="Performance by Condition", note=note)
 
 
-def _flags(results: Results) -> Layout | None:
+def _flags(results: Results) -> PrintedTable | None:
     fits = results.fits
     flags = fits["flags"].fillna("").str.split("; ").explode()
     rows = []
@@ -146,5 +146,5 @@ def _flags(results: Results) -> Layout | None:
     present = set(table["Flag"].str.partition(":")[0])
     note = " ".join(f"*{flag}*: {meaning}" for flag, meaning in FLAGS.items() if flag in present)
     return replace(
-        lay_out(table.head(MOST_ROWS)), title="Flagged Fits", note=styled(note), n_stubs=0
+        typeset(table.head(MOST_ROWS)), title="Flagged Fits", note=styled(note), n_stubs=0
     )

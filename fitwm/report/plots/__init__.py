@@ -63,7 +63,7 @@ def plot_comparison(results: Results, criterion: str | None = None) -> Figure:
         distance.set_xscale("symlog", linthresh=1, linscale=0.5)
         distance.xaxis.set_major_formatter("{x:g}")
         distance.set_xlim(min((delta - error).min(), 0) * 1.2 - 0.3, (delta + error).max() * 1.5)
-    scale = ", log scale above 1" * bool(stretched)
+    scale = ", log scale above 1" if stretched else ""
     name = "Log evidence" if criterion == "evidence" else column.upper()
     distance.set_xlabel(f"{name} behind the best, per person{scale}", size=9)
     counts = table[f"n_best_{criterion}"]

@@ -181,7 +181,7 @@ def _draw_people(panel: Axes, variant: Variant, fits: pd.DataFrame, x: pd.Series
     panel.scatter(x, fits["estimate"], 16, faces, edgecolors=colour, linewidths=0.8, zorder=3)
     panel.set(ylim=(ladder[0] / MARGIN, ladder[-1] * MARGIN), yscale="log")
     ticks = ladder[:: -ceil(len(ladder) / 12)]
-    panel.set_yticks(ticks, [f"{rung:g}{'+' * (rung == ladder[-1])}" for rung in ticks])
+    panel.set_yticks(ticks, [f"{rung:g}+" if rung == ladder[-1] else f"{rung:g}" for rung in ticks])
     panel.minorticks_off()
 
 

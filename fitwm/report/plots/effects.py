@@ -14,7 +14,7 @@ from fitwm.errors import InputError
 from fitwm.report.plots.drawing import COLOURS, literal, panels, parameter_name, with_caveats
 from fitwm.report.plots.estimates import MARKERS, MOST_PANELS
 from fitwm.results.results import Results
-from fitwm.stats.regression.contrasts import Cells, cells_of
+from fitwm.stats.regression.contrasts import Cells, families_of
 from fitwm.stats.regression.curves import Curves, curves_of
 from fitwm.stats.regression.effects import has_conditions, in_groups
 from fitwm.stats.regression.estimates import Estimates, is_chosen
@@ -38,7 +38,7 @@ def draw_effects(results: Results, estimates: Estimates, parameters: Sequence[st
     chosen = list(parameters or estimates.design.population)
     every = [
         cells
-        for cells in cells_of(estimates)
+        for cells in families_of(estimates)
         if any(is_chosen(quantity, chosen) for quantity in cells.quantities.values())
     ]
     names = {cells.head.parameter for cells in every}
@@ -103,7 +103,7 @@ def _draw_cells(panel: Axes, cells: Cells, series: Series) -> None:
         everyone += list(paths.stack().dropna())
     is_long = sum(len(level_name(tick)) for tick in ticks) > 24
     names = [literal(level_name(tick), 14) for tick in ticks]
-    panel.set_xticks(range(len(ticks)), names, rotation=45 * is_long)
+    panel.set_xticks(range(len(ticks)), names, rotation=45 if is_long else 0)
     panel.set_xlim(-0.5, len(ticks) - 0.5)
     panel.set_xlabel(parameter_name(along), size=9)
     panel.set_ylabel(parameter_name(cells.head.parameter), size=9)

@@ -74,7 +74,9 @@ def draw_agreement(results: Results, pairs: pd.DataFrame) -> Figure:
         panel.scatter(
             own["estimate_1"], own["estimate_2"], 12, model_colour(results, own["label"].iloc[0])
         )
-        panel.set_title(parameter_name(name) + f" ({scale})" * (scale != "linear"), size=8.5)
+        panel.set_title(
+            parameter_name(name) + ("" if scale == "linear" else f" ({scale})"), size=8.5
+        )
     first, second = literal(pairs["parts"].iloc[0].replace("_", " "), 60).rsplit(" and ", 1)
     label_axes(figure, f"Estimate in {first}", f"Estimate in {first.partition(':')[0]}: {second}")
     return with_caveats(figure, results)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fitwm.errors import InputError
 from fitwm.report.tables import markup, office
-from fitwm.report.tables.layout import flattened, lay_out
+from fitwm.report.tables.layout import flattened, typeset
 from fitwm.results.files import write_outputs
 from fitwm.results.result_files import guarded
 
@@ -52,5 +52,5 @@ def export_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
     if suffix == ".csv":
         content = guarded(flattened(table)).to_csv(index=False, lineterminator="\n").encode()
     else:
-        content = _WRITERS[suffix](lay_out(table, joined=suffix != ".xlsx"))
+        content = _WRITERS[suffix](typeset(table, joined=suffix != ".xlsx"))
     write_outputs({Path(path): content})

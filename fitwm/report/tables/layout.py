@@ -21,16 +21,16 @@ NOISE_MARK = "\N{DAGGER}"
 _PLAIN_SIGNS = str.maketrans({MINUS: "-", "Δ": "d", "τ": "tau", "\N{INFINITY}": "inf"})
 
 
-class Run(NamedTuple):
+class Span(NamedTuple):
     text: str
     italic: bool = False
 
 
-Phrase = list[Run]
+Phrase = list[Span]
 
 
 @dataclass(frozen=True)
-class Column:
+class PrintedColumn:
     """A numeric column keeps its `numbers`, and how each was rounded, for spreadsheets."""
 
     heading: Phrase
@@ -41,15 +41,15 @@ class Column:
     @property
     def width(self) -> int:
         """In characters, if the heading may wrap."""
-        return max(map(len, [*self.cells, *plain(self.heading).split(), "  "]))
+        return max(map(len, [*self.cells, *unstyled(self.heading).split(), "  "]))
 
 
 @dataclass(frozen=True)
-class Layout:
+class PrintedTable:
     """Each row may be `bold`, and have `marks` that point to `footnotes`."""
 
     title: str
-    columns: list[Column]
+    columns: list[PrintedColumn]
     bold: list[bool]
     marks: list[str]
     note: Phrase
@@ -64,7 +64,7 @@ class Layout:
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
-    def panels(self, width: int) -> list[Layout]:
+    def panels(self, width: int) -> list[PrintedTable]:
         """The table in as few even parts as fit the width, each led by the stub columns."""
         stubs, rest = self.columns[: self.n_stubs], self.columns[self.n_stubs :]
         panels, widths = [self], np.array([column.width + GAP for column in rest])
@@ -81,10 +81,10 @@ class Layout:
 
 def styled(markup: str) -> Phrase:
     """For fitwm's own words only: a user's stars are not italics."""
-    return [Run(text, index % 2 == 1) for index, text in enumerate(markup.split("*")) if text]
+    return [Span(text, index % 2 == 1) for index, text in enumerate(markup.split("*")) if text]
 
 
-def plain(phrase: Phrase) -> str:
+def unstyled(phrase: Phrase) -> str:
     return "".join(run.text for run in phrase)
 
 
@@ -95,7 +95,9 @@ def printable(value: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", str(value))
 
 
-def lay_out(table: pd.DataFrame, *, joined: bool = True, only: Collection[str] = ()) -> Layout:
+def typeset(
+    table: pd.DataFrame, *, joined: bool = True, only: Collection[str] = ()
+) -> PrintedTable:
     """`joined` prints an estimate and its error or interval in one cell. `only` chooses columns."""
     table = flattened(table)
     unknown = Kind("", (), ())
@@ -115,7 +117,7 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True, only: Collection[str] =
 
     terms = {term.name: term for term in kind.terms}
     absorbed = {name for term in kind.terms if term.name in table for name in term.beside}
-    columns: list[Column] = []
+    columns: list[PrintedColumn] = []
     facts: Phrase = []
     definitions: Phrase = []
     for name, values in (table.filter(only) if only else table).items():
@@ -124,7 +126,7 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True, only: Collection[str] =
             if name not in absorbed and (kind is unknown or _has_content(values)):
                 heading = name.capitalize() if kind.title and name in CAPITALISED else name
                 columns.append(
-                    _column([Run(printable(heading))], values.to_frame(), "column", kind)
+                    _column([Span(printable(heading))], values.to_frame(), "column", kind)
                 )
             continue
         parts = table[[name, *(other for other in term.beside if other in table)]]
@@ -133,14 +135,14 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True, only: Collection[str] =
         made = _term_columns(term, parts, kind, joined)
         if term.foldable and len(set(made[0].cells)) == 1 and len(table.columns) > 1:
             if made[0].cells[0] not in ("all", "0"):
-                facts += [*styled(term.heading), Run(f": {made[0].cells[0]}. ")]
+                facts += [*styled(term.heading), Span(f": {made[0].cells[0]}. ")]
             continue
         columns += made
         if name == "method":
-            definitions += [Run(METHODS[method]) for method in METHODS if values.eq(method).any()]
+            definitions += [Span(METHODS[method]) for method in METHODS if values.eq(method).any()]
         elif term.definition:
             definitions += styled(f"{term.heading} = {term.definition}. ")
-    headings = " ".join(plain(column.heading) for column in columns) if kind.title else ""
+    headings = " ".join(unstyled(column.heading) for column in columns) if kind.title else ""
     for sign, meaning in (
         ("SE", "*SE* = standard error. "),
         ("CI", "CI = credible or confidence interval. "),
@@ -148,10 +150,10 @@ def lay_out(table: pd.DataFrame, *, joined: bool = True, only: Collection[str] =
         definitions += styled(meaning) if sign in headings else []
     n_stubs = next((i for i, column in enumerate(columns) if column.numbers), len(columns))
     n_stubs = max(min(n_stubs, MOST_STUBS if kind.title else 1), 1)
-    stubs = [plain(column.heading) for column in columns[:n_stubs]]
+    stubs = [unstyled(column.heading) for column in columns[:n_stubs]]
     marked = next((stubs.index(name) for name in ("Method", "Model") if name in stubs), 0)
     note = [*facts, *definitions, *closing]
-    return Layout(kind.title, columns, bold, marks, note, footnotes, n_stubs, marked)
+    return PrintedTable(kind.title, columns, bold, marks, note, footnotes, n_stubs, marked)
 
 
 def flattened(table: pd.DataFrame) -> pd.DataFrame:
@@ -173,7 +175,7 @@ def _annotations(table: pd.DataFrame) -> tuple[list[bool], list[str], dict[str, 
     closing = []
     if any(bold):
         criterion = WORDS["criterion"].get(given["criterion"].iloc[0], "the criterion")
-        closing = [Run(f"The best model by {criterion} is in bold. ")]
+        closing = [Span(f"The best model by {criterion} is in bold. ")]
     letters: dict[str, str] = {}
     marks = []
     for note, is_close in zip(given["note"], given["within_mc_error"].eq(True), strict=True):
@@ -190,7 +192,7 @@ def _letter(number: int) -> str:
     return chr(ord("a") + number % 26) * (number // 26 + 1)
 
 
-def _term_columns(term: Term, parts: pd.DataFrame, kind: Kind, joined: bool) -> list[Column]:
+def _term_columns(term: Term, parts: pd.DataFrame, kind: Kind, joined: bool) -> list[PrintedColumn]:
     if not parts.iloc[:, 1:].fillna(0).ne(0).to_numpy().any():
         parts = parts.iloc[:, :1]
     if joined:
@@ -206,17 +208,17 @@ def _term_columns(term: Term, parts: pd.DataFrame, kind: Kind, joined: bool) -> 
     ]
 
 
-def _column(heading: Phrase, parts: pd.DataFrame, style: Style, kind: Kind) -> Column:
+def _column(heading: Phrase, parts: pd.DataFrame, style: Style, kind: Kind) -> PrintedColumn:
     values = parts.iloc[:, 0]
     if is_bool_dtype(values):
         values = values.map({True: "yes", False: "no"})
     if not is_numeric_dtype(values) or values.name == "participant":
         words = WORDS.get(values.name, {}) if kind.title else {}
-        return Column(heading, [words.get(text, text) for text in map(printable, values)])
+        return PrintedColumn(heading, [words.get(text, text) for text in map(printable, values)])
     roundings = choose_roundings(parts, style)
     numbers = parts.to_numpy(float, na_value=np.nan).tolist()
     cells = [_cell(row, rounding) for row, rounding in zip(numbers, roundings, strict=True)]
-    return Column(heading, cells, [row[0] for row in numbers], roundings)
+    return PrintedColumn(heading, cells, [row[0] for row in numbers], roundings)
 
 
 def _cell(numbers: list[float], rounding: Rounding) -> str:
@@ -227,10 +229,10 @@ def _cell(numbers: list[float], rounding: Rounding) -> str:
     return f"{estimate} ({rest[0]})" if len(rest) == 1 and rest[0] and numbers[1] else estimate
 
 
-def console_text(layout: Layout) -> str:
+def console_text(layout: PrintedTable) -> str:
     """Aligned plain text, with a star where print would use bold."""
     blocks = ["\n".join(_console_lines(panel)) for panel in layout.panels(CONSOLE_WIDTH)]
-    notes = [plain(layout.note).replace("is in bold", "has a star")]
+    notes = [unstyled(layout.note).replace("is in bold", "has a star")]
     notes += [f"({mark}) {text}" for mark, text in layout.footnotes.items()]
     lines = [layout.title, "\n\n".join(blocks), *(fill(note, CONSOLE_WIDTH) for note in notes)]
     return plain_signs("\n".join(filter(None, lines)))
@@ -240,7 +242,7 @@ def plain_signs(text: str) -> str:
     return text.translate(_PLAIN_SIGNS)
 
 
-def _console_lines(panel: Layout) -> list[str]:
+def _console_lines(panel: PrintedTable) -> list[str]:
     columns = []
     for index, column in enumerate(panel.columns):
         cells = column.cells
@@ -249,9 +251,9 @@ def _console_lines(panel: Layout) -> list[str]:
                 cell + (" *" if bold else "") + (f" ({marks})" if marks else "")
                 for cell, bold, marks in zip(cells, panel.bold, panel.marks, strict=True)
             ]
-        width = max(map(len, [plain(column.heading), *cells]))
+        width = max(map(len, [unstyled(column.heading), *cells]))
         align = str.rjust if column.numbers else str.ljust
         columns.append(
-            [align(cell, width) for cell in (plain(column.heading), "-" * width, *cells)]
+            [align(cell, width) for cell in (unstyled(column.heading), "-" * width, *cells)]
         )
     return [(" " * GAP).join(line).rstrip() for line in zip(*columns, strict=True)]

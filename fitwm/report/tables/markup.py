@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from fitwm.report.tables.layout import NOISE_MARK, Layout, Phrase, Run
+from fitwm.report.tables.layout import NOISE_MARK, Phrase, PrintedTable, Span
 from fitwm.report.tables.numbers import MINUS
 
 PORTRAIT, LANDSCAPE = 100, 140  # characters across a page, in small type
@@ -32,13 +32,13 @@ _LATEX = {
 }
 
 
-def html(layout: Layout) -> bytes:
+def html(layout: PrintedTable) -> bytes:
     from fitwm.report.web import fill_template
 
     return fill_template("table.html", title=layout.title or "Table", layout=layout).encode()
 
 
-def markdown(layout: Layout) -> bytes:
+def markdown(layout: PrintedTable) -> bytes:
     def escape(text: str) -> str:
         return re.sub(r"[\\`*_<>|&$~]|\](?=\()", r"\\\g<0>", text)
 
@@ -53,9 +53,9 @@ def markdown(layout: Layout) -> bytes:
     return ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 
-def latex(layout: Layout) -> bytes:
+def latex(layout: PrintedTable) -> bytes:
     """A whole document. Long tables are cut here, since longtable misaligns on a first pass."""
-    turned = ",landscape" * (layout.width > PORTRAIT)
+    turned = ",landscape" if layout.width > PORTRAIT else ""
     lines = [
         r"\documentclass{article}",
         r"\usepackage[T1]{fontenc}",
@@ -78,7 +78,7 @@ def latex(layout: Layout) -> bytes:
     return ("\n".join(lines) + "\n").encode()
 
 
-def _tabular(panel: Layout, rows: list[list[str]]) -> list[str]:
+def _tabular(panel: PrintedTable, rows: list[list[str]]) -> list[str]:
     wrapped = r">{\raggedright\arraybackslash}p{24em}"
     kinds = "".join(
         "r" if column.numbers else wrapped if column.width > LONGEST_CELL else "l"
@@ -114,7 +114,9 @@ def _phrase(phrase: Phrase, escape: Callable[[str], str], italic: str) -> str:
     return "".join((italic if run.italic else "{}").format(escape(run.text)) for run in phrase)
 
 
-def _body(layout: Layout, escape: Callable[[str], str], bold: str, mark: str) -> list[list[str]]:
+def _body(
+    layout: PrintedTable, escape: Callable[[str], str], bold: str, mark: str
+) -> list[list[str]]:
     rows = []
     for cells, is_bold, marks in zip(layout.rows(), layout.bold, layout.marks, strict=True):
         row = [bold.format(escape(c).strip()) if is_bold and c else escape(c) for c in cells]
@@ -123,8 +125,10 @@ def _body(layout: Layout, escape: Callable[[str], str], bold: str, mark: str) ->
     return rows
 
 
-def _notes(layout: Layout, escape: Callable[[str], str], italic: str, mark: str) -> list[str]:
-    general = layout.note and _phrase([Run("Note.", True), Run(" "), *layout.note], escape, italic)
+def _notes(layout: PrintedTable, escape: Callable[[str], str], italic: str, mark: str) -> list[str]:
+    general = layout.note and _phrase(
+        [Span("Note.", True), Span(" "), *layout.note], escape, italic
+    )
     specific = " ".join(
         mark.format(escape(m)) + escape(text) for m, text in layout.footnotes.items()
     )

@@ -23,7 +23,7 @@ class Rounding:
         if pd.isna(value):
             return ""
         if math.isinf(value):
-            return f"{MINUS * (value < 0)}\N{INFINITY}"
+            return (MINUS if value < 0 else "") + "\N{INFINITY}"
         if self.style == "p" and not 0.001 <= value <= 0.999:
             return "< .001" if value < 0.001 else "> .999"
         if self.style == "ratio" and not 0.001 <= value <= 1000:

@@ -4,14 +4,14 @@ import io
 import math
 from typing import Any
 
-from fitwm.report.tables.layout import GAP, Column, Layout, Phrase, Run, plain
+from fitwm.report.tables.layout import GAP, Phrase, PrintedColumn, PrintedTable, Span, unstyled
 from fitwm.report.tables.markup import LANDSCAPE, LONGEST_CELL, PORTRAIT
 
 FONT = "Times New Roman"
 TYPE_SIZE, CELL_MARGINS, PAGE_MARGIN = 10, 11, 50  # points
 
 
-def word(layout: Layout) -> bytes:
+def word(layout: PrintedTable) -> bytes:
     from docx import Document
     from docx.enum.section import WD_ORIENT
     from docx.shared import Pt
@@ -35,7 +35,7 @@ def word(layout: Layout) -> bytes:
         _word_table(document, panel, size)
         last = document.add_paragraph()
     if layout.note:
-        _add_phrase(last, [Run("Note. ", True), *layout.note])
+        _add_phrase(last, [Span("Note. ", True), *layout.note])
         last = document.add_paragraph()
     for mark, text in layout.footnotes.items():
         last.add_run(mark).font.superscript = True
@@ -50,7 +50,7 @@ def _add_phrase(paragraph: Any, phrase: Phrase) -> None:
         paragraph.add_run(run.text).italic = run.italic
 
 
-def _column_ems(panel: Layout) -> list[float]:
+def _column_ems(panel: PrintedTable) -> list[float]:
     """Widths at which no number breaks, even where a wider font stands in for Times."""
 
     def ems(text: str, bold: bool = False) -> float:
@@ -65,15 +65,15 @@ def _column_ems(panel: Layout) -> list[float]:
     for index, column in enumerate(panel.columns):
         texts = [
             *map(ems, column.cells, panel.bold, strict=False),
-            *map(ems, plain(column.heading).split()),
+            *map(ems, unstyled(column.heading).split()),
             1,
         ]
-        marks = max(map(ems, panel.marks), default=0) * (index == panel.marked)
+        marks = max(map(ems, panel.marks), default=0) if index == panel.marked else 0
         widths.append(min(max(texts), 0.6 * LONGEST_CELL) + marks + 0.1)
     return widths
 
 
-def _word_table(document: Any, panel: Layout, size: float) -> None:
+def _word_table(document: Any, panel: PrintedTable, size: float) -> None:
     from docx.enum.text import WD_ALIGN_PARAGRAPH
     from docx.oxml import OxmlElement, parse_xml
     from docx.oxml.ns import nsdecls
@@ -108,7 +108,7 @@ def _word_table(document: Any, panel: Layout, size: float) -> None:
         rule(cell, "bottom")
 
 
-def excel(layout: Layout) -> bytes:
+def excel(layout: PrintedTable) -> bytes:
     """Numbers stay numbers, at full precision behind their rounding. Text is never a formula."""
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Border, Font, Side
@@ -131,11 +131,11 @@ def excel(layout: Layout) -> bytes:
 
     columns = [
         *layout.columns,
-        *([Column([Run("Notes")], layout.marks)] if layout.footnotes else []),
+        *([PrintedColumn([Span("Notes")], layout.marks)] if layout.footnotes else []),
     ]
     last, across = len(layout.bold) + 1, 0
     for number, column in enumerate(columns, start=1):
-        head = put(1, number, plain(column.heading))
+        head = put(1, number, unstyled(column.heading))
         head.alignment = Alignment("right", wrap_text=True) if column.numbers else indented
         for row, (text, bold) in enumerate(zip(column.cells, layout.bold, strict=True)):
             if column.numbers and math.isfinite(value := column.numbers[row]):
@@ -146,13 +146,13 @@ def excel(layout: Layout) -> bytes:
                 put(row + 2, number, text, bold)
         sheet.cell(last, number).border = Border(bottom=line)
         head.border = Border(top=line, bottom=line)
-        heading = len(plain(column.heading))
+        heading = len(unstyled(column.heading))
         width = (
             min(max(column.width, min(heading, 14) if column.numbers else heading), 90) + GAP + 1
         )
         sheet.column_dimensions[get_column_letter(number)].width = width
         across += width
-    notes = [f"Note. {plain(layout.note)}"] if layout.note else []
+    notes = [f"Note. {unstyled(layout.note)}"] if layout.note else []
     notes += [f"{mark}: {text}" for mark, text in layout.footnotes.items()]
     for row, note in enumerate(notes, start=last + 2):
         put(row, 1, note).alignment = Alignment(vertical="top", wrap_text=True)

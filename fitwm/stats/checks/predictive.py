@@ -60,7 +60,7 @@ def measure(
     return Statistics(keys, np.hstack([np.empty((len(outcomes), 0)), *(p.values for p in parts)]))
 
 
-def summarise(people: Iterable[Statistics]) -> pd.DataFrame:
+def over_people(people: Iterable[Statistics]) -> pd.DataFrame:
     """Means over people. The band is where 95% of simulated cohorts' means lie."""
     sums: dict[tuple[str, str, Any], Floats] = {}
     for keys, values in people:
@@ -127,7 +127,7 @@ def posterior_predictive(
                 (design.coded(u), variant.people[u.key], behaviour, bands) for u in design.units
             ]
             done = runner.each(f"{variant.label}: simulated", _replicates, tasks, share=0.1)
-            summary = summarise(one for one in done if not isinstance(one, Failure))
+            summary = over_people(one for one in done if not isinstance(one, Failure))
             if failed := [one.reason for one in done if isinstance(one, Failure)]:
                 problems[variant.key] = (
                     f"The predictive checks lack {len(failed)} of {len(done)} fits: {failed[0]}."
@@ -192,7 +192,7 @@ def from_stored_simulations(results: Results) -> pd.DataFrame:
             yield measure(behaviour, own, TASKS[results.data.task].outcome, simulated)
 
     summaries = tabulate(
-        (v.model, v.label, summarise(people(v.trials))) for v in split_variants([results])
+        (v.model, v.label, over_people(people(v.trials))) for v in split_variants([results])
     )
     # A model cannot be held to a stopping rule on trials that were cut to fit the person's.
     return summaries[~summaries["statistic"].isin(behaviour.need_offered_trials)]

@@ -210,9 +210,9 @@ def _score_in_common(
         scores = scores.drop(columns=["cv_log_lik", "cv_n_trials"], level=0)
     for variant, placed in trials.items():
         own = [*_notes(variant, fitted, len(placed), int(common.sum()), len(scores), bool(where))]
-        notes[variant.label] = "; ".join(
-            own + [f"no evidence: {lacking[variant]}"] * bool(lacking[variant])
-        )
+        if lacking[variant]:
+            own.append(f"no evidence: {lacking[variant]}")
+        notes[variant.label] = "; ".join(own)
     return _Common(variants, scores, notes, criterion or ("aic" if reasons else EVIDENCE))
 
 

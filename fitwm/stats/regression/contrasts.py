@@ -161,7 +161,7 @@ class Cells:
         return row | {"scale": estimates.scale(self.head), "n": len(people)}
 
 
-def cells_of(estimates: Estimates) -> list[Cells]:
+def families_of(estimates: Estimates) -> list[Cells]:
     families: dict[Quantity, list[Quantity]] = {}
     for quantity in estimates.quantities:
         families.setdefault(quantity._replace(cell=()), []).append(quantity)

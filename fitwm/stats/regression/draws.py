@@ -14,7 +14,7 @@ from fitwm.models.contract import Floats
 from fitwm.stats.regression.estimates import Estimates, is_chosen
 
 
-class Drawn(NamedTuple):
+class QuantityDraws(NamedTuple):
     """`mean` and `sd` are on the scale. `people` is draws x `names`, in natural units."""
 
     quantity: Quantity
@@ -26,7 +26,7 @@ class Drawn(NamedTuple):
 
 def drawn(
     estimates: Estimates, parameters: Collection[str], participants: Collection[str] | None = None
-) -> Iterator[Drawn]:
+) -> Iterator[QuantityDraws]:
     """A slope across people is nobody's own."""
     for quantity, people in estimates.quantities.items():
         if is_chosen(quantity, parameters):
@@ -36,7 +36,7 @@ def drawn(
             values = estimates.natural(quantity, estimates.people(quantity, names))
             mean = estimates.mean(quantity)
             sd = np.zeros_like(mean) if estimates.is_derived(quantity) else estimates.sd(quantity)
-            yield Drawn(quantity, mean, sd, names, values)
+            yield QuantityDraws(quantity, mean, sd, names, values)
 
 
 def long_form(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fitwm.design.design import Design
 from fitwm.errors import InputError
-from fitwm.stats.regression.contrasts import ESTIMATE, cells_of
+from fitwm.stats.regression.contrasts import ESTIMATE, families_of
 from fitwm.stats.regression.estimates import Estimates, is_chosen, note
 from fitwm.stats.regression.people import gather, posterior_of, with_columns
 from fitwm.stats.sensitivity import Interval, guessers_in, what_changes, without_guessers
@@ -44,7 +44,7 @@ def estimate_effects(
     def rows(estimates: Estimates) -> pd.DataFrame:
         chosen = (
             cells
-            for cells in cells_of(estimates)
+            for cells in families_of(estimates)
             if any(is_chosen(one, parameters) for one in cells.quantities.values())
         )
         table = pd.DataFrame(row for cells in chosen for row in cells.rows()).reindex(
@@ -53,7 +53,7 @@ def estimate_effects(
         return table.set_index(["parameter", "kind", "term"], drop=False)
 
     estimates = in_groups(variant, groups, scores, people)
-    table = with_doubts(variant, estimates, rows, people)
+    table = with_cautions(variant, estimates, rows, people)
     return Effects(table.assign(model=variant.model, label=variant.label), estimates)
 
 
@@ -78,7 +78,7 @@ def in_groups(
     return Estimates(design, posterior_of(variant, design))
 
 
-def with_doubts(
+def with_cautions(
     variant: Variant,
     estimates: Estimates,
     rows: Callable[[Estimates], pd.DataFrame],
@@ -107,10 +107,10 @@ def _changes(
         return [str(error)] * len(table)
     rest = Estimates(fewer, posterior_of(variant, fewer))
     others = rows(rest).reindex(table.index)
-    doubts = [f"without those at chance: {text}" for text in rest.posterior.problems]
+    cautions = [f"without those at chance: {text}" for text in rest.posterior.problems]
     is_tested = table.reindex(columns=["kind"])["kind"].ne("mean")
     pairs = zip(*(own[list(ESTIMATE)].to_numpy(float) for own in (table, others)), strict=True)
     return [
-        note(what_changes(guessers, Interval(*before), Interval(*after), tested), *doubts)
+        note(what_changes(guessers, Interval(*before), Interval(*after), tested), *cautions)
         for (before, after), tested in zip(pairs, is_tested, strict=True)
     ]

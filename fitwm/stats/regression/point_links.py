@@ -115,9 +115,9 @@ def _one_step(outcome: Maxima, columns: pd.DataFrame) -> dict[str, Any]:
     if np.isinf([fit.low, fit.high]).all():
         return {"note": "the profiles are too vague to bound the slope"}
     cells = {"ci_low": fit.low, "ci_high": fit.high, "p": fit.p}
-    notes = ["pseudo-likelihood: interval and p from a bootstrap over people"] * (
-        outcome.pseudo_likelihood
-    )
+    notes = []
+    if outcome.pseudo_likelihood:
+        notes.append("pseudo-likelihood: interval and p from a bootstrap over people")
     if np.isinf([fit.low, fit.high]).any():
         notes.append("the profiles bound the slope on one side only")
         cells = {name: value for name, value in cells.items() if np.isfinite(value)}

@@ -18,7 +18,7 @@ from fitwm.tasks.category.counterbalance import MANY_PROBLEMS, counterbalanced, 
 from fitwm.tasks.category.datasets import DATASETS
 from fitwm.tasks.category.stimuli import join_stimuli
 from fitwm.tasks.choices import CORRECT, hits, response_blanks
-from fitwm.tasks.contract import COUNTERS, PARTICIPANT, Design, Needs, Task
+from fitwm.tasks.contract import COUNTERS, PARTICIPANT, BuiltInDesign, Needs, Task
 from fitwm.tasks.reading.fillers import adopt_psychopy_keys
 from fitwm.tasks.trials import Trials
 from fitwm.wording import counted, in_prose
@@ -50,17 +50,17 @@ class Category(Task):
     labelled = r"problem|feature_.+|category|stimulus"
     carried = (*COUNTERS, "stimulus")
     conditions = ("problem", "condition", "age_group", "test")
-    designs: ClassVar[Mapping[str, Design]] = {
-        "shj": Design(shj.design),
-        "kr": Design(
+    designs: ClassVar[Mapping[str, BuiltInDesign]] = {
+        "shj": BuiltInDesign(shj.design),
+        "kr": BuiltInDesign(
             kr.design,
             {"condition": tuple(kr.INSTRUCTIONS)},
             "on a reconstruction of the unpublished stimuli",
         ),
-        "rule_probe": Design(rule_probe.design, caveat="which no real person has done"),
-        "five_four": Design(five_four.design),
-        "rb": Design(two_dimensions.rule_based, caveat="on invented stimuli"),
-        "ii": Design(two_dimensions.information_integration, caveat="on invented stimuli"),
+        "rule_probe": BuiltInDesign(rule_probe.design, caveat="which no real person has done"),
+        "five_four": BuiltInDesign(five_four.design),
+        "rb": BuiltInDesign(two_dimensions.rule_based, caveat="on invented stimuli"),
+        "ii": BuiltInDesign(two_dimensions.information_integration, caveat="on invented stimuli"),
     }
     datasets = DATASETS
 

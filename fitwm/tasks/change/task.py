@@ -15,7 +15,7 @@ from fitwm.tasks.change.checks import LABELS, PROBES, read_change
 from fitwm.tasks.change.counts import expand_counts, is_by_cell
 from fitwm.tasks.change.datasets import DATASETS
 from fitwm.tasks.choices import CORRECT, hits, refuse_key_options, response_blanks
-from fitwm.tasks.contract import COUNTERS, PARTICIPANT, SET_SIZE, Design, Needs, Task
+from fitwm.tasks.contract import COUNTERS, PARTICIPANT, SET_SIZE, BuiltInDesign, Needs, Task
 from fitwm.tasks.reading.fillers import adopt_psychopy_keys
 from fitwm.tasks.trials import Trials
 
@@ -64,7 +64,7 @@ class Change(Task):
     carried = (*COUNTERS, "count", "n_trials")
     conditions = ("set_size", "probe", "condition", "age_group")
     orders: ClassVar[Mapping[str, tuple[str, ...]]] = {"probe": tuple(PROBES)}
-    designs: ClassVar[Mapping[str, Design]] = {"change": Design(design.design)}
+    designs: ClassVar[Mapping[str, BuiltInDesign]] = {"change": BuiltInDesign(design.design)}
     datasets = DATASETS
 
     def claim(self, names: set[str], options: Mapping[str, Any]) -> int:

@@ -15,7 +15,7 @@ from fitwm.tasks.colour.checks import read_colour
 from fitwm.tasks.colour.datasets import DATASETS
 from fitwm.tasks.colour.items import split_items
 from fitwm.tasks.colour.standard import to_standard
-from fitwm.tasks.contract import COUNTERS, PARTICIPANT, SET_SIZE, Design, Needs, Task
+from fitwm.tasks.contract import COUNTERS, PARTICIPANT, SET_SIZE, BuiltInDesign, Needs, Task
 from fitwm.tasks.trials import Trials, numbered_columns
 
 _HUE = "(?:colou?r|angle|ori|orientation|hue)"
@@ -51,7 +51,7 @@ class Colour(Task):
     checked = r"error|target|(assumed_)?set_size|(offset|distance|side)_\d+|cue|cued_item"
     conditions = ("set_size", "cue", "condition", "age_group")
     orders: ClassVar[Mapping[str, tuple[str, ...]]] = {"cue": ("invalid", "neutral", "valid")}
-    designs: ClassVar[Mapping[str, Design]] = {"colour": Design(design.design)}
+    designs: ClassVar[Mapping[str, BuiltInDesign]] = {"colour": BuiltInDesign(design.design)}
     datasets = DATASETS
 
     def claim(self, names: set[str], options: Mapping[str, Any]) -> int:

@@ -32,8 +32,10 @@ def context_sensitivity(
     """
     write = exporter(export, overwrite, source)
     run = as_fitted(source)
-    trials = run.data if run else read_trials(source, **reading)
+    trials = read_trials(run.data if run else source, **reading)
     if run:
+        if probabilities:
+            raise InputError("--probabilities is for simulated trials, and not for a fit.")
         tests = sensitivity_of_fits(run, context=context)
     else:
         if probabilities and "p_response" not in trials.table:

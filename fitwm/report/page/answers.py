@@ -15,6 +15,7 @@ from fitwm.wording import counted, in_prose
 CLEAR = 2  # standard errors over people
 TELLING = 3  # a Bayes factor, or 1 over it
 MOST_LINKS = MOST_CELLS = 4
+_ALIKE = ["name", "p", "bf10", "note"]
 
 two_places = Rounding(2, "bounded").text
 
@@ -78,15 +79,19 @@ def main_links(variant: Variant) -> Iterator[str]:
     ]
     is_main = own["parameter"].map(parameter_of) == main_parameter(variant)
     is_main &= is_main.sum() <= MOST_LINKS
-    if told := [_link(row) for row in own[is_main].itertuples()]:
-        yield f"Under {variant.label}, {'; '.join(told)}."
+    main, under = own[is_main], f"Under {variant.label},"
+    if len(main) > 1 and main["r"].isna().all() and len(main.drop_duplicates(_ALIKE)) == 1:
+        main = main.head(1).assign(score=in_prose(main["score"].unique(), "or"))
+    if len(main):
+        yield f"{under} {'; '.join(map(_link, main.itertuples()))}."
     others = own[~is_main & (own["method"] == HIERARCHICAL)].dropna(subset="bf10")
     if len(others):
         found = others[others["bf10"] > TELLING].sort_values("bf10", ascending=False)
+        n_absent = (others["bf10"] < 1 / TELLING).sum()
         yield (
-            f"Of {counted(len(others), 'other link' if told else 'link')} under {variant.label}, "
-            f"the Bayes factor is above {TELLING} for {len(found)}, and below 1/{TELLING}, which "
-            f"speaks for no link, for {(others['bf10'] < 1 / TELLING).sum()}."
+            f"Of {counted(len(others), 'other link' if len(main) else 'link')} under "
+            f"{variant.label}, the Bayes factor is above {TELLING} for {len(found) or 'none'}, and "
+            f"below 1/{TELLING}, which speaks for no link, for {n_absent or 'none'}."
         )
         if len(found):
             yield f"Most clearly, {in_prose(map(_link, found.head(MOST_LINKS).itertuples()))}."

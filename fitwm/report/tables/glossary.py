@@ -229,8 +229,8 @@ KINDS = (
         (
             _ONE_MODEL,
             *_PARAMETER,
-            Term("estimate", "Estimate", "given everyone's trials", "own", ("low", "high")),
-            Term("own_estimate", "Alone", "given this person's", "own", ("own_low", "own_high")),
+            Term("estimate", "Estimate", "given any population", "own", ("low", "high")),
+            Term("own_estimate", "Alone", "without it", "own", ("own_low", "own_high")),
             _RELIABILITY,
         ),
         ("model", "ess"),

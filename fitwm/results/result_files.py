@@ -14,6 +14,7 @@ from pandas.api.types import is_numeric_dtype
 from pyarrow import csv as arrow_csv
 
 from fitwm.errors import InputError
+from fitwm.results.analysis_file import to_toml
 from fitwm.results.migration import migrated
 from fitwm.results.results import FORMAT_VERSION, Results
 from fitwm.tables.cells import guard_formulas, unguard_formulas
@@ -22,6 +23,7 @@ from fitwm.tasks.trials import Reading, Trials
 
 RUN = "run.json"
 REPORT = "report.html"
+ANALYSIS = "analysis.toml"
 CHECKED_TRIALS = "checked_trials.parquet"
 CHECKED_SCORES = "checked_scores.parquet"
 POSTERIORS, SAMPLES = "posteriors.parquet", "samples.parquet"
@@ -39,6 +41,7 @@ RESULT_FILES = (
     CHECKED_SCORES,
     POSTERIORS,
     SAMPLES,
+    ANALYSIS,
     REPORT,
     RUN,
 )
@@ -90,6 +93,9 @@ def to_files(results: Results, extra: Mapping[str, pd.DataFrame]) -> dict[str, b
         else:
             files[name], index[name] = table.to_parquet(index=False), {}
         index[name]["sha256"] = checksum(files[name])
+    if "options" in results.run:
+        files[ANALYSIS] = to_toml(results.run["options"]).encode()
+        index[ANALYSIS] = {"sha256": checksum(files[ANALYSIS])}
     run = json.dumps(results.run | {"files": index}, indent=1, ensure_ascii=False)
     return files | {RUN: run.encode()}
 
@@ -128,7 +134,7 @@ def _is_whole(run: Mapping[str, Any]) -> bool:
         return False
 
 
-def read_file(folder: Path, run: Mapping[str, Any], name: str) -> pd.DataFrame | None:
+def read_table(folder: Path, run: Mapping[str, Any], name: str) -> pd.DataFrame | None:
     """One table, exactly as it was written; None if this run has no such table."""
     if name not in run["files"]:
         return None
@@ -168,10 +174,10 @@ def load(folder: str | PathLike[str]) -> Results:
             f"{folder} is not a result folder: it has no whole {RUN}. Give the --out folder "
             "of a `fitwm fit`; if that fit was interrupted, run it again to finish it."
         )
-    tables: dict[str, Any] = {name: read_file(folder, run, f"{name}.csv") for name in _TABLES}
-    tables |= {Path(name).stem: read_file(folder, run, name) for name in (POSTERIORS, SAMPLES)}
+    tables: dict[str, Any] = {name: read_table(folder, run, f"{name}.csv") for name in _TABLES}
+    tables |= {Path(name).stem: read_table(folder, run, name) for name in (POSTERIORS, SAMPLES)}
     reading = Reading(**{name: _as_tuples(value) for name, value in run["reading"].items()})
-    checked, scores = (read_file(folder, run, name) for name in (CHECKED_TRIALS, CHECKED_SCORES))
+    checked, scores = (read_table(folder, run, name) for name in (CHECKED_TRIALS, CHECKED_SCORES))
     del run["files"]
     return migrated(Results(**tables, data=Trials(run["task"], checked, reading, scores), run=run))
 

@@ -24,6 +24,7 @@ from fitwm.tasks.behaviour import Behaviour
 from fitwm.tasks.registry import TASKS
 from fitwm.tasks.summary import condition_columns
 from fitwm.tasks.trials import Trials
+from fitwm.wording import level_name
 
 N_REPLICATES = 99
 MOST_LEVELS, N_BANDS = 12, 4  # a column of numbers with more levels is cut into bands
@@ -59,7 +60,7 @@ def measure(
     return Statistics(keys, np.hstack([np.empty((len(outcomes), 0)), *(p.values for p in parts)]))
 
 
-def summarise(people: Iterable[Statistics]) -> pd.DataFrame:
+def over_people(people: Iterable[Statistics]) -> pd.DataFrame:
     """Means over people. The band is where 95% of simulated cohorts' means lie."""
     sums: dict[tuple[str, str, Any], Floats] = {}
     for keys, values in people:
@@ -95,8 +96,9 @@ def tabulate(labelled: Iterable[tuple[str, str, pd.DataFrame]]) -> pd.DataFrame:
         table.assign(model=model, label=label) for model, label, table in labelled if len(table)
     ]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
-    named = table["x"].map(lambda x: x if isinstance(x, str) else f"{x:.6g}").astype("str")
-    return table.assign(x=named, outside=table["outside"].eq(True))[COLUMNS]
+    named = table["x"].map(lambda x: x if isinstance(x, str) else level_name(round(x, 3) + 0))
+
+    return table.assign(x=named.astype("str"), outside=table["outside"].eq(True))[COLUMNS]
 
 
 def posterior_predictive(
@@ -125,7 +127,7 @@ def posterior_predictive(
                 (design.coded(u), variant.people[u.key], behaviour, bands) for u in design.units
             ]
             done = runner.each(f"{variant.label}: simulated", _replicates, tasks, share=0.1)
-            summary = summarise(one for one in done if not isinstance(one, Failure))
+            summary = over_people(one for one in done if not isinstance(one, Failure))
             if failed := [one.reason for one in done if isinstance(one, Failure)]:
                 problems[variant.key] = (
                     f"The predictive checks lack {len(failed)} of {len(done)} fits: {failed[0]}."
@@ -190,7 +192,7 @@ def from_stored_simulations(results: Results) -> pd.DataFrame:
             yield measure(behaviour, own, TASKS[results.data.task].outcome, simulated)
 
     summaries = tabulate(
-        (v.model, v.label, summarise(people(v.trials))) for v in split_variants([results])
+        (v.model, v.label, over_people(people(v.trials))) for v in split_variants([results])
     )
     # A model cannot be held to a stopping rule on trials that were cut to fit the person's.
     return summaries[~summaries["statistic"].isin(behaviour.need_offered_trials)]

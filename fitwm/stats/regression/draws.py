@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fitwm.design.design import Design
 from fitwm.design.names import Quantity
+from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.posterior import Posterior
 from fitwm.models.contract import Floats
 from fitwm.stats.regression.estimates import Estimates, is_chosen
 
 
-class Drawn(NamedTuple):
+class QuantityDraws(NamedTuple):
     """`mean` and `sd` are on the scale. `people` is draws x `names`, in natural units."""
 
     quantity: Quantity
@@ -23,7 +26,7 @@ class Drawn(NamedTuple):
 
 def drawn(
     estimates: Estimates, parameters: Collection[str], participants: Collection[str] | None = None
-) -> Iterator[Drawn]:
+) -> Iterator[QuantityDraws]:
     """A slope across people is nobody's own."""
     for quantity, people in estimates.quantities.items():
         if is_chosen(quantity, parameters):
@@ -33,7 +36,7 @@ def drawn(
             values = estimates.natural(quantity, estimates.people(quantity, names))
             mean = estimates.mean(quantity)
             sd = np.zeros_like(mean) if estimates.is_derived(quantity) else estimates.sd(quantity)
-            yield Drawn(quantity, mean, sd, names, values)
+            yield QuantityDraws(quantity, mean, sd, names, values)
 
 
 def long_form(
@@ -53,3 +56,17 @@ def long_form(
     table = pd.DataFrame(keys, columns=["participant", "parameter"], dtype="str")
     table = table.iloc[np.repeat(np.arange(len(keys)), n_chains * n_draws)].reset_index(drop=True)
     return pd.DataFrame({"chain": chain, "draw": draw, **table, "value": np.ravel(values)})
+
+
+def pointwise_log_likelihood(design: Design, posterior: Posterior) -> tuple[list[str], Floats]:
+    """The scored trials, as "participant:row", and their log-likelihoods as draws x trials."""
+    layout, units = posterior.layout, [design.coded(unit) for unit in design.units]
+    coefficients = posterior.draws.seen(layout.hierarchy).reshape(len(posterior.draws.people), -1)
+    columns = layout.to_columns(design, design.units) @ coefficients.T
+    by_unit = np.split(columns.T, np.cumsum([len(unit.columns) for unit in units])[:-1], axis=1)
+    log_p = [
+        Likelihood(unit).log_p(x)[:, unit.scored].astype(np.float32)
+        for unit, x in zip(units, by_unit, strict=True)
+    ]
+    trials = pd.concat(unit.table.loc[unit.scored, ["participant", "row"]] for unit in units)
+    return [f"{name}:{row}" for name, row in trials.itertuples(index=False)], np.hstack(log_p)

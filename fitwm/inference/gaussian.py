@@ -18,9 +18,6 @@ class Gaussian(NamedTuple):
     def marginal(self, index: Any) -> Gaussian:
         return Gaussian(self.mean[index], self.covariance[np.ix_(index, index)])
 
-    def at_least(self, variances: Floats) -> Gaussian:
-        return Gaussian(self.mean, self.covariance + np.diag(np.maximum(variances - self.sd**2, 0)))
-
     def log_density(self, x: Floats) -> Floats:
         factor = np.linalg.cholesky(self.covariance)
         z = (x - self.mean) @ np.linalg.inv(factor).T

@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.interpolate import CubicSpline
-from scipy.special import logsumexp
 
 import fitwm
 from fitwm.design.design import lay_out
@@ -12,17 +10,15 @@ from fitwm.design.layout import Layout
 from fitwm.design.specification import specify
 from fitwm.design.units import split_into_units
 from fitwm.inference import population
+from fitwm.inference.emulator import learning
 from fitwm.inference.emulator.emulator import Emulated, gaps
 from fitwm.inference.emulator.evaluations import evaluate
 from fitwm.inference.emulator.learning import Learning
 from fitwm.inference.likelihood import Likelihood
 from fitwm.report.page.findings import findings
-from fitwm.tasks.reading.read import read_trials
-from tests.inference.test_hard_cases import log_prior, normal_shares
+from tests.inference.hidden_markov import beside_the_hidden_markov_model
 from tests.inference.toy_models import Averaged, Normal, coded_units, cohort, fit_means
-from tests.models.category import oracles
 
-QUIET = {"jobs": 1, "progress": False}
 MEANS = np.linspace(-0.1, 0.5, 8)
 
 
@@ -82,6 +78,32 @@ def test_it_is_marked_down_where_it_is_unsure_or_far_from_or_above_what_it_saw(l
     }
     wary = emulator._replace(regressions=own._replace(**{safeguard: changed[safeguard]}))
     assert (wary(middle)[0] < emulator(middle)[0] - 3).all()
+
+
+def test_it_looks_further_for_new_places_than_it_is_trusted(learned):
+    cohort, beyond = learned[0], np.full((1, 40, 1), 0.9)
+    assert (cohort.hopeful()(beyond) > cohort(beyond) + 3).all()
+
+
+def test_noisy_runs_that_disagree_do_not_pull_it_down():
+    rng, trials = np.random.default_rng(0), cohort(*[np.linspace(-0.4, 0.4, 16)] * 20)
+    [spec] = specify(Noisy(), trials)
+    design = lay_out(spec, trials, [], {unit.key for unit in split_into_units(trials, [])})
+    places = rng.normal(0, 0.1, (250, 1))
+    seen = [evaluate(Likelihood(design.coded(u)), places, rng, 1) for u in design.units]
+    found = Learning(Layout([design]), design, seen, population.in_turn, rng)
+    found.fit(300)
+    exact = stats.norm.logpdf(np.linspace(-0.4, 0.4, 16), places[:50], 0.3).sum(axis=1)
+    believed = found(np.tile(places[:50, None], (1, 20, 1))).mean(axis=1)
+    assert (believed - exact).mean() == pytest.approx(0, abs=0.05)
+
+
+def test_a_part_with_one_chunk_teaches_the_network_as_much_as_one_with_six():
+    chunks = np.zeros((1, 5, 6))
+    chunks[0, :, 2] = range(5)
+    targets, n_used = learning._targets(chunks, 1e-9 + chunks.any(axis=1, keepdims=True))
+    assert n_used == 1
+    assert targets[0] == pytest.approx(np.tile(np.arange(5.0)[:, None], 6), abs=1e-6)
 
 
 def test_gaps_are_the_distances_to_the_nearest_evaluation():
@@ -177,65 +199,7 @@ def test_a_poor_emulator_gets_more_evaluations_and_then_gives_way_or_is_reported
         assert "failed its check" in text
 
 
-def beside_the_hidden_markov_model(n_people):
-    """Our fit at L = 1, and by a grid: people's means and SDs, and the log evidence."""
-    params = {"leaf_prior": 1, "determinism": (1, 4), "lapse": (0, 0.15)}
-    trials = read_trials(
-        fitwm.simulate("single_particle", task="shj", types=2, blocks=6, n=n_people, params=params)
-    )
-    results = fitwm.fit(
-        trials, "single_particle", params={"leaf_prior": 1}, population="independent", **QUIET
-    )
-    axes = list(specify("single_particle", trials, params={"leaf_prior": 1})[0].axes.values())
-    grids = [np.linspace(-0.8, 2.6, 20), np.linspace(-8, 0, 20)]
-    values = np.meshgrid(
-        *(axis.natural(x) for axis, x in zip(axes, grids, strict=True)), indexing="ij"
-    )
-    log_lik = np.array(
-        [
-            oracles.single_particle_log_p(
-                own.filter(like="feature_").to_numpy(int),
-                own["category"].astype(int),
-                own["response"],
-                *values,
-            ).sum(axis=-1)
-            for _, own in trials.table.groupby("participant")
-        ]
-    )
-    fine = [np.linspace(x[0], x[-1], 58) for x in grids]
-    for k in (0, 1):
-        log_lik = CubicSpline(grids[k], log_lik, axis=k + 1)(fine[k])
-    hyper = [
-        (np.linspace(-0.5, 2.3, 29), np.arange(0.03, 1.3, 0.06)),
-        (np.linspace(-8, -0.5, 31), np.arange(0.07, 3, 0.14)),
-    ]
-    first, second = (
-        normal_shares(x, *own).reshape(-1, len(x)) for x, own in zip(fine, hyper, strict=True)
-    )
-    top = log_lik.max(axis=(1, 2))
-    likelihood = np.exp(log_lik - top[:, None, None])
-    each = first @ likelihood @ second.T + 1e-300
-    joint = np.log(each).sum(axis=0) + np.add.outer(
-        *(log_prior(a, *own).ravel() for a, own in zip(axes, hyper, strict=True))
-    )
-    people = likelihood * (first.T @ (np.exp(joint - logsumexp(joint)) / each) @ second)
-    moments = [
-        [people.sum(axis=2 - k) @ axes[k].clipped(fine[k]) ** power for k in (0, 1)]
-        for power in (1, 2)
-    ]
-    means, squares = np.array(moments)
-    found = [axis.place(results.parameters["estimate"][k::2]) for k, axis in enumerate(axes)]
-    return (
-        results,
-        (np.array(found) - means) / np.sqrt(squares - means**2),
-        logsumexp(joint) + top.sum(),
-    )
-
-
 @pytest.mark.slow
-@pytest.mark.xfail(
-    raises=AssertionError, reason="means are off by up to 0.2 SDs, and the evidence by a nat"
-)
 def test_one_particle_gives_the_people_and_the_evidence_of_the_hidden_markov_model():
     results, misses, log_evidence = beside_the_hidden_markov_model(8)
     assert not results.run["problems"]

@@ -302,6 +302,17 @@ def test_alcove_reaches_its_higher_peak_for_one_awkward_person(public_data):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("person", "lower_peak", "peak"), [("21", -417, -410), ("201", -203, -189)]
+)
+def test_the_filter_does_not_settle_on_a_lower_peak(public_data, person, lower_peak, peak):
+    [coded] = coded_units(
+        "forgetful_filter", keep_participants(read_trials("lewandowsky2011"), [person])
+    )
+    assert fit_person(coded, {}, False).summary["log_lik"] > peak - (peak - lower_peak) / 2
+
+
+@pytest.mark.slow
 def test_the_filter_recovers_one_particle_with_all_else_free():
     trials = learner("single_particle", "shj", determinism=3.0, lapse=0.05, leaf_prior=0.5)
     result = fit("particle_filter", trials, ladder=[1, 4, 16], effort=0.5)

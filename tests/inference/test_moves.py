@@ -75,8 +75,8 @@ def statistics(state):
     return np.column_stack([*parts, state.log_lik.sum(axis=1)])
 
 
-def moves(log_lik, loose):
-    curvature = np.tile(0.6 * MIXING.T @ MIXING / NOISE**2, (3, 1, 1))
+def moves(log_lik, loose, firmness):
+    curvature = np.tile(firmness * MIXING.T @ MIXING / NOISE**2, (3, 1, 1))
     sites, size = (
         Sites.through(curvature, np.full((3, 6), 0.3), np.zeros((3, 6)), 3),
         np.full((N, 1), 0.5),
@@ -118,7 +118,7 @@ NAMES = "jump step shift slide stretch swelling coefficients covariance widths".
 )
 def test_a_move_goes_somewhere_and_leaves_the_posterior_as_it_is(start, name, loose):
     (state, log_lik), rng = start, np.random.default_rng(2)
-    move, before = moves(log_lik, loose)[name], statistics(state)
+    move, before = moves(log_lik, loose, 0.1 if name == "shift" else 0.6)[name], statistics(state)
     with np.errstate(all="ignore"):
         for _ in range(5):
             state = move(rng, state)

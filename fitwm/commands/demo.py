@@ -20,7 +20,7 @@ class _Study(NamedTuple):
 
     models: list[str]
     capacity: str
-    ends: tuple[int, int]
+    ladder: tuple[int, ...]
     known: dict[str, float]
     design: dict[str, Any]
 
@@ -28,14 +28,21 @@ class _Study(NamedTuple):
 LEARNING = _Study(
     ["forgetful_filter", "single_particle", "guessing"],
     "n_particles",
-    (1, 64),
-    {"leaf_prior": 1, "determinism": 3, "lapse": 0.02, "forgetting": 0.03, "repetition": 0.05},
+    (1, 2, 4, 8, 16),
+    {
+        "leaf_prior": 1,
+        "determinism": 3,
+        "n_moves": 1,
+        "lapse": 0.02,
+        "forgetting": 0.03,
+        "repetition": 0.05,
+    },
     {"task": "shj", "blocks": 6},
 )
 RECALL = _Study(
     ["svgp_joint"],
     "n_inducing",
-    (3, 17),
+    (3, 5, 8, 13),
     {"gain": 12, "confusion": 0.01, "lapse": 0.01},
     {"task": "colour", "set_sizes": (2, 6), "n_trials": 120},
 )
@@ -61,9 +68,10 @@ def demo(
 
 
 def _run(study: _Study, **options: Any) -> Results:
-    params = {study.capacity: study.ends, **study.known}
+    params = {study.capacity: (study.ladder[0], study.ladder[-1]), **study.known}
     trials = simulate(study.models[0], n=N_PEOPLE, params=params, **study.design)
     scores = simulate_scores(trials, {study.capacity: LINK})
     checked = read_trials(trials)
     checked = replace(checked, reading=replace(checked.reading, source=trials["source"].iloc[0]))
-    return fit(checked, study.models, wmc=scores, params=study.known, effort=0.25, **options)
+    options |= {"params": study.known, "ladder": study.ladder, "effort": 0.25}
+    return fit(checked, study.models, wmc=scores, **options)

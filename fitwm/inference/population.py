@@ -1,5 +1,6 @@
 """A cohort's posterior: on the model itself, or on an emulator that is checked as it learns."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -121,7 +122,7 @@ def _sample_while_learning(
 ) -> tuple[Sample, list[Check]]:
     """Evaluate widely round the posterior and learn, in turns. Where a check fails, spend more."""
     n_people, cohorts = chains.hierarchy.n_people, [c for c in every if isinstance(c, Learning)]
-    n = int(DRAWS_A_ROUND * max(effort, 0.5 if n_people > FEW_PEOPLE else 1))
+    n = int(DRAWS_A_ROUND * max(effort, 0.5))
 
     def learn(steps: int, widely: Any = True) -> None:
         """`widely` marks the people to evaluate at new places first."""
@@ -141,7 +142,7 @@ def _sample_while_learning(
         x = draws.take(np.linspace(0, len(draws.people) - 1, n).astype(int)).seen(chains.hierarchy)
         return [cohort.check(x) for cohort in cohorts]
 
-    for _ in range(ROUNDS):
+    for _ in range(math.ceil(ROUNDS * min(effort, 1))):
         chains.warm_up(10, 20)
         learn(STEPS_A_ROUND)
     # Chains are slow on a poor emulator, so a long run waits until a short one has passed.

@@ -67,9 +67,11 @@ class SimulatedSearch:
             self._evaluate(np.empty((4, 0)))
             return [Top(np.empty(0), 0.0)]
         boxes, (mean, _), sd = self._boxes(), likelihood.prior, likelihood.prior.sd
+        n_trials, n_rounds = (
+            int(np.ceil(n * likelihood.spec.effort**0.5)) for n in (STUDY_TRIALS, ROUNDS)
+        )
         for box in boxes:
-            self._study(box, max(STUDY_TRIALS * (size + 1) // len(boxes), 2 * size + 2))
-        n_rounds = int(np.ceil(ROUNDS * likelihood.spec.effort**0.5))
+            self._study(box, max(n_trials * (size + 1) // len(boxes), 2 * size + 2))
         for number in range(n_rounds):
             # Where the likelihood is flat, the first rounds keep to what the prior allows.
             leaning = partial(_leaning, mean, sd, max(1 - 4 * number / n_rounds, 0))

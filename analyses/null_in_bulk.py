@@ -51,7 +51,10 @@ def designs_of(set_up: SetUp, people: pd.DataFrame, rng: np.random.Generator) ->
 def sample(
     rng: np.random.Generator, hierarchy: Hierarchy, seen: np.ndarray, error: np.ndarray
 ) -> Draws:
-    """`seen` is cohorts x people x their coefficients, as measured with this covariance."""
+    """`seen` is cohorts x people x their coefficients, as measured with this covariance.
+
+    There may be one for each person.
+    """
     n, prior, sharpness = len(seen), population.CovariancePrior.of(hierarchy), np.linalg.inv(error)
     first = np.tile(np.diag(hierarchy.scale[hierarchy.term] ** 2), (n, 1, 1))
     nothing, predictors, kept = np.empty((n, 0)), hierarchy.predictors[None], []
@@ -67,7 +70,7 @@ def sample(
         draws = draws._replace(
             coefficients=normal.draw(rng, pull + hierarchy.mean / hierarchy.sd**2)
         )
-        pull = times(precision, draws.means(hierarchy)) + seen @ sharpness
+        pull = times(precision, draws.means(hierarchy)) + times(sharpness, seen)
         draws = draws._replace(people=own.draw(rng, pull))
         if len(hierarchy.widened):
             draws = population.draw_widths(rng, draws, hierarchy)

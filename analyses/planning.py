@@ -1,6 +1,6 @@
 """Does `rule_probe` measure L, and is the power that `recover` states right?
 
-python -m analyses.planning [probe | power ...]
+python -m analyses.planning [probe | false-link | power ...]
 """
 
 import sys
@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from analyses.design_search import people_of
+from analyses.null_in_bulk import LEAST_INFORMATION, sample
 from analyses.publish import put_table, with_error, with_interval
 from fitwm.commands.cohorts import trials_of_task
 from fitwm.commands.studies import POWER_PEOPLE
@@ -21,14 +22,18 @@ from fitwm.design.units import split_into_units
 from fitwm.inference.gaussian import normalised
 from fitwm.inference.importance import Importance
 from fitwm.inference.likelihood import Likelihood
+from fitwm.inference.posterior import ENDS, Posterior
 from fitwm.inference.proposal import Proposal
 from fitwm.simulation.cohorts import simulate_cohort
 from fitwm.simulation.information import inform
 from fitwm.simulation.people import Drawn
 from fitwm.stats.checks import power
+from fitwm.stats.regression.estimates import Estimates
+from fitwm.stats.regression.people import gather, with_columns
 
 PAGE, MODEL = "planning", "forgetful_filter"
 N_PEOPLE, N_DEPARTING, N_SEEDS = 60, 20, (8, 32)
+N_COHORTS, COHORT, LINK = 400, 40, 0.7
 SEED, EFFORT, EFFECTIVE_DRAWS = 2, 0.5, 20  # not the seed of the search
 # People who differ from the model. The first two are typical of Lewandowsky's (2011) people.
 DEPARTURES = [{"error_moves": 11}, {"exceptions": 0.2}, {"probe_moves": 0.5}]
@@ -79,6 +84,39 @@ def on_rule_probe() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def false_link() -> pd.DataFrame:
+    """Independent cohorts whose score goes with `n_moves` alone, under the model of `relate`.
+
+    Each likelihood is a normal curve, as sharp as one simulated person's Fisher information.
+    """
+    rng, trials = np.random.default_rng(SEED), trials_of_task("rule_probe", COHORT, SEED, {})
+    [spec] = specify(MODEL, trials, effort=EFFORT, seed=SEED)
+    design, population = Design(spec, trials, split_into_units(trials, [])), people_of(spec)
+    known = inform(Drawn(spec, {}, population), Layout([design]), COHORT).information
+    errors = np.linalg.inv(known + LEAST_INFORMATION * np.eye(known.shape[1]))
+    score = stats.zscore(rng.standard_normal(COHORT))
+    people = pd.DataFrame({"participant": trials.table["participant"].unique(), "score": score})
+    layout = Layout([design := with_columns(design, gather(trials, people).scores)])
+    z, noise = rng.standard_normal((2, N_COHORTS, *known.shape[:2]))
+    moves = list(spec.axes).index("n_moves")
+    z[..., moves] = LINK * score + np.sqrt(1 - LINK**2) * z[..., moves]
+    seen = (
+        population.normal.mean
+        + population.normal.sd * z
+        + np.matvec(np.linalg.cholesky(errors), noise)
+    )
+    fit = Estimates(design, Posterior(layout, sample(rng, layout.hierarchy, seen, errors)))
+    rows = []
+    for name in "n_particles", "n_moves":
+        low, high = np.quantile(
+            fit.posterior.by_chain(fit.slope(Quantity(name), "score")), ENDS, axis=1
+        )
+        found = stats.binomtest(int(((low > 0) | (high < 0)).sum()), N_COHORTS)
+        share = with_interval(*100 * np.r_[found.statistic, found.proportion_ci()], 1)
+        rows.append({"link with": f"`{name}`", "% of intervals that exclude 0 [95% CI]": share})
+    return pd.DataFrame(rows)
+
+
 def stated_power(seed: int) -> tuple[float, float]:
     """As `recover` finds it, without the fits that it does not depend on."""
     trials, capacity = trials_of_task("change", 10, seed, {"n_trials": 80}), Quantity("n_slots")
@@ -97,7 +135,7 @@ def power_over_seeds() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).round(3)
 
 
-TABLES = {"probe": on_rule_probe, "power": power_over_seeds}
+TABLES = {"probe": on_rule_probe, "false-link": false_link, "power": power_over_seeds}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or TABLES:

@@ -55,7 +55,7 @@ def sample(
 
     There may be one for each person.
     """
-    n, prior, sharpness = len(seen), population.CovariancePrior.of(hierarchy), np.linalg.inv(error)
+    n, prior, sharpness = len(seen), population.CovariancePrior(hierarchy), np.linalg.inv(error)
     first = np.tile(np.diag(hierarchy.scale[hierarchy.term] ** 2), (n, 1, 1))
     nothing, predictors, kept = np.empty((n, 0)), hierarchy.predictors[None], []
     draws = Draws(seen, nothing, first, np.zeros((n, len(hierarchy.widened))), nothing, nothing)

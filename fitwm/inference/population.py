@@ -161,6 +161,9 @@ def _sample_while_learning(
         else:
             checks = check(chains.warm_up(15, 30))
         is_missed = np.any([one.is_missed | bool(one.trends) for one in checks], axis=0)
-        is_promising = bool(is_missed.mean() < FEW_MISSED)
+        # Mending a few people hardly moves the posterior, so the rest need no new check.
+        is_settled, is_promising = is_promising, bool(is_missed.mean() < FEW_MISSED)
+        for cohort in cohorts:
+            cohort.learn_from_check(is_missed if is_settled and is_promising else True)
         learn(3 * STEPS_A_ROUND, is_missed)
     return sample, checks

@@ -134,6 +134,19 @@ def test_the_check_finds_one_persons_error_and_a_small_one_in_everyone(
     assert check.miss == pytest.approx(-error((x[..., 0] - 0.1) / 0.075).mean(axis=0), abs=0.05)
 
 
+def test_a_second_check_evaluates_only_those_who_were_mended_or_have_moved(learned, monkeypatch):
+    (cohort, x), tasks = learned, []
+    first, sizes = cohort.check(x), np.array([len(own.x) for own in cohort.seen])
+    cohort.learn_from_check(np.arange(40) == 7)
+    monkeypatch.setattr(
+        cohort, "map_tasks", lambda f, own: tasks.extend(own) or population.in_turn(f, own)
+    )
+    second = cohort.check(x + 0.1 * (np.arange(40) == 9)[:, None])
+    assert [task[0] for task in tasks] == [cohort.units[7], cohort.units[9]]
+    assert np.flatnonzero([len(own.x) for own in cohort.seen] - sizes).tolist() == [7, 9]
+    assert second.miss == pytest.approx(first.miss, abs=0.1)
+
+
 @pytest.mark.parametrize(("model", "values"), [(Noisy(), {}), (Averaged(), {"n": 1})])
 def test_two_half_runs_undo_the_bias_of_a_log(model, values):
     errors = np.random.default_rng(0).normal(0, 0.3, 150)

@@ -68,6 +68,7 @@ class Learning(Emulated):
         super().__init__(layout, design)
         self.seen, self.map_tasks, self.rng, self._round = list(seen), map_tasks, rng, 0
         self._n_rounds = np.ones(self.n_people)
+        self._unseen, self._checked = dict[int, Evaluations](), np.zeros(())
         if self.shares_simulations:  # or the search's one simulation would outweigh the later ones
             self.seen = [Evaluations(*(part[::4] for part in own)) for own in seen]
         self._believed = np.empty((len(self.parts), 0))
@@ -77,18 +78,26 @@ class Learning(Emulated):
         self._centre, self._unit = np.nanmean(usual, axis=0), np.nanstd(usual, axis=0) + 1e-3
         self._network = Network.untrained(len(self.inputs), rng)
 
-    def observe(self, x: Floats, only: Any = True) -> list[Evaluations]:
-        """Evaluate at these draws of the cohort; for everyone, or `only` the people marked."""
+    def _evaluate(self, x: Floats, only: Any) -> dict[int, Evaluations]:
+        """By unit, at these draws of the cohort, for the people who are marked."""
         self._round, self._n_rounds = self._round + 1, self._n_rounds + only
-        wanted = np.flatnonzero(np.broadcast_to(only, self.n_people)[self.people])
-        places = self.by_unit(x)
+        wanted, places = self._units_of(only), self.by_unit(x)
         # The noise differs from place to place, so the latest evaluations say most about it.
         efforts = [usual_effort(own.latest(len(x))) for own in self.seen]
         tasks = [(self.units[k], places[k], efforts[k], self._round) for k in wanted]
-        found = self.map_tasks(evaluate_afresh, tasks)
-        for k, new in zip(wanted, found, strict=True):
+        return dict(zip(wanted, self.map_tasks(evaluate_afresh, tasks), strict=True))
+
+    def _units_of(self, is_marked: Any) -> list[int]:
+        return np.flatnonzero(np.broadcast_to(is_marked, self.n_people)[self.people]).tolist()
+
+    def observe(self, x: Floats, only: Any = True) -> None:
+        for k, new in self._evaluate(x, only).items():
             self.seen[k] = self.seen[k].joined(new)
-        return found
+
+    def learn_from_check(self, only: Any) -> None:
+        """The others' evaluations stay unseen, and so can test the next emulator too."""
+        for k in self._unseen.keys() & self._units_of(only):
+            self.seen[k] = self.seen[k].joined(self._unseen.pop(k))
 
     def _stacked(self) -> tuple[Floats, Floats, Floats, Floats, np.ndarray]:
         """Parts x places: inputs, chunks, their variances, efforts, and which are not padding."""
@@ -147,8 +156,14 @@ class Learning(Emulated):
         )
 
     def check(self, x: Floats) -> Check:
-        """Against fresh evaluations at these draws from the posterior, which it then keeps."""
-        believed, fresh = self(x).T, self.observe(x)
+        """Against fresh evaluations at these draws from the posterior, or unseen earlier ones."""
+        if self._unseen:  # they say nothing of someone who has since gone elsewhere
+            drift = np.abs(x.mean(axis=0) - self._checked.mean(axis=0))
+            self.learn_from_check((drift > self._checked.std(axis=0)).any(axis=1))
+        is_new = ~np.isin(np.arange(self.n_people), self.people[list(self._unseen)])
+        self._unseen |= self._evaluate(x, is_new)
+        x = self._checked = np.where(is_new[:, None], x, self._checked)
+        believed, fresh = self(x).T, [self._unseen[k] for k in range(len(self.units))]
         real, noise = np.zeros((2, *believed.shape))
         np.add.at(real, self.people, [own.totals for own in fresh])
         np.add.at(noise, self.people, [own.variance.sum(axis=(1, 2)) for own in fresh])

@@ -157,6 +157,17 @@ def test_two_half_runs_undo_the_bias_of_a_log(model, values):
     assert found.variance.sum(axis=(1, 2)).mean() == pytest.approx(found.totals.var(), rel=0.5)
 
 
+def test_they_undo_most_of_a_larger_bias_too():
+    class Noisier(Noisy):
+        def run(self, data, values, rng, effort):
+            log_p = np.r_[rng.normal(-1.5, 3**0.5), 0]
+            return lambda values: log_p
+
+    [coded] = coded_units(Noisier(), cohort([0.1, 0.2]))
+    found = evaluate(Likelihood(coded), np.zeros((3000, 1)), np.random.default_rng(1), 0)
+    assert found.totals.mean() == pytest.approx(0, abs=0.35)
+
+
 def assert_alike(found, exact, within=0.3):
     for table in "population", "parameters":
         ours, theirs = (

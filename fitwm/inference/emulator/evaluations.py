@@ -17,8 +17,8 @@ from fitwm.inference.likelihood import Likelihood, Stream
 from fitwm.models.contract import Floats
 
 N_CHUNKS = 6
-AIMED_VARIANCE = 1.5  # of one evaluation
-AIMED_CHUNK_VARIANCE = 0.4  # beyond it, two half runs no longer undo the bias of its log
+AIMED_VARIANCE = 2.0  # of one evaluation
+AIMED_CHUNK_VARIANCE = 0.55  # beyond it, two half runs no longer undo the bias of its log
 EFFORTS = (0.2, 0.4, 1.5)  # the least, the first and the most
 IMPOSSIBLE = -1e3  # stands in for a trial's log(0)
 
@@ -95,7 +95,10 @@ def evaluate(
         if likelihood.kind == "sequential":  # only a problem's product is unbiased
             first, second = (own @ _summing(groups, int(groups.max()) + 1) for own in runs)
             gap = np.abs(first - second) / 2
-            values, variances = (first + second) / 2 + np.minimum(gap**2, gap), gap**2
+            # A log is too low by half its variance. A wide gap is mostly one run's collapse, so
+            # beyond 1 the correction follows its tangent. The correction has a variance too.
+            values = (first + second) / 2 + np.where(gap < 1, gap**2, 2 * gap - 1)
+            variances = gap**2 * (1 + np.minimum(gap**2, 1) * 2 / 3)
         else:
             values, groups = log_mean(runs), np.arange(len(rows))
             variances = np.tanh((runs[0] - runs[1]) / 2) ** 2

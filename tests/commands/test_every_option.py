@@ -87,6 +87,7 @@ def files(tmp_path_factory):
             vary={"n_slots": "set_size"},
             params={"guess_change": 0.5},
             wmc=scores,
+            effort=0.5,
             out=found["fit"],
             **quiet,
         )

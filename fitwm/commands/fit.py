@@ -241,7 +241,7 @@ def _with_statistics(results: Results, runner: Runner, jobs: int | None) -> tupl
 
     def stored(function: Callable[[], Any], variant: Variant, *more: str) -> Any:
         """These sample the population again, which a rerun need not."""
-        name = digest(results.run["stored"][variant.key], variant.label, *more)
+        name = digest(variant.contents, variant.label, *more)
         if (found := runner.store.get(name)) is None:
             runner.store.put(name, found := function())
         return found

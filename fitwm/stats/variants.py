@@ -113,6 +113,11 @@ class Variant:
         return self.results.run["problems"].get(self.key, [])
 
     @property
+    def contents(self) -> list[Any]:
+        """Identifies the fit, which gains people or a population when a failure is retried."""
+        return [self.results.run["stored"][self.key], list(self.people), self.lacks_population]
+
+    @property
     def lacks_population(self) -> str:
         """Why there is no population to work from, if there is none."""
         if self.results.posteriors is None:

@@ -216,6 +216,20 @@ def test_a_later_stage_that_fails_says_so_and_is_tried_again(module, name, tmp_p
     )
 
 
+def test_nothing_that_was_worked_out_without_the_population_outlives_its_retry(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(render, "render_report", lambda results: "")
+    means = np.linspace(0, 0.5, 5)
+    scores = fit_means(means, population=False).fits[["participant"]].assign(span=[1, 3, 2, 5, 4])
+    with monkeypatch.context() as patch:
+        patch.setattr(running, "fit_population", lambda *_: 1 / 0)
+        fit_means(means, out=tmp_path, wmc=scores)
+    again, undisturbed = fit_means(means, out=tmp_path, wmc=scores), fit_means(means, wmc=scores)
+    pd.testing.assert_frame_equal(again.wmc, undisturbed.wmc)
+    pd.testing.assert_frame_equal(again.predictive, undisturbed.predictive)
+
+
 def test_chains_run_on_until_they_pass_and_else_say_so(monkeypatch):
     means = np.linspace(0, 0.5, 6)
     monkeypatch.setattr(chains, "KEPT", 32)

@@ -27,7 +27,7 @@ def means_of(n, sd):
 @pytest.mark.parametrize(("n", "sd"), [(6, 0.2), (30, 0.1), (30, 0.0)])
 def test_the_population_its_people_and_its_evidence_agree_with_quadrature(n, sd):
     means = means_of(n, sd)
-    results, exact = fit_means(means), quadrature.hierarchy(means, ERROR, 0.4)
+    results, exact = fit_means(means, effort=4), quadrature.hierarchy(means, ERROR, 0.4)
     log_evidence, sds, weights, centres, _ = exact
     row, (mean, mean_sd) = results.population.iloc[0], quadrature.coefficient(exact, 0)
     assert row["mean"] == pytest.approx(mean, abs=0.15 * mean_sd)

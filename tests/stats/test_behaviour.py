@@ -71,9 +71,8 @@ def summary(data, simulate):
     behaviour = predictive.behaviour_of(data)
     tables = [behaviour.offered(own) for _, own in data.table.groupby("participant")]
     outcome = TASKS[data.task].outcome
-    return predictive.summarise(
-        predictive.measure(behaviour, t, outcome, simulate(t)) for t in tables
-    )
+    people = (predictive.measure(behaviour, t, outcome, simulate(t)) for t in tables)
+    return predictive.over_people(people)
 
 
 def test_a_stopping_rule_is_simulated_so_that_guessing_does_not_learn():

@@ -116,9 +116,7 @@ def posterior_predictive(
     behaviour = behaviour_of(replace(results.data, table=_banded(results.data.table, bands)), split)
     summaries, problems = [], {}
     for variant in (variant for variant in variants if len(variant.fits)):
-        key = digest(
-            "predictive", results.run["stored"][variant.key], results.run["data_hash"], split
-        )
+        key = digest("predictive", variant.contents, results.run["data_hash"], split)
         if (summary := runner.store.get(key)) is None:
             if variant.lacks_model and not all(v.lacks_model for v in variants):
                 continue

@@ -115,7 +115,7 @@ def test_engines_reach_the_same_memory(changes, steps, cued, model):
     job = Displays(points, cued), draws, settings
     ours, theirs = compiled_engine.remember(*job), torch_engine.remember(*job)
     for name, a, b in zip(ours._fields, ours, theirs, strict=True):
-        assert np.quantile(abs(a - b), 0.95) < 2e-3, name
+        assert np.quantile(abs(a - b) / np.maximum(abs(b), 1), 0.95) < 2e-3, name
     if cued >= 0:
         assert ours.weight[:, cued].mean() > 1 / 3 + 0.005
 

@@ -31,5 +31,5 @@ def scores():
 @pytest.fixture(scope="session")
 def colour(colour_trials, scores):
     """Two models fitted to people, under a label and with a score, all awkwardly named."""
-    options = {"label": "_$z^$<u>", "wmc": scores, "jobs": 1, "progress": False}
+    options = {"label": "_$z^$<u>", "wmc": scores, "effort": 0.5, "jobs": 1, "progress": False}
     return fitwm.fit(colour_trials, [Items(), "mixture2"], **options)

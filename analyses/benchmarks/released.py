@@ -19,9 +19,9 @@ COMMIT, BESIDE = "3bf04f5", "fitwm 0.3.0"
 WORK = Path(__file__).with_name("released_work.py")
 # The data, the step between the people who are fitted, and settings on which the versions differ.
 FITS = {
-    "forgetful_filter": ("lewandowsky2011", 7, {"params": {"lapse": 0.01, "n_moves": (0.02, 4)}}),
-    "svgp": ("oberauer_lin2017", 2, {}),
-    "svgp_joint": ("oberauer_lin2017", 3, {"ladder": (2, 3, 4, 5, 6, 8, 10, 13, 17, 22)}),
+    "forgetful_filter": ("lewandowsky2011", 19, {"params": {"lapse": 0.01, "n_moves": (0.02, 4)}}),
+    "svgp": ("oberauer_lin2017", 4, {}),
+    "svgp_joint": ("oberauer_lin2017", 4, {"ladder": (2, 3, 4, 5, 6, 8, 10, 13, 17, 22)}),
 }
 EXACT = "mixture3", "oberauer_lin2017", 1, {}
 

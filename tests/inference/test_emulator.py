@@ -157,15 +157,15 @@ def test_two_half_runs_undo_the_bias_of_a_log(model, values):
     assert found.variance.sum(axis=(1, 2)).mean() == pytest.approx(found.totals.var(), rel=0.5)
 
 
-def test_they_undo_most_of_a_larger_bias_too():
-    class Noisier(Noisy):
+def test_a_run_that_collapses_leaves_the_result_near_the_better_one():
+    class Uneven(Noisy):
         def run(self, data, values, rng, effort):
-            log_p = np.r_[rng.normal(-1.5, 3**0.5), 0]
+            log_p = np.r_[rng.choice([0.0, -20.0]), 0]
             return lambda values: log_p
 
-    [coded] = coded_units(Noisier(), cohort([0.1, 0.2]))
-    found = evaluate(Likelihood(coded), np.zeros((3000, 1)), np.random.default_rng(1), 0)
-    assert found.totals.mean() == pytest.approx(0, abs=0.35)
+    [coded] = coded_units(Uneven(), cohort([0.1, 0.2]))
+    found = evaluate(Likelihood(coded), np.zeros((40, 1)), np.random.default_rng(1), 0)
+    assert set(found.totals) == {-20, 0, 0.5}
 
 
 def assert_alike(found, exact, within=0.3):

@@ -19,6 +19,7 @@ from fitwm.models.contract import Floats
 N_CHUNKS = 6
 AIMED_VARIANCE = 2.0  # of one evaluation
 AIMED_CHUNK_VARIANCE = 0.55  # beyond it, two half runs no longer undo the bias of its log
+ABOVE_BETTER_RUN = 0.5  # nats; with 0, noisy places come out too low, and with no limit too high
 EFFORTS = (0.2, 0.4, 1.5)  # the least, the first and the most
 IMPOSSIBLE = -1e3  # stands in for a trial's log(0)
 
@@ -95,9 +96,9 @@ def evaluate(
         if likelihood.kind == "sequential":  # only a problem's product is unbiased
             first, second = (own @ _summing(groups, int(groups.max()) + 1) for own in runs)
             gap = np.abs(first - second) / 2
-            # A log is too low by half its variance. A wide gap is mostly one run's collapse, so
-            # beyond 1 the correction follows its tangent. The correction has a variance too.
-            values = (first + second) / 2 + np.where(gap < 1, gap**2, 2 * gap - 1)
+            # A log is too low by half its variance. But a wide gap is mostly one run's collapse,
+            # so the result stays near the better run. The correction has a variance too.
+            values = (first + second) / 2 + np.minimum(gap**2, gap + ABOVE_BETTER_RUN)
             variances = gap**2 * (1 + np.minimum(gap**2, 1) * 2 / 3)
         else:
             values, groups = log_mean(runs), np.arange(len(rows))

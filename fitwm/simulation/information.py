@@ -41,20 +41,23 @@ def inform(
         for k, name in enumerate(layout.people.index)
         for units in [by_name[name]]
     }
-    names, places = np.resize(list(matrices), n), []
-    for number, name in enumerate(names):
-        table = design.trials.table.iloc[by_name[name][0].person].reset_index(drop=True)
-        person = people.person(table, stream(seed, "informed", number))
-        places.append([_columns(design.coded(unit), unit, person) for unit in by_name[name]])
-    true = np.array(
-        [
-            np.linalg.lstsq(matrices[name], np.concatenate(own))[0]
-            for name, own in zip(names, places, strict=True)
-        ]
-    )
+    names = np.resize(list(matrices), n)
+
+    def drawn(seed: int) -> tuple[list[list[Floats]], Floats]:
+        """Each person's columns by unit, and their coefficients."""
+        places, coefficients = [], []
+        for number, name in enumerate(names):
+            table = design.trials.table.iloc[by_name[name][0].person].reset_index(drop=True)
+            person = people.person(table, stream(seed, "informed", number))
+            places.append([_columns(design.coded(unit), unit, person) for unit in by_name[name]])
+            coefficients.append(np.linalg.lstsq(matrices[name], np.concatenate(places[-1]))[0])
+        return places, np.array(coefficients)
+
+    # Steps that changed with the seed would add a scatter that no standard error sees.
+    (places, true), (_, usual) = drawn(seed), drawn(0)
     tasks: list[Any] = []
     for number, (name, own) in enumerate(zip(names, places, strict=True)):
-        sd = np.split((matrices[name] @ true.T).std(axis=1), np.cumsum(list(map(len, own)))[:-1])
+        sd = np.split((matrices[name] @ usual.T).std(axis=1), np.cumsum(list(map(len, own)))[:-1])
         tasks += zip(map(design.coded, by_name[name]), own, sd, [number] * len(own), strict=True)
     found = iter(map_tasks(information, tasks))
     each = (

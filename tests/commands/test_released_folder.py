@@ -66,6 +66,7 @@ def test_fitting_into_it_keeps_its_tables(tmp_path):
     assert fitwm.load(copy).population is not None
 
 
+@pytest.mark.slow
 def test_the_posteriors_of_format_2_give_its_population_and_links_again():
     folder = FOLDER.with_name("results_format_2")
     results, links = fitwm.load(folder), fitwm.relate(folder, method="hierarchical")

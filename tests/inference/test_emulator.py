@@ -85,6 +85,7 @@ def test_it_looks_further_for_new_places_than_it_is_trusted(learned):
     assert (cohort.hopeful()(beyond) > cohort(beyond) + 3).all()
 
 
+@pytest.mark.slow
 def test_noisy_runs_that_disagree_do_not_pull_it_down():
     rng, trials = np.random.default_rng(0), cohort(*[np.linspace(-0.4, 0.4, 16)] * 20)
     [spec] = specify(Noisy(), trials)

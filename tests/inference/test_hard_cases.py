@@ -169,6 +169,7 @@ def test_eight_people_in_fifty_cells_are_fitted():
     assert results.population["mean"].to_numpy() == pytest.approx(means.mean(axis=0), abs=0.015)
 
 
+@pytest.mark.slow
 def test_a_model_that_has_no_number_for_a_time_out_loses_nothing():
     class Careless(Normal):
         def log_p(self, data, values):

@@ -296,6 +296,7 @@ def test_learning_holds_out_whole_problems_or_else_the_later_trials():
     assert list(held_out.notna()) == [False] * 96 + [True] * 96
 
 
+@pytest.mark.slow
 def test_alcove_reaches_its_higher_peak_for_one_awkward_person(public_data):
     trials = keep_participants(read_trials("lewandowsky2011"), ["288"])
     assert fit("alcove", trials, params={"repetition": 0}).summary["log_lik"] > -448.43

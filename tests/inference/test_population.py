@@ -24,6 +24,7 @@ def means_of(n, sd):
     return 0.2 + np.hypot(sd, ERROR) * stats.norm.ppf((np.arange(n) + 0.5) / n)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "sd"), [(6, 0.2), (30, 0.1), (30, 0.0)])
 def test_the_population_its_people_and_its_evidence_agree_with_quadrature(n, sd):
     means = means_of(n, sd)

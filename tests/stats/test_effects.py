@@ -49,6 +49,7 @@ def two():
     return fit_means(paired(DIFFERENCES), vary={"bias": "cell"})
 
 
+@pytest.mark.slow
 def test_a_paired_contrast_and_its_bayes_factor_agree_with_quadrature(two):
     row = effects(two).set_index("kind").loc["contrast"]
     assert row["term"] == "cell: 1 - 0"

@@ -51,6 +51,7 @@ def test_evidence_ranks_the_models_and_feeds_the_random_effects(swappers):
     assert set(fitwm.compare(swappers, criterion="bic")["criterion"]) == {"bic"}
 
 
+@pytest.mark.slow
 def test_evidence_is_integrated_again_for_the_people_in_common():
     everyone, some = fit_means(MEANS[:, 0], label="all"), fit_means(MEANS[:5, 0], label="some")
     table = fitwm.compare(everyone, some)

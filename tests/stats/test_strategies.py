@@ -101,6 +101,7 @@ def switcher():
     )
 
 
+@pytest.mark.slow
 def test_a_person_who_switches_rules_is_seen_to_within_a_few_trials(switcher, tmp_path):
     table = fitwm.strategies(
         switcher, models="forgetful_filter", figure=tmp_path / "rules.png", **QUIET

@@ -99,6 +99,7 @@ def test_the_public_sets(public_data, name, column, expected):
     assert fitwm.check(name).conditions[column].tolist() == pytest.approx(expected, abs=6e-4)
 
 
+@pytest.mark.slow
 def test_rouders_fits(public_data):
     everyone = fitwm.read("rouder2008").assign(participant="all").drop(columns=["block", "trial"])
     pooled = fitwm.fit(everyone, "fixed_capacity", **QUIET).fits.iloc[0]

@@ -25,6 +25,7 @@ def log_p(model=FILTER, effort=64, trials=(STIMULI, LABELS, RESPONSES), **values
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("general_trees", [False, True])
 @pytest.mark.parametrize("more", [{"error_moves": 12}, {"probe_moves": 12}, {"exceptions": 0.3}])
 def test_each_addition_agrees_with_the_hidden_markov_model(general_trees, more, monkeypatch):

@@ -49,12 +49,14 @@ def accuracy(task, by="problem", **params):
     return (trials["response"] == trials["category"]).groupby(trials[by]).mean()
 
 
+@pytest.mark.slow
 def test_covis_learns_type_one_fastest():
     by_type = accuracy("shj", "type")
     assert by_type[1] > by_type.drop(1).max() + 0.1
     assert by_type.min() > 0.52
 
 
+@pytest.mark.slow
 def test_a_weaker_rule_system_hurts_rule_based_learning_more():
     weak = {"perseveration": 20, "selection": 0.5}
     rule_based, integration = (

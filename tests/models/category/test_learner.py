@@ -112,6 +112,7 @@ def test_a_determined_learner_has_its_exact_likelihood(model):
     assert together == pytest.approx(np.array([list(delta_by_hand(r)) for r in (0.1, 0.4)]))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_a_random_learner_has_its_hidden_markov_likelihood_whether_compiled_or_not():
     def runs(model, effort):

@@ -108,6 +108,7 @@ def nominal_trials():
     return stimuli, labels, trials.assign(feature_0=shapes[stimuli[:, 0]])
 
 
+@pytest.mark.slow
 def test_with_a_nominal_feature_the_filter_approaches_the_exact_posterior():
     stimuli, labels, trials = nominal_trials()
     evidence = [
@@ -134,6 +135,7 @@ def test_the_filter_approaches_the_exact_posterior(model, scheme):
     assert gap(10_000) < 0.01  # 16 resamplings with no move leave 0.2 x sqrt(16 / L)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("general_trees", [False, True])
 @pytest.mark.parametrize(
     "more",
@@ -178,6 +180,7 @@ def test_without_its_additions_the_forgetful_filter_is_the_filter_draw_for_draw(
     assert (scores[0] == scores[1]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_particles", [2, 12])
 def test_the_two_tree_representations_agree(n_particles, monkeypatch):
     problems = problems_of(pd.concat([shown_twice("parity")] * 3))
@@ -187,6 +190,7 @@ def test_the_two_tree_representations_agree(n_particles, monkeypatch):
     assert general == pytest.approx(tabled, abs=0.012)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("forgetting", [0, 0.15])
 def test_the_kernel_agrees_with_plain_python_through_a_switch(forgetting):
     trials = kr_trials("KP-first")
@@ -200,6 +204,7 @@ def test_the_kernel_agrees_with_plain_python_through_a_switch(forgetting):
     assert np.all(np.abs(error) <= 4 * plain.std(axis=0) / 20 + 1e-6)
 
 
+@pytest.mark.slow
 def test_a_switch_reweights_to_the_exact_new_posterior():
     trials = pd.concat([shown_twice("xor").head(6), shown_twice("xor").assign(category=np.nan)])
     trials["instruction"] = ["0"] * 10 + ["2"] * 6 + ["1"] * 6
@@ -214,6 +219,7 @@ def recoded(problem, feature):
     return problem._replace(stimuli=stimuli)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("feature", range(3))
 def test_mirroring_any_feature_leaves_learning_and_the_switch_unchanged(feature):
     [problem] = problems_of(kr_trials("CI-first").iloc[160:])
@@ -317,6 +323,7 @@ def test_any_mix_of_features_gives_probabilities(seed, n_features, split_beta, n
     assert (found <= 1e-6).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("condition", ["CI-first", "KP-first"])
 def test_more_particles_restructure_more(condition):
     def shift(n_particles):

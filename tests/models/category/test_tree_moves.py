@@ -100,6 +100,7 @@ def forest_errors(moves):
     return np.abs(measured.mean(axis=1) - exact) / (measured.std(axis=1) / np.sqrt(n_chains / 4))
 
 
+@pytest.mark.slow
 def test_general_moves_match_the_exact_continuous_posterior():
     assert forest_errors(forest_moves.move).max() < 3
 

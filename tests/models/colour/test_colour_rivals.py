@@ -185,6 +185,7 @@ def test_neural_resource_against_its_conditional_von_mises(gamma, kappa):
     assert found == pytest.approx(np.log(expected), abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "data", "least"),
     [
@@ -209,6 +210,7 @@ def test_a_valid_cue_helps_and_an_invalid_one_costs(name):
     assert at_target("valid", 1) == pytest.approx(at_target("invalid", 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "theirs"),
     [

@@ -188,6 +188,7 @@ def test_the_likelihood_peaks_at_the_true_capacity(true):
     assert max(profile, key=profile.get) == true
 
 
+@pytest.mark.slow
 def test_beats_sdm_on_bays_with_five_parameters(public_data):
     """The readout is fitted on one simulation, and scored on another."""
     trials, rng, total = read_trials("bays2009"), np.random.default_rng(0), 0.0

@@ -99,6 +99,7 @@ def test_an_interrupted_run_leaves_no_worker_and_resumes(
             stdout=log,
             stderr=log,
             start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     workers = []
     try:

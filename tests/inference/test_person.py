@@ -325,7 +325,9 @@ def test_the_filter_recovers_one_particle_with_all_else_free():
     }.items():
         assert result.own[name][1] <= truth <= result.own[name][2]
     assert (result.summary["capacity_low"], result.summary["n_params"]) == (1, 4)
-    assert result.own["n_particles"][2] < 16
+    # Fifty effective draws cannot place a 2.5% tail. The prior has 18% on the top rung.
+    assert (result.alone.draws[:, 0] > np.log(15.5)).mean() < 0.09
+    assert result.own["n_particles"][0] < 4
     assert result.summary["lapse"] == pytest.approx(0.05, abs=0.04)
 
 
